@@ -1,0 +1,1 @@
+"""The Trace, the Report's types and interval arithmetic. No I/O."""

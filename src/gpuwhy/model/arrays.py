@@ -1,0 +1,103 @@
+"""Array operations that NumPy lacks, or does too slowly on millions of rows."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Mask: TypeAlias = NDArray[np.bool_]
+
+# Earlier and later than any time in a Trace, with room left for arithmetic.
+NEVER = np.int64(-(2**61))
+FOREVER = np.int64(2**61)
+
+
+def no_ints() -> Ints:
+    return np.empty(0, np.int64)
+
+
+def distinct(values: Ints) -> Ints:
+    """The sorted distinct values."""
+    return np.sort(pl.Series(values).unique().to_numpy())
+
+
+def factorize(values: Ints) -> tuple[Ints, Ints]:
+    """The sorted distinct values, and each row's position among them."""
+    uniques = distinct(values)
+    return uniques, np.searchsorted(uniques, values)
+
+
+def order_by(first: Ints, *ties: NDArray[Any]) -> Ints:
+    """Row order by `first`. Only the rows that tie on it pay for the other keys."""
+    order = np.argsort(first, kind="stable")
+    ordered = first[order]
+    same = ordered[1:] == ordered[:-1]
+    if ties and same.any():
+        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        rows = order[tied]
+        order[tied] = rows[np.lexsort([*(key[rows] for key in reversed(ties)), ordered[tied]])]
+    return order
+
+
+def group_order(keys: Ints) -> Ints:
+    """A stable order by non-negative keys. NumPy sorts 16-bit keys in linear time."""
+    return np.argsort(keys.astype(np.uint16) if keys.max(initial=0) < 2**16 else keys, kind="stable")
+
+
+def runs(keys: NDArray[Any]) -> Iterator[tuple[int, slice]]:
+    """Each stretch of equal keys."""
+    edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
+    for low, high in zip(edges, edges[1:], strict=False):
+        if high > low:
+            yield int(keys[low]), slice(low, high)
+
+
+def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
+    """Each non-negative key with its rows, in their original order."""
+    order = group_order(keys)
+    for key, part in runs(keys[order]):
+        yield key, order[part]
+
+
+def sum_by(keys: Ints, values: NDArray[Any], length: int) -> Ints:
+    """Exact integer sums for keys in range(length)."""
+    sums = np.zeros(length, np.int64)
+    np.add.at(sums, keys, values.astype(np.int64, copy=False))
+    return sums
+
+
+def max_by(keys: Ints, values: Ints, length: int) -> Ints:
+    highest = np.full(length, NEVER)
+    np.maximum.at(highest, keys, values.astype(np.int64, copy=False))
+    return highest
+
+
+def pick(values: NDArray[Any], rows: Ints, missing: Any = -1) -> NDArray[Any]:
+    """values[rows], with `missing` where a row is -1."""
+    return np.append(values, np.array(missing, values.dtype))[rows]
+
+
+def running_argmax(values: Ints) -> Ints:
+    """For each prefix, the last position of its largest value."""
+    is_record = values == np.maximum.accumulate(values)
+    return np.maximum.accumulate(np.where(is_record, np.arange(len(values)), 0))
+
+
+def expand(low: Ints, high: Ints) -> tuple[Ints, Ints]:
+    """The pairs (i, j) for every j in range(low[i], high[i])."""
+    counts = np.maximum(high - low, 0)
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) + (low - (np.cumsum(counts) - counts))[owner]
+
+
+def prefix_sums(values: NDArray[Any]) -> NDArray[Any]:
+    """Sums of the first 0, 1, ... n values."""
+    return np.concatenate([[0], np.cumsum(values)])
+
+
+def median(values: NDArray[Any], default: int = 0) -> int:
+    return round(float(np.median(values))) if len(values) else default

@@ -1,0 +1,128 @@
+"""Put a Trace into its one canonical order, and merge several Traces into one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpuwhy.model.arrays import Ints, group_order, order_by
+from gpuwhy.model.table import Table
+from gpuwhy.model.trace import TABLES, Device, Notice, Trace
+
+Item = TypeVar("Item")
+
+
+def _each_table(trace: Trace, change: Callable[[Table], Table]) -> Trace:
+    changed: dict[str, Any] = {name: change(getattr(trace, name)) for name in TABLES}
+    return replace(trace, **changed)
+
+
+def _renumbered(trace: Trace, target: str, positions: Ints) -> Trace:
+    if (positions == np.arange(len(positions))).all():
+        return trace
+    return _each_table(trace, lambda table: table.renumbered(target, positions))
+
+
+def shifted(trace: Trace, by_ns: int) -> Trace:
+    moved = _each_table(trace, lambda table: table.shifted(by_ns))
+    return replace(moved, epoch_ns=None if trace.epoch_ns is None else trace.epoch_ns - by_ns)
+
+
+def _sorted(items: list[Item], key: Callable[[Item], Any]) -> tuple[list[Item], Ints]:
+    """The distinct items in order, and where each given item went."""
+    by_key = {key(item): item for item in reversed(items)}
+    position = {value: index for index, value in enumerate(sorted(by_key))}
+    return [by_key[value] for value in position], np.array([position[key(item)] for item in items], np.int64)
+
+
+def _by_thread(table: Any, *ties: Ints) -> Ints:
+    by_time = order_by(table.start, *ties, table.name)
+    return by_time[group_order(table.thread[by_time])]
+
+
+def canonical(trace: Trace) -> Trace:
+    """The same Trace, whatever order its rows and names came in."""
+    names, name_positions = _sorted(trace.names, lambda name: name)
+    threads, thread_positions = _sorted(trace.threads, lambda t: (t.process, t.tid))
+    streams, stream_positions = _sorted(trace.streams, lambda s: (s.device, s.process, s.context, s.id))
+    trace = replace(trace, names=names, threads=threads, streams=streams)
+    trace = _renumbered(trace, "names", name_positions)
+    trace = _renumbered(trace, "threads", thread_positions)
+    trace = _renumbered(trace, "streams", stream_positions)
+
+    # Names sort "cuX" before "cudaX", but of two calls with equal times the runtime's is the outer.
+    is_driver = np.array([not name.startswith("cuda") for name in names], np.int8)
+    call_order = _by_thread(trace.calls, -trace.calls.end, is_driver[trace.calls.name])
+    call_positions = np.empty_like(call_order)
+    call_positions[call_order] = np.arange(len(call_order))
+    trace = _renumbered(replace(trace, calls=trace.calls.take(call_order)), "calls", call_positions)
+    work, ranges = trace.work, trace.ranges
+    return replace(
+        trace,
+        work=work.take(order_by(work.start, work.call, work.end, work.stream, work.name, work.size_bytes)),
+        ranges=ranges.take(_by_thread(ranges, -ranges.end, ranges.kind)),
+        os_calls=trace.os_calls.take(_by_thread(trace.os_calls, -trace.os_calls.end)),
+        overheads=trace.overheads.take(_by_thread(trace.overheads, -trace.overheads.end)),
+        samples=trace.samples.take(_by_thread(trace.samples)),
+        counters=trace.counters.take(order_by(trace.counters.start, trace.counters.name)),
+    )
+
+
+def _place_device(devices: list[Device], device: Device) -> int:
+    """Two files mean the same GPU only if they give the same UUID."""
+    for position, known in enumerate(devices):
+        if device.uuid and known.uuid == device.uuid:
+            return position
+    taken = {known.id for known in devices}
+    devices.append(replace(device, id=max(taken) + 1) if device.id in taken else device)
+    return len(devices) - 1
+
+
+def _on_one_clock(traces: list[Trace]) -> tuple[list[Trace], list[Notice]]:
+    epochs = [trace.epoch_ns for trace in traces if trace.epoch_ns is not None]
+    if len(epochs) < len(traces):
+        text = "Not every file says when it was recorded, so they were aligned at their starts."
+        return traces, [Notice("unaligned", text)]
+    moved = [shifted(trace, epoch - min(epochs)) for trace, epoch in zip(traces, epochs, strict=True)]
+    extents = []
+    for trace in moved:
+        if tables := [table for table in (trace.calls, trace.work, trace.ranges) if len(table)]:
+            extents.append((min(t.start.min() for t in tables), max(t.end.max() for t in tables)))
+    if extents and max(start for start, _ in extents) > min(end for _, end in extents):
+        text = "These files were not recorded at the same time, so they were aligned at their starts. "
+        return traces, [Notice("unaligned", text + "If they are separate runs, use `gpuwhy compare`.")]
+    return moved, []
+
+
+def merged(traces: list[Trace]) -> Trace:
+    """The processes or ranks of one run, on one clock."""
+    if len(traces) == 1:
+        return traces[0]
+    traces, notices = _on_one_clock(traces)
+    whole = Trace(notices=notices)
+    parts: list[Trace] = []
+    for trace in traces:
+        first = len(whole.processes)
+        devices = [_place_device(whole.devices, device) for device in trace.devices]
+        offsets = {name: len(getattr(whole, name)) for name in ("names", "threads", "streams")}
+        offsets["calls"] = sum(len(part.calls) for part in parts)
+        for target, offset in offsets.items():
+            trace = _renumbered(trace, target, np.arange(len(getattr(trace, target))) + offset)
+        parts.append(trace)
+        whole.names.extend(trace.names)
+        whole.processes.extend(trace.processes)
+        whole.threads.extend(replace(t, process=t.process + first) for t in trace.threads)
+        whole.streams.extend(replace(s, process=s.process + first, device=devices[s.device]) for s in trace.streams)
+        whole.sources.extend(trace.sources)
+        whole.notices.extend(notice for notice in trace.notices if notice not in whole.notices)
+    tables = {name: type(getattr(whole, name)).concat([getattr(p, name) for p in parts]) for name in TABLES}
+    return canonical(
+        replace(
+            whole,
+            epoch_ns=traces[0].epoch_ns,
+            simulated=any(trace.simulated for trace in traces),
+            collected_metrics=any(trace.collected_metrics for trace in traces),
+            **tables,
+        )
+    )

@@ -1,0 +1,102 @@
+"""Sets of time, in which overlap is never counted twice."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, no_ints, prefix_sums
+
+
+@dataclass(frozen=True, eq=False)
+class Intervals:
+    """Sorted half-open intervals that do not overlap. `of` builds them from any spans."""
+
+    start: Ints = field(default_factory=no_ints)
+    end: Ints = field(default_factory=no_ints)
+
+    @staticmethod
+    def of(start: Ints, end: Ints) -> Intervals:
+        lasting = end > start
+        if not lasting.all():
+            start, end = start[lasting], end[lasting]
+        if not len(start):
+            return Intervals()
+        if (start[1:] < start[:-1]).any():
+            order = np.argsort(start, kind="stable")
+            start, end = start[order], end[order]
+        reach = np.maximum.accumulate(end)
+        breaks = start[1:] > reach[:-1]
+        return Intervals(start[np.append(True, breaks)], reach[np.append(breaks, True)])
+
+    @staticmethod
+    def span(start: int, end: int) -> Intervals:
+        return Intervals.of(np.array([start], np.int64), np.array([end], np.int64))
+
+    @staticmethod
+    def union(parts: Iterable[Intervals]) -> Intervals:
+        filled = [part for part in parts if len(part)]
+        if len(filled) < 2:
+            return filled[0] if filled else Intervals()
+        return Intervals.of(np.concatenate([p.start for p in filled]), np.concatenate([p.end for p in filled]))
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def __or__(self, other: Intervals) -> Intervals:
+        return Intervals.union([self, other])
+
+    def __and__(self, other: Intervals) -> Intervals:
+        few, many = sorted((self, other), key=len)
+        _, _, start, end = many.overlaps(few.start, few.end)
+        return Intervals(start, end)
+
+    def __sub__(self, other: Intervals) -> Intervals:
+        return self & other.gaps() if len(other) else self
+
+    @property
+    def lengths(self) -> Ints:
+        return self.end - self.start
+
+    @cached_property
+    def _before(self) -> Ints:
+        return prefix_sums(self.lengths)
+
+    @property
+    def total(self) -> int:
+        return int(self.lengths.sum())
+
+    def where(self, keep: Mask | Ints) -> Intervals:
+        return Intervals(self.start[keep], self.end[keep])
+
+    def gaps(self, low: int = int(NEVER), high: int = int(FOREVER)) -> Intervals:
+        """The rest of [low, high)."""
+        start = np.maximum(np.append(low, self.end), low)
+        end = np.minimum(np.append(self.start, high), high)
+        return Intervals(start, end).where(end > start)
+
+    def overlaps(self, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints, Ints]:
+        """Every piece shared with the given spans: the span, our interval, its start and its end."""
+        low = np.searchsorted(self.end, start, side="right")
+        high = np.searchsorted(self.start, end, side="left")
+        theirs, ours = expand(low, np.where(end > start, high, low))
+        return theirs, ours, np.maximum(start[theirs], self.start[ours]), np.minimum(end[theirs], self.end[ours])
+
+    def _until(self, time: Ints) -> Ints:
+        begun = np.searchsorted(self.start, time, side="right")
+        return self._before[begun] - np.where(begun > 0, np.maximum(self.end[begun - 1] - time, 0), 0)
+
+    def covered(self, start: Ints, end: Ints) -> Ints:
+        """How much of each given span lies in the set."""
+        if not len(self):
+            return np.zeros(len(start), np.int64)
+        return np.maximum(self._until(end) - self._until(start), 0)
+
+    def within(self, start: int, end: int) -> int:
+        return int(self.covered(np.array([start]), np.array([end]))[0])
+
+    def holds(self, time: Ints) -> Mask:
+        return np.searchsorted(self.start, time, side="right") > np.searchsorted(self.end, time, side="right")

@@ -1,0 +1,76 @@
+"""Typed columnar tables: one NumPy array for each dataclass field."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from gpuwhy.model.arrays import Ints, Mask, pick
+
+
+def column(dtype: type, fill: int = 0) -> Any:
+    return field(default=None, metadata={"dtype": dtype, "fill": fill})
+
+
+def time_column() -> Any:
+    return field(default=None, metadata={"dtype": np.int64, "fill": 0, "time": True})
+
+
+def reference(target: str) -> Any:
+    """A column of positions in the Trace's list or table called `target`, or -1."""
+    return field(default=None, metadata={"dtype": np.int32, "fill": -1, "target": target})
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns left out are filled with their default, and a scalar stands for a whole column."""
+
+    start: Ints = time_column()
+
+    def __post_init__(self) -> None:
+        length = 0 if self.start is None else len(self.start)
+        for spec in fields(self):
+            given = getattr(self, spec.name)
+            values = np.asarray(spec.metadata["fill"] if given is None else given)
+            values = values.astype(spec.metadata["dtype"], copy=False)
+            object.__setattr__(self, spec.name, np.broadcast_to(values, length) if values.ndim == 0 else values)
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    def columns(self) -> dict[str, Any]:
+        return {spec.name: getattr(self, spec.name) for spec in fields(self)}
+
+    def _mapped(self, applies: Callable[[Any], bool], change: Callable[[Any], Any]) -> Self:
+        chosen = [spec.name for spec in fields(self) if applies(spec.metadata)]
+        return replace(self, **{name: change(getattr(self, name)) for name in chosen})
+
+    def take(self, rows: Ints | Mask | slice) -> Self:
+        return self._mapped(lambda _: True, lambda values: values[rows])
+
+    def shifted(self, by_ns: int) -> Self:
+        return self._mapped(lambda meta: "time" in meta, lambda values: values + by_ns) if by_ns else self
+
+    def renumbered(self, target: str, positions: Ints) -> Self:
+        """The table after entry i of `target` has moved to positions[i]."""
+        narrow = positions.astype(np.int32)
+        return self._mapped(lambda meta: meta.get("target") == target, lambda values: pick(narrow, values))
+
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        filled = [part for part in parts if len(part)]
+        if len(filled) < 2:
+            return filled[0] if filled else cls()
+        return cls(**{f.name: np.concatenate([getattr(part, f.name) for part in filled]) for f in fields(cls)})
+
+
+@dataclass(frozen=True, eq=False)
+class Spans(Table):
+    end: Ints = time_column()
+    name: Ints = reference("names")
+
+    @cached_property
+    def duration(self) -> Ints:
+        return self.end - self.start

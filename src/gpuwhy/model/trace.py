@@ -1,0 +1,206 @@
+"""The Trace: what every reader returns and all analysis reads.
+
+Times are int64 nanoseconds from the capture's start, and may be negative.
+Host tables are sorted by thread, then start, outer spans first. Work is sorted by start.
+"""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from gpuwhy.model.arrays import Floats, Ints, Mask
+from gpuwhy.model.table import Spans, Table, column, reference
+
+
+class WorkKind(IntEnum):
+    KERNEL = 0
+    COPY = 1
+    MEMSET = 2
+    MIGRATION = 3  # unified memory, moved by the driver
+    GRAPH = 4  # a CUDA graph traced as a whole
+
+
+class Memory(IntEnum):
+    """The host side of a copy, or the cause of a migration."""
+
+    UNKNOWN = 0
+    PAGEABLE = 1
+    PINNED = 2
+    FAULTED = 3
+    PREFETCHED = 4
+
+
+class RangeKind(IntEnum):
+    # Of two ranges with equal times, the lower kind is the outer one.
+    USER = 0
+    PYTHON = 1
+    OPERATOR = 2
+    LIBRARY = 3  # a cuDNN, cuBLAS or OpenACC call
+    ASYNC = 4  # an NVTX start/end range, which need not nest
+    MARK = 5
+
+
+class OverheadKind(IntEnum):
+    PROFILER = 0
+    LOADING = 1  # the driver compiles or loads code on first use
+    QUEUE_FULL = 2
+
+
+class StreamKind(IntEnum):
+    UNKNOWN = 0
+    BLOCKING = 1
+    NON_BLOCKING = 2
+    LEGACY = 3
+
+
+@dataclass(frozen=True, eq=False)
+class ThreadSpans(Spans):
+    thread: Ints = reference("threads")
+
+
+@dataclass(frozen=True, eq=False)
+class Calls(ThreadSpans):
+    """CUDA runtime and driver calls."""
+
+    stream: Ints = reference("streams")  # of a synchronize, an event record or an event wait
+    record: Ints = reference("calls")  # the event record that this call waits for
+
+
+@dataclass(frozen=True, eq=False)
+class Work(Spans):
+    """What the GPU did. The name of a transfer is its direction, such as HtoD."""
+
+    kind: Ints = column(np.int8)
+    stream: Ints = reference("streams")
+    call: Ints = reference("calls")
+    size_bytes: Ints = column(np.int64, -1)
+    memory: Ints = column(np.int8)
+    grid: Ints = column(np.int64)  # see pack_dims; 0 is unknown
+    block: Ints = column(np.int64)
+    registers: Ints = column(np.int16, -1)
+    shared_bytes: Ints = column(np.int32, -1)
+
+
+@dataclass(frozen=True, eq=False)
+class Ranges(ThreadSpans):
+    kind: Ints = column(np.int8)
+    domain: Ints = reference("names")
+    stack: Ints = reference("names")  # Python frames joined by ";", innermost first
+    unclosed: Mask = column(np.bool_)
+
+
+@dataclass(frozen=True, eq=False)
+class Overheads(ThreadSpans):
+    """Thread id 0 stands for the whole process."""
+
+    kind: Ints = column(np.int8)
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Table):
+    """The function that a thread was running at an instant."""
+
+    name: Ints = reference("names")
+    thread: Ints = reference("threads")
+
+
+@dataclass(frozen=True, eq=False)
+class Counters(Table):
+    name: Ints = reference("names")
+    value: Floats = column(np.float64)
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    name: str = ""
+    rank: int | None = None
+
+
+@dataclass(frozen=True)
+class Thread:
+    process: int
+    tid: int
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Device:
+    id: int
+    name: str = ""
+    uuid: str = ""
+    integrated: bool | None = None
+    sm_count: int | None = None
+    warp_size: int | None = None
+    warps_per_sm: int | None = None
+    blocks_per_sm: int | None = None
+    registers_per_sm: int | None = None
+    shared_bytes_per_sm: int | None = None
+    compute_major: int | None = None
+    compute_minor: int | None = None
+
+    @property
+    def label(self) -> str:
+        return f"GPU {self.id} ({self.name})" if self.name else f"GPU {self.id}"
+
+
+@dataclass(frozen=True)
+class Stream:
+    process: int
+    device: int
+    context: int
+    id: int  # -1 stands for the whole context
+    kind: int = StreamKind.UNKNOWN
+
+
+@dataclass(frozen=True)
+class Notice:
+    """Something about the capture that its reader should know."""
+
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Source:
+    path: str
+    format: str
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    names: list[str] = field(default_factory=list)
+    processes: list[Process] = field(default_factory=list)
+    threads: list[Thread] = field(default_factory=list)
+    devices: list[Device] = field(default_factory=list)
+    streams: list[Stream] = field(default_factory=list)
+    calls: Calls = field(default_factory=Calls)
+    work: Work = field(default_factory=Work)
+    ranges: Ranges = field(default_factory=Ranges)
+    os_calls: ThreadSpans = field(default_factory=ThreadSpans)
+    overheads: Overheads = field(default_factory=Overheads)
+    samples: Samples = field(default_factory=Samples)
+    counters: Counters = field(default_factory=Counters)
+    sources: list[Source] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    epoch_ns: int | None = None  # the wall clock at time 0
+    simulated: bool = False
+    collected_metrics: bool = False  # kernels were replayed, so timing means little
+
+
+TABLES = ("calls", "work", "ranges", "os_calls", "overheads", "samples", "counters")
+
+
+def pack_dims(x: Ints, y: Ints, z: Ints) -> Ints:
+    """Three launch dimensions in one integer. CUDA limits x to 31 bits, and y and z to 16."""
+    return (x & 0x7FFFFFFF) | (y & 0xFFFF) << 31 | (z & 0xFFFF) << 47
+
+
+def unpack_dims(packed: Ints) -> tuple[Ints, Ints, Ints]:
+    return packed & 0x7FFFFFFF, packed >> 31 & 0xFFFF, packed >> 47
+
+
+def volume(packed: Ints) -> Ints:
+    x, y, z = unpack_dims(packed)
+    return x * y * z

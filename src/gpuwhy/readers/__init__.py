@@ -1,0 +1,1 @@
+"""One module for each capture format. `load.read` tells them apart and returns a Trace."""

@@ -1,0 +1,78 @@
+"""See through gzip, zstd and text encodings, whatever the file is called."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import zstandard
+
+from gpuwhy.readers.assemble import MalformedError
+
+MAX_UNPACKED_BYTES = 256 << 30
+# Real captures shrink by 5 to 50 times. Far more than that, on a large scale, is a bomb.
+MAX_RATIO = 500
+RATIO_APPLIES_FROM_BYTES = 64 << 20
+MAX_LAYERS = 3
+
+_GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
+_ZSTD_SKIPPABLE = b"\x2a\x4d\x18"  # after a first byte of 0x5?; pzstd starts with such a frame
+
+
+class _Bounded(io.RawIOBase):
+    def __init__(self, source: Any, limit: int) -> None:
+        self._source, self._limit, self._read = source, limit, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            data = self._source.read(len(buffer))
+        except (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError, UnicodeError) as error:
+            raise MalformedError(f"it does not unpack ({error})") from error
+        self._read += len(data)
+        if self._read > self._limit:
+            raise MalformedError(f"it unpacks to more than {self._limit:,} bytes, the limit for its size")
+        buffer[: len(data)] = data
+        return len(data)
+
+
+class _Utf16:
+    """UTF-16 as UTF-8, never more bytes than were asked for."""
+
+    def __init__(self, source: IO[bytes]) -> None:
+        self._text, self._held = io.TextIOWrapper(source, "utf-16", newline=""), b""
+
+    def read(self, size: int) -> bytes:
+        held = self._held or self._text.read(size).encode()
+        data, self._held = held[:size], held[size:]
+        return data
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[tuple[io.BufferedReader, bool]]:
+    """The file's content, and whether it differs from the bytes on disk."""
+    limit = min(max(path.stat().st_size * MAX_RATIO, RATIO_APPLIES_FROM_BYTES), MAX_UNPACKED_BYTES)
+    with ExitStack() as stack:
+        file: Any = stack.enter_context(path.open("rb"))
+        for layer in range(MAX_LAYERS + 1):
+            head = file.peek(4)[:4]
+            inner: Any
+            if head.startswith(_GZIP):
+                inner = gzip.GzipFile(fileobj=file)
+            elif head == _ZSTD or head[1:] == _ZSTD_SKIPPABLE:
+                inner = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+            elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                inner = _Utf16(file)
+            else:
+                if head.startswith(codecs.BOM_UTF8):
+                    file.read(len(codecs.BOM_UTF8))
+                yield file, layer > 0
+                return
+            file = io.BufferedReader(_Bounded(inner, limit), 1 << 16)
+        raise MalformedError(f"it is compressed more than {MAX_LAYERS} times over")

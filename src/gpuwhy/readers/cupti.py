@@ -1,0 +1,90 @@
+"""CUPTI's activity records, as both Nsight Systems and nvprof store them."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpuwhy.model.arrays import Ints
+from gpuwhy.model.trace import Memory, RangeKind, Work, WorkKind, pack_dims
+from gpuwhy.readers.assemble import Assembler, lookup
+from gpuwhy.readers.database import MISSING, Columns
+
+PREFIX = "CUPTI_ACTIVITY_KIND_"
+NO_ID = 0xFFFFFFFF
+
+TIMES: dict[str, Any] = {"start": MISSING, "end": MISSING}
+ON_STREAM: dict[str, Any] = {**TIMES, "deviceId": 0, "contextId": 0, "streamId": 0, "correlationId": 0}
+GEOMETRY: dict[str, Any] = {
+    **dict.fromkeys(("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ"), 0),
+    **{"registersPerThread": -1, "staticSharedMemory": -1, "dynamicSharedMemory": 0},
+}
+
+COPY_KINDS = dict(enumerate(("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH")))
+COPY_KINDS |= {10: "PtoP", 11: "unified HtoD", 12: "unified DtoH", 13: "unified DtoD"}
+_FIRST_UNIFIED = 11
+# Cause 3 is the driver's speculative prefetch around a fault; only 1 is the user's.
+_MIGRATION_CAUSES = ((1, Memory.PREFETCHED), (2, Memory.FAULTED), (3, Memory.FAULTED))
+
+_OPERATOR_SUFFIX = re.compile(r", (seq|op_id|sizes|input_op_ids|stashed seq) = .*", re.DOTALL)
+
+
+def nvtx_name(text: str) -> str:
+    """A range's text without the counters that PyTorch appends to each operator."""
+    return _OPERATOR_SUFFIX.sub("", text)
+
+
+def nvtx_kind(text: str) -> RangeKind:
+    is_operator = text.startswith(("aten::", "autograd::", "torch::autograd::")) or (
+        _OPERATOR_SUFFIX.search(text) and re.match(r"\w+::|\w+Backward\d*,|detach,", text)
+    )
+    return RangeKind.OPERATOR if is_operator else RangeKind.USER
+
+
+def add_activity(out: Assembler, rows: Columns, pid: Ints, **columns: Any) -> None:
+    stream = out.streams(pid, rows["deviceId"], rows["contextId"], rows["streamId"])
+    out.add_work(Work(start=rows["start"], end=rows["end"], stream=stream, **columns), rows["correlationId"])
+
+
+def add_kernels(out: Assembler, rows: Columns, pid: Ints, name: Ints) -> None:
+    add_activity(
+        out,
+        rows,
+        pid,
+        name=name,
+        kind=WorkKind.KERNEL,
+        grid=pack_dims(rows["gridX"], rows["gridY"], rows["gridZ"]),
+        block=pack_dims(rows["blockX"], rows["blockY"], rows["blockZ"]),
+        registers=rows["registersPerThread"],
+        shared_bytes=rows["staticSharedMemory"] + rows["dynamicSharedMemory"],
+    )
+
+
+def add_copies(out: Assembler, rows: Columns, pid: Ints, pageable: int) -> None:
+    """`pageable` is that memory kind's number in this format; pinned memory has the next."""
+
+    def either_side(kind: int) -> Any:
+        return (rows["srcKind"] == kind) | (rows["dstKind"] == kind)
+
+    unified = rows["copyKind"] >= _FIRST_UNIFIED
+    memory = np.select(
+        [unified, either_side(pageable), either_side(pageable + 1)],
+        [lookup(rows["migrationCause"], _MIGRATION_CAUSES, Memory.UNKNOWN), Memory.PAGEABLE, Memory.PINNED],
+        Memory.UNKNOWN,
+    )
+    name = out.names(rows["copyKind"], lambda kind: COPY_KINDS.get(kind, "unknown"))
+    kind = np.where(unified, WorkKind.MIGRATION, WorkKind.COPY)
+    add_activity(out, rows, pid, name=name, kind=kind, size_bytes=rows["bytes"], memory=memory)
+
+
+def add_memsets(out: Assembler, rows: Columns, pid: Ints) -> None:
+    add_activity(out, rows, pid, name=out.name("memset"), kind=WorkKind.MEMSET, size_bytes=rows["bytes"])
+
+
+def or_unknown(ids: Ints) -> Ints:
+    return np.where(ids == NO_ID, -1, ids)
+
+
+def text_of(strings: dict[int, str], tidy: Callable[[str], str] = str) -> Callable[[int], str]:
+    return lambda key: tidy(strings.get(key, "(unnamed)"))

@@ -1,0 +1,134 @@
+"""Read-only, columnar access to an SQLite capture.
+
+Only plain tables are ever queried, so no view, trigger or generated column in the file runs.
+"""
+
+import sqlite3
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import adbc_driver_manager as adbc
+import adbc_driver_sqlite
+import numpy as np
+import polars as pl
+
+from gpuwhy.model.arrays import Ints, no_ints
+from gpuwhy.readers.assemble import MalformedError
+
+MAGIC = b"SQLite format 3\0"
+MISSING = -(2**62)  # read in place of a NULL time, and later left out as impossible
+LOCK_TIMEOUT_S = 1.0
+BATCH_ROWS = 65536
+
+Columns: TypeAlias = dict[str, Ints]
+
+
+class LockedError(Exception):
+    """Another program is writing the database."""
+
+
+def _uri(path: Path) -> str:
+    with path.open("rb") as file:
+        header = file.read(100)
+    page_size = int.from_bytes(header[16:18]) if header[16:18] != b"\0\1" else 65536
+    logged = header[18:19] == b"\2"
+    log = Path(f"{path}-wal")
+    if logged and log.exists() and log.stat().st_size:
+        raise LockedError
+    # The page count is valid when the two change counters agree.
+    expected = page_size * int.from_bytes(header[28:32]) if header[24:28] == header[92:96] else 0
+    if path.stat().st_size < max(expected, 100):
+        raise MalformedError(f"it is cut short, at {path.stat().st_size:,} bytes")
+    # Even a read-only connection creates files beside a database in WAL mode, unless it is immutable.
+    return path.resolve().as_uri() + ("?mode=ro&immutable=1" if logged else "?mode=ro")
+
+
+class Database:
+    def __init__(self, uri: str, connection: sqlite3.Connection, pool: ThreadPoolExecutor) -> None:
+        self._uri, self._connection, self._pool = uri, connection, pool
+        plain = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
+        self.tables = {name for (name,) in plain}
+
+    def columns(self, table: str) -> set[str]:
+        if table not in self.tables:
+            return set()
+        query = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden = 0"
+        return {name for (name,) in self._connection.execute(query, [table])}
+
+    def rows(self, table: str, *wanted: str, where: str = "1") -> list[tuple[Any, ...]]:
+        """Rows of a small table, with None for a column that it lacks."""
+        present = self.columns(table)
+        if not present:
+            return []
+        chosen = ", ".join(f'"{name}"' if name in present else "NULL" for name in wanted)
+        return self._connection.execute(f'SELECT {chosen} FROM "{table}" WHERE {where}').fetchall()
+
+    def strings(self, table: str, key: str) -> dict[int, str]:
+        return {number: text for number, text in self.rows(table, key, "value") if isinstance(text, str)}
+
+    def scan(self, table: str, where: str = "1", blob: str | None = None, **defaults: int) -> Future[Any]:
+        """Start reading integer columns, each with its value for NULL or a missing column.
+
+        The result is Columns. With `blob`, that column holds positions in a list of bytes,
+        or -1, and the result is the pair of both. Text is read that way too: it need not be valid UTF-8.
+        """
+        present = self.columns(table)
+        # ADBC takes each column's type from its first rows, so every value is cast.
+        chosen = [f'CAST("{name}" AS INTEGER) AS "{name}"' for name in defaults if name in present]
+        if blob in present:
+            chosen.append(f"CAST(coalesce(\"{blob}\", '') AS BLOB) AS \"{blob}\"")
+        query = f'SELECT {", ".join(chosen)} FROM "{table}" WHERE {where}' if chosen else None
+        return self._pool.submit(self._scan, query, blob, defaults)
+
+    def _scan(self, query: str | None, blob: str | None, defaults: dict[str, int]) -> Any:
+        frame = pl.DataFrame()
+        if query:
+            with (
+                adbc_driver_sqlite.connect(self._uri) as database,
+                adbc.AdbcConnection(database) as connection,
+                adbc.AdbcStatement(connection) as statement,
+            ):
+                statement.set_options(**{"adbc.sqlite.query.batch_rows": str(BATCH_ROWS)})
+                statement.set_sql_query(query)
+                frame = pl.DataFrame(statement.execute_query()[0])
+        length = frame.height
+        columns: Columns = {}
+        for name, default in defaults.items():
+            if name in frame.columns:
+                columns[name] = frame.drop_in_place(name).fill_null(default).to_numpy()
+            else:
+                columns[name] = np.broadcast_to(np.int64(default), length) if length else no_ints()
+        if blob is None:
+            return columns
+        if not length or blob not in frame.columns:
+            return columns | {blob: np.full(length, -1)}, []
+        values = frame.select(blob)
+        uniques = values.unique().filter(pl.col(blob).bin.size() > 0).with_row_index("position")
+        found = values.join(uniques, on=blob, how="left", maintain_order="left")["position"]
+        columns[blob] = found.cast(pl.Int64).fill_null(-1).to_numpy()
+        return columns, uniques[blob].to_list()
+
+
+@contextmanager
+def open_database(path: Path) -> Iterator[Database]:
+    uri = _uri(path)
+    try:
+        with (
+            closing(sqlite3.connect(uri, uri=True, timeout=LOCK_TIMEOUT_S)) as connection,
+            ThreadPoolExecutor(max_workers=4) as pool,
+        ):
+            connection.text_factory = lambda raw: raw.decode(errors="replace")
+            connection.execute("PRAGMA trusted_schema = OFF")
+            yield Database(uri, connection, pool)
+    except (sqlite3.Error, adbc.Error, pl.exceptions.ComputeError, UnicodeDecodeError) as error:
+        if "locked" in str(error) or "readonly" in str(error):
+            raise LockedError from error
+        raise MalformedError(f"SQLite reports: {error}") from error
+
+
+def integer(value: Any) -> int | None:
+    """A positive whole number from a small table, else None."""
+    return value if isinstance(value, int) and 0 < value < 2**31 else None

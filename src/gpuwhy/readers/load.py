@@ -1,0 +1,99 @@
+"""Tell a capture's format by its content, and turn every failure into a message."""
+
+import re
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from gpuwhy.files import scratch_folder
+from gpuwhy.model.errors import CaptureError
+from gpuwhy.model.trace import Source, Trace
+from gpuwhy.readers import database, kineto, nsys, nsys_tool, nvprof
+from gpuwhy.readers.assemble import MalformedError
+from gpuwhy.readers.compression import unpacked
+from gpuwhy.readers.json_stream import NoEventsError
+
+_WHAT_IS_READ = "gpuwhy reads Nsight Systems captures, nvprof databases and PyTorch profiler traces."
+_FOREIGN = (
+    (rb"\s*(<\?xml[^>]*>\s*)?<session", "a Visual Profiler session (XML), not a capture. Open the file that nvprof -o wrote."),
+    (rb"version https://git-lfs", "a Git LFS pointer, not the capture itself. Run `git lfs pull`."),
+    (rb"NVR\0", "a Nsight Compute report, which has no timeline. Record one with `nsys profile`."),
+    (rb"PK\3\4|.{257}ustar|7z\xbc\xaf|BZh|\xfd7zXZ", "an archive. Unpack it, and open the capture inside."),
+    (rb"\s*<(?i:!doctype html|html)", "a web page, not a capture. If you downloaded it, fetch the raw file."),
+)
+
+
+def read(path: Path, progress: Callable[[str], None] = lambda _: None) -> Trace:
+    progress(f"Reading {path.name}")
+    try:
+        if path.is_dir():
+            raise CaptureError(f"{path} is a folder. Name the captures in it, for instance with a wildcard.")
+        if path.exists() and not path.is_file():
+            raise CaptureError(f"{path} is not a regular file. Save the capture to a file, and open that.")
+        trace, format_name = _read(path, progress)
+    except FileNotFoundError as error:
+        raise CaptureError(f"{path} does not exist. Check the path.") from error
+    except OSError as error:
+        cause = error.strerror or error
+        raise CaptureError(f"{path} cannot be read: {cause}. Check its permissions, and the free disk space.") from error
+    except database.LockedError as error:
+        message = f"{path} is locked: a program is writing it, or died doing so. Let the profiler finish, or record again."
+        raise CaptureError(message) from error
+    except MalformedError as error:
+        raise CaptureError(f"{path} is damaged: {error}. Copy it again, or record again.") from error
+    return replace(trace, sources=[Source(str(path), format_name)])
+
+
+def _read(path: Path, progress: Callable[[str], None]) -> tuple[Trace, str]:
+    with unpacked(path) as (file, transformed):
+        head = file.peek(4096)
+        if not head.strip():
+            raise CaptureError(f"{path} is empty. The profiler may have been stopped before it wrote; record again.")
+        if head.lstrip()[:1] in (b"{", b"["):
+            return _read_json(file, path), kineto.FORMAT
+        if not head.startswith(database.MAGIC) and not nsys_tool.is_native(head):
+            known = (text for pattern, text in _FOREIGN if re.match(pattern, head, re.DOTALL))
+            raise CaptureError(f"{path} is {next(known, 'not a capture in a known format. ' + _WHAT_IS_READ)}")
+        if not transformed:
+            return _read_binary(path, head, str(path), progress)
+        with scratch_folder() as scratch:
+            with (scratch / "capture").open("wb") as plain:
+                shutil.copyfileobj(file, plain, 1 << 20)
+            return _read_binary(scratch / "capture", head, str(path), progress)
+
+
+def _read_json(file: IO[bytes], path: Path) -> Trace:
+    try:
+        trace = kineto.read(file)
+    except NoEventsError as error:
+        raise CaptureError(f"{path} is JSON without traceEvents, so not a trace. {_WHAT_IS_READ}") from error
+    if not (len(trace.calls) or len(trace.work) or len(trace.ranges)):
+        raise CaptureError(
+            f"{path} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
+            "after at least one active step."
+        )
+    return trace
+
+
+def _read_binary(path: Path, head: bytes, name: str, progress: Callable[[str], None]) -> tuple[Trace, str]:
+    if head.startswith(database.MAGIC):
+        return _read_database(path, name)
+    entry = nsys_tool.cache_entry(path)
+    if entry.exists():
+        with suppress(MalformedError, CaptureError, OSError):  # a damaged entry is made again
+            entry.touch()
+            return _read_database(entry, name)
+    progress(f"Converting {Path(name).name} with nsys")
+    nsys_tool.convert(path, name, entry)
+    return _read_database(entry, name)
+
+
+def _read_database(path: Path, name: str) -> tuple[Trace, str]:
+    with database.open_database(path) as opened:
+        for reader in (nsys, nvprof):
+            if reader.recognises(opened):
+                return reader.read(opened), reader.FORMAT
+    raise CaptureError(f"{name} is an SQLite database, but not from a profiler. {_WHAT_IS_READ}")

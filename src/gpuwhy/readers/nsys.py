@@ -1,0 +1,185 @@
+"""Nsight Systems' SQLite export, of any schema version. A table exists only when it has rows."""
+
+import re
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+
+from gpuwhy.model.arrays import Ints, factorize, pick
+from gpuwhy.model.cuda import api_name
+from gpuwhy.model.trace import (
+    Calls,
+    Counters,
+    OverheadKind,
+    Overheads,
+    RangeKind,
+    Ranges,
+    Samples,
+    ThreadSpans,
+    Trace,
+    WorkKind,
+)
+from gpuwhy.readers import cupti, nsys_target
+from gpuwhy.readers.assemble import Assembler, Scopes, lookup
+from gpuwhy.readers.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
+from gpuwhy.readers.database import MISSING, Columns, Database
+from gpuwhy.readers.nsys_target import pid_of, tid_of
+
+FORMAT = "Nsight Systems"
+
+_LIBRARIES = {"CUDNN_EVENTS": "cuDNN", "CUBLAS_EVENTS": "cuBLAS"}
+_LIBRARIES |= {f"{PREFIX}OPENACC_{kind}": "OpenACC" for kind in ("DATA", "LAUNCH", "OTHER")}
+# NVTX event types. The second of each pair comes from an imported NVTXT file.
+_PUSH_POP, _START_END, _MARKS, _DOMAIN_CREATE = (59, 70), (60, 71), (34, 65), 75
+
+
+def recognises(database: Database) -> bool:
+    return "StringIds" in database.tables or "TARGET_INFO_SESSION_START_TIME" in database.tables
+
+
+def _start_scans(database: Database) -> dict[str, Future[Any]]:
+    scan = database.scan
+    on_thread: dict[str, Any] = {**TIMES, "globalTid": 0, "nameId": -1}
+    on_stream: dict[str, Any] = {**ON_STREAM, "globalPid": 0}
+    nvtx: dict[str, Any] = {**TIMES, "eventType": 0, "globalTid": 0, "textId": -1, "domainId": 0}
+    name = "demangledName" if "demangledName" in database.columns(PREFIX + "KERNEL") else "shortName"
+    leaves = "stackDepth = 0" if "stackDepth" in database.columns("SAMPLING_CALLCHAINS") else "0"
+    return {
+        "calls": scan(PREFIX + "RUNTIME", **on_thread, correlationId=0),
+        "kernels": scan(PREFIX + "KERNEL", **on_stream | GEOMETRY | {name: -1}),
+        "nvtx": scan("NVTX_EVENTS", blob="text", **nvtx),
+        "driver": scan(PREFIX + "DRIVER", **on_thread, correlationId=0),
+        "copies": scan(
+            PREFIX + "MEMCPY", **on_stream, bytes=-1, copyKind=0, srcKind=-1, dstKind=-1, migrationCause=0
+        ),
+        "memsets": scan(PREFIX + "MEMSET", **on_stream, bytes=-1),
+        "graphs": scan(PREFIX + "GRAPH_TRACE", **on_stream, graphId=0),
+        "waits": scan(PREFIX + "SYNCHRONIZATION", **on_stream, eventId=-1),
+        "records": scan(PREFIX + "CUDA_EVENT", **on_stream, eventId=-1),
+        "os": scan("OSRT_API", **on_thread),
+        "profiler": scan("PROFILER_OVERHEAD", **on_thread),
+        "cupti": scan(PREFIX + "OVERHEAD", **on_thread),
+        "samples": scan("COMPOSITE_EVENTS", id=0, start=MISSING, globalTid=0, cpuCycles=1),
+        "leaves": scan("SAMPLING_CALLCHAINS", leaves, id=0, symbol=-1, module=-1, unresolved=0),
+        "metrics": scan("GPU_METRICS", timestamp=MISSING, typeId=0, metricId=0, value=0),
+        **{table: scan(table, **on_thread) for table in _LIBRARIES},
+    }
+
+
+def read(database: Database) -> Trace:
+    scans = _start_scans(database)
+    strings = database.strings("StringIds", "id")
+    out = Assembler()
+    nsys_target.describe(database, strings, out)
+
+    def rows(key: str) -> Any:
+        return scans.pop(key).result()
+
+    def on_thread(found: Columns, tidy: Any = str) -> Columns:
+        name = out.names(found["nameId"], text_of(strings, tidy))
+        return {"start": found["start"], "end": found["end"], "name": name, "thread": _threads(out, found)}
+
+    for key in ("calls", "driver"):
+        found = rows(key)
+        out.add_calls(Calls(**on_thread(found, api_name)), found["correlationId"])
+    found = rows("kernels")
+    name = out.names(found["demangledName" if "demangledName" in found else "shortName"], text_of(strings))
+    cupti.add_kernels(out, found, pid_of(found["globalPid"]), name)
+    _add_nvtx(out, strings, *rows("nvtx"))
+    found = rows("copies")
+    cupti.add_copies(out, found, pid_of(found["globalPid"]), pageable=0)
+    found = rows("memsets")
+    cupti.add_memsets(out, found, pid_of(found["globalPid"]))
+    found = rows("graphs")
+    name = out.names(found["graphId"], lambda graph: f"CUDA graph {graph}")
+    cupti.add_activity(out, found, pid_of(found["globalPid"]), name=name, kind=WorkKind.GRAPH)
+    out.waits.append(_scopes(out, rows("waits")))
+    out.records.append(_scopes(out, rows("records")))
+    out.os_calls.append(ThreadSpans(**on_thread(rows("os"))))
+    for key in ("profiler", "cupti"):
+        found = rows(key)
+        keys, positions = factorize(found["nameId"])
+        kinds = np.array([_overhead_kind(strings.get(key, "")) for key in keys.tolist()], np.int8)[positions]
+        out.overheads.append(Overheads(**on_thread(found), kind=kinds).take(kinds >= 0))
+    for table, library in _LIBRARIES.items():
+        spans: dict[str, Any] = on_thread(rows(table))
+        out.ranges.append(Ranges(**spans, kind=np.array(RangeKind.LIBRARY), domain=np.array(out.name(library))))
+    _add_samples(out, strings, rows("samples"), rows("leaves"))
+    _add_metrics(out, database, rows("metrics"))
+    return out.finish(rebase=False)
+
+
+def _threads(out: Assembler, rows: Columns) -> Ints:
+    packed, positions = factorize(rows["globalTid"])
+    return out.threads(pid_of(packed), tid_of(packed))[positions]
+
+
+def _overhead_kind(name: str) -> int:
+    if name.startswith(("dlopen", "dlclose")):
+        return -1  # the program's own library loading, which the profiler only timed
+    if "Command Buffer Full" in name:
+        return OverheadKind.QUEUE_FULL
+    return OverheadKind.LOADING if re.search(r"(Module|Function) Loading|JIT|Compiler", name) else 0
+
+
+def _scopes(out: Assembler, rows: Columns) -> Scopes:
+    pid = pid_of(rows["globalPid"])
+    stream = out.streams(pid, rows["deviceId"], rows["contextId"], cupti.or_unknown(rows["streamId"]))
+    event = cupti.or_unknown(rows["eventId"])
+    return Scopes(start=rows["start"], correlation=rows["correlationId"], stream=stream, event=event)
+
+
+def _add_nvtx(out: Assembler, strings: dict[int, str], rows: Columns, inline: list[bytes]) -> None:
+    if not len(rows["start"]):
+        return
+    # A registered string has a key of 0 or more, inline text one below -1, and no text -1.
+    keys, text = factorize(np.where(rows["textId"] >= 0, rows["textId"], -2 - rows["text"]))
+    texts = [inline[-2 - key].decode(errors="replace") if key < -1 else strings.get(key, "") for key in keys.tolist()]
+    event_type = rows["eventType"]
+    domain_key = pid_of(rows["globalTid"]) << 32 | rows["domainId"] & 0xFFFFFFFF
+    created = np.flatnonzero(event_type == _DOMAIN_CREATE)
+    domains = {key: texts[at] for key, at in zip(domain_key[created].tolist(), text[created], strict=True)}
+
+    is_mark, is_async = np.isin(event_type, _MARKS), np.isin(event_type, _START_END)
+    kind = np.array([cupti.nvtx_kind(each) for each in texts], np.int8)[text]
+    kind[is_async], kind[is_mark] = RangeKind.ASYNC, RangeKind.MARK
+    unclosed = (rows["end"] == MISSING) & ~is_mark
+    # As in `nsys stats`, an unclosed range lasts until the last NVTX event.
+    last = max(rows["start"].max(), rows["end"].max())
+    ranges = Ranges(
+        start=rows["start"],
+        end=np.where(is_mark, rows["start"], np.where(unclosed, last, rows["end"])),
+        name=np.array([out.name(cupti.nvtx_name(each)) for each in texts], np.int32)[text],
+        thread=_threads(out, rows),
+        kind=kind,
+        domain=out.names(domain_key, domains.get),
+        unclosed=unclosed,
+    )
+    out.ranges.append(ranges.take(is_mark | is_async | np.isin(event_type, _PUSH_POP)))
+
+
+def _add_samples(out: Assembler, strings: dict[int, str], samples: Columns, leaves: Columns) -> None:
+    if not len(leaves["id"]):
+        return
+    order = np.argsort(leaves["id"])
+    leaf = order[np.searchsorted(leaves["id"], samples["id"], sorter=order).clip(max=len(order) - 1)]
+    # A row without cycles is a backtrace taken at a context switch, not a sample.
+    keep = (leaves["id"][leaf] == samples["id"]) & (samples["cpuCycles"] > 0)
+    place = np.where(leaves["unresolved"] > 0, leaves["module"], leaves["symbol"])
+    name = out.names(place, text_of(strings, lambda text: text.rsplit("/", 1)[-1] if text[:1] == "/" else text))
+    out.samples.append(Samples(start=samples["start"], name=pick(name, leaf), thread=_threads(out, samples)).take(keep))
+
+
+def _add_metrics(out: Assembler, database: Database, rows: Columns) -> None:
+    known = database.rows("TARGET_INFO_GPU_METRICS", "typeId", "metricId", "metricName")
+    known = [row for row in known if isinstance(row[0], int) and isinstance(row[1], int)]
+    gpus = sorted({row[0] for row in known})
+
+    def label(gpu: int, name: str) -> str:
+        return f"GPU {gpu & 0xFF}: {name}" if len(gpus) > 1 else str(name)
+
+    names = [(gpus.index(gpu) << 32 | metric, out.name(label(gpu, name))) for gpu, metric, name in known]
+    gpu = lookup(rows["typeId"], ((each, position) for position, each in enumerate(gpus)), -1)
+    name = lookup(gpu << 32 | rows["metricId"], names, -1)
+    out.counters.append(Counters(start=rows["timestamp"], name=name, value=rows["value"] * 1.0).take(name >= 0))

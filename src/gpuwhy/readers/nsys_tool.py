@@ -1,0 +1,142 @@
+"""Find an installed nsys, and have it convert its own formats to SQLite in the cache."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from gpuwhy.files import cache_folder, scratch_folder
+from gpuwhy.model.errors import CaptureError
+
+REPORT_MAGIC = b"NVIDIA Tegra Profiler Report"
+MAX_CACHE_BYTES = 20 << 30
+STALE_SCRATCH_S = 24 * 3600
+
+_STREAM = re.compile(rb"NVIDIA [A-Za-z ]+ Stream ([\d.@]*\d)?")
+_NSYS_PATTERNS = (
+    "opt/nvidia/nsight_systems/nsys",  # JetPack 4
+    "opt/nvidia/nsight-systems*/*/bin/nsys",
+    "opt/nvidia/nsight-systems*/*/target-linux-*/nsys",
+    "usr/local/cuda*/bin/nsys",
+    "usr/local/cuda*/nsight-systems-*/bin/nsys",
+    "usr/lib/nsight-systems/bin/nsys",
+    "opt/nvidia/hpc_sdk/*/*/profilers/*/Nsight_Systems/bin/nsys",
+    "opt/nvidia/nsight-compute/*/host/target-linux-*/nsys",
+    "usr/local/cuda*/nsight-compute-*/host/target-linux-*/nsys",
+    "usr/local/NVIDIA-Nsight-Compute*/host/target-linux-*/nsys",
+    "Program Files/NVIDIA Corporation/Nsight Systems */target-windows-*/nsys.exe",
+    "Program Files/NVIDIA Corporation/Nsight Compute */host/target-windows-*/nsys.exe",
+)
+_IN_NSIGHT_COMPUTE = ("host/target-*/nsys", "nsight-compute*/host/target-*/nsys", "nsight-compute/*/host/target-*/nsys")
+_HOW_TO_GET = (
+    "Install Nsight Systems (free, from developer.nvidia.com/nsight-systems) or conda-forge's nsight-compute, "
+    "which holds a copy; neither needs a GPU. If you have one, set GPUWHY_NSYS to it. Or run "
+    "`nsys export --type sqlite FILE` where you recorded, and open the .sqlite."
+)
+
+
+def is_native(head: bytes) -> bool:
+    return head.startswith(REPORT_MAGIC) or _STREAM.search(head[:80]) is not None
+
+
+def _newest_first(paths: Iterator[Path]) -> list[Path]:
+    return sorted(paths, key=lambda path: [int(n) for n in re.findall(r"\d+", str(path))], reverse=True)
+
+
+def find_nsys(root: Path | None = None) -> list[Path]:
+    """Every installed nsys, the preferred one first."""
+    if chosen := os.environ.get("GPUWHY_NSYS"):
+        if not (named := shutil.which(chosen)):
+            raise CaptureError(f"GPUWHY_NSYS is {chosen}, which is not a program. Point it at nsys, or unset it.")
+        return [Path(named).absolute()]
+    root = root or Path(Path.home().anchor)
+    found = [Path(on_path).absolute()] if (on_path := shutil.which("nsys")) else []
+    for pattern in _NSYS_PATTERNS:
+        found += _newest_first(root.glob(pattern))
+    homes = [Path(prefix) for prefix in [os.environ.get("CONDA_PREFIX")] if prefix]
+    if ncu := shutil.which("ncu"):
+        homes += [Path(ncu).resolve().parent, Path(ncu).absolute().parent.parent]
+    for home in homes:
+        for pattern in _IN_NSIGHT_COMPUTE:
+            found += _newest_first(home.glob(pattern))
+    return list({path.resolve(): path for path in found if os.access(path, os.X_OK)}.values())
+
+
+def _importers(nsys: Path) -> list[Path]:
+    home = nsys.resolve().parent.parent
+    return [*home.glob("*/QdstrmImporter"), *home.glob("*/QdstrmImporter.exe")]
+
+
+def _run(command: list[str | Path], output: Path) -> str | None:
+    """None if the command made `output`, else what it said last."""
+    output.unlink(missing_ok=True)
+    try:
+        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, cwd=output.parent, check=False)
+    except OSError as error:
+        return str(error)
+    if done.returncode == 0 and output.exists():
+        return None
+    said = re.sub(r"(Processing )?\[[=\d% ]*\]", "", (done.stdout + done.stderr).decode(errors="replace"))
+    return " ".join(said.split())[-300:] or f"exit status {done.returncode}"
+
+
+def _export(path: Path, name: str, scratch: Path) -> Path:
+    tools = find_nsys()
+    if not tools:
+        raise CaptureError(f"{name} is in Nsight Systems' own format, and no nsys was found to convert it. {_HOW_TO_GET}")
+    with path.open("rb") as file:
+        stream = _STREAM.search(file.read(80))
+    # The tools get a copy, since they may upgrade a report in place or write beside it.
+    report, exported = scratch / "capture.nsys-rep", scratch / "capture.sqlite"
+    said: str | None = "no QdstrmImporter was found beside nsys"
+    if stream:
+        raw = shutil.copyfile(path, scratch / "capture.qdstrm")
+        for importer in (importer for nsys in tools for importer in _importers(nsys)):
+            if (said := _run([importer, "--input-file", raw, "--output-file", report], report)) is None:
+                break
+        if said is not None:
+            version = f"version {stream[1].decode().replace('@', '.')}" if stream[1] else "the version that recorded it"
+            raise CaptureError(
+                f"{name} could not be imported: {said}. A .qdstrm must be complete, and needs the QdstrmImporter of "
+                f"Nsight Systems {version}. Install that, and set GPUWHY_NSYS to its nsys."
+            )
+    else:
+        shutil.copyfile(path, report)
+    for nsys in tools:
+        if (said := _run([nsys, "export", "--type", "sqlite", "--output", exported, report], exported)) is None:
+            return exported
+    raise CaptureError(
+        f"{name} could not be converted by {tools[-1]}: {said}. Either the file is incomplete, so copy it again, "
+        "or it is from a newer Nsight Systems, so install that one."
+    )
+
+
+def _trim_cache(folder: Path, keep: Path) -> None:
+    """Drop the least recently used conversions, and what killed processes left behind."""
+    with suppress(OSError):  # another process may be trimming too
+        for scratch in folder.glob("scratch-*"):
+            if time.time() - scratch.stat().st_mtime > STALE_SCRATCH_S:
+                shutil.rmtree(scratch)
+        held = 0
+        for entry in sorted(folder.glob("nsys-*.sqlite"), key=lambda entry: -entry.stat().st_mtime):
+            held += entry.stat().st_size
+            if held > MAX_CACHE_BYTES and entry != keep:
+                entry.unlink()
+
+
+def cache_entry(path: Path) -> Path:
+    """Where the SQLite export of this content belongs."""
+    with path.open("rb") as file:
+        return cache_folder() / f"nsys-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.sqlite"
+
+
+def convert(path: Path, name: str, entry: Path) -> None:
+    """Export a .nsys-rep, .qdrep or .qdstrm to `entry`."""
+    with scratch_folder() as scratch:
+        _export(path, name, scratch).replace(entry)
+    _trim_cache(entry.parent, entry)
