@@ -69,7 +69,12 @@ class Intervals:
     def total(self) -> int:
         return int(self.lengths.sum())
 
-    def where(self, keep: Mask | Ints) -> Intervals:
+    @property
+    def hull(self) -> Intervals:
+        """From the first start to the last end."""
+        return Intervals(self.start[:1], self.end[-1:])
+
+    def where(self, keep: Mask | Ints | slice) -> Intervals:
         return Intervals(self.start[keep], self.end[keep])
 
     def gaps(self, low: int = int(NEVER), high: int = int(FOREVER)) -> Intervals:

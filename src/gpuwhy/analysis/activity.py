@@ -1,0 +1,162 @@
+"""The basic facts about calls and GPU work that every other step starts from."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpuwhy.model.arrays import FOREVER, Ints, Mask, expand, groups, pick, running_argmax, runs, sum_by
+from gpuwhy.model.cuda import CallKind, call_kind, is_communication
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.report import Window
+from gpuwhy.model.trace import OverheadKind, RangeKind, Trace, WorkKind
+
+
+def per_name(trace: Trace, names: Ints, describe: Callable[[str], Any], dtype: type = np.bool_) -> Any:
+    """`describe` of each row's name, run once for each distinct name."""
+    used = np.flatnonzero(np.bincount(names, minlength=len(trace.names)))
+    table = np.zeros(len(trace.names), dtype)
+    table[used] = [describe(trace.names[name]) for name in used.tolist()]
+    return table[names]
+
+
+class Activity:
+    def __init__(self, trace: Trace) -> None:
+        self.trace, self.calls, self.work = trace, trace.calls, trace.work
+        self.kind: Ints = per_name(trace, self.calls.name, call_kind, np.int8)
+        self.thread_process = np.array([thread.process for thread in trace.threads], np.int32)
+        self.stream_device = np.array([stream.device for stream in trace.streams], np.int32)
+        self.stream_process = np.array([stream.process for stream in trace.streams], np.int32)
+        self.calls_of_thread = dict(runs(self.calls.thread))
+        self.outer = self._outer_calls()
+        self.is_outer: Mask = self.outer == np.arange(len(self.calls))
+        self.launcher: Ints = pick(self.outer, self.work.call)  # for each work, its outer call or -1
+        self.device: Ints = self.stream_device[self.work.stream]
+        self.is_migration: Mask = self.work.kind == WorkKind.MIGRATION
+        self.is_kernel: Mask = (self.work.kind == WorkKind.KERNEL) | (self.work.kind == WorkKind.GRAPH)
+
+    def _outer_calls(self) -> Ints:
+        """For a driver call made by a runtime call, that runtime call; for any other, itself."""
+        calls, outer = self.calls, np.arange(len(self.calls), dtype=np.int32)
+        is_runtime = per_name(self.trace, calls.name, lambda name: name.startswith("cuda"))
+        for part in self.calls_of_thread.values():
+            if is_runtime[part].any() and not is_runtime[part].all():
+                longest = running_argmax(calls.end[part]) + part.start
+                inside = (calls.start[part] < calls.end[longest]) & is_runtime[longest] & ~is_runtime[part]
+                outer[part] = np.where(inside, longest, outer[part])
+        return outer
+
+    def of_kind(self, kinds: Iterable[int]) -> Mask:
+        """The outer calls of these kinds."""
+        wanted = np.zeros(len(CallKind), np.bool_)
+        wanted[list(kinds)] = True
+        return wanted[self.kind] & self.is_outer
+
+    @cached_property
+    def window(self) -> Window:
+        ranges = self.trace.ranges
+        closed = ~ranges.unclosed & (ranges.kind != RangeKind.MARK)
+        spans = [(self.calls.start, self.calls.end), (self.work.start, self.work.end)]
+        spans.append((ranges.start[closed], ranges.end[closed]))
+        spans = [(start, end) for start, end in spans if len(start)]
+        if not spans:
+            return Window(0, 0)
+        return Window(min(int(start.min()) for start, _ in spans), max(int(end.max()) for _, end in spans))
+
+    @cached_property
+    def is_communication(self) -> Mask:
+        return self.is_kernel & per_name(self.trace, self.work.name, is_communication)
+
+    @cached_property
+    def work_of_device(self) -> dict[int, Ints]:
+        return dict(groups(self.device))
+
+    @cached_property
+    def work_of_stream(self) -> dict[int, Ints]:
+        return dict(groups(np.where(self.is_migration, len(self.trace.streams), self.work.stream)))
+
+    def spans_of(self, work: Ints | Mask) -> Intervals:
+        return Intervals.of(self.work.start[work], self.work.end[work])
+
+    @cached_property
+    def busy(self) -> dict[int, Intervals]:
+        return {device: self.spans_of(rows) for device, rows in self.work_of_device.items()}
+
+    @cached_property
+    def busiest_device(self) -> int | None:
+        return max(self.busy, key=lambda device: self.busy[device].total, default=None)
+
+    @cached_property
+    def previous_in_stream(self) -> Ints:
+        previous = np.full(len(self.work), -1, np.int32)
+        for rows in self.work_of_stream.values():
+            previous[rows[1:]] = rows[:-1]
+        return np.where(self.is_migration, -1, previous)
+
+    @cached_property
+    def issued(self) -> Ints:
+        """When each work was launched. Without its call, no later than the next work in its stream."""
+        issued = np.where(self.launcher >= 0, pick(self.calls.start, self.launcher), self.work.start)
+        if (self.launcher < 0).any():
+            for rows in self.work_of_stream.values():
+                latest = np.minimum.accumulate(issued[rows][::-1])[::-1]
+                issued[rows] = np.where(self.launcher[rows] < 0, latest, issued[rows])
+        return np.where(self.is_migration, FOREVER, issued)
+
+    @cached_property
+    def last_work(self) -> Ints:
+        """For each call, the last work that it launched, or -1."""
+        last = np.full(len(self.calls) + 1, -1, np.int32)
+        last[self.launcher] = np.arange(len(self.work))
+        return last[:-1]
+
+    @cached_property
+    def launched_ns(self) -> Ints:
+        return sum_by(self.launcher, self.work.duration, len(self.calls) + 1)[:-1]
+
+    @cached_property
+    def launches_kernel(self) -> Mask:
+        found = np.zeros(len(self.calls) + 1, np.bool_)
+        found[self.launcher[self.is_kernel]] = True
+        return found[:-1] if len(self.work) else self.of_kind([CallKind.LAUNCH])
+
+    @cached_property
+    def early_by(self) -> Ints:
+        """For work that seems to start before its call, by how much. The two clocks disagree there."""
+        linked = self.launcher >= 0
+        lead = self.calls.start[self.launcher[linked]] - self.work.start[linked]
+        return lead[lead > 0]
+
+    @cached_property
+    def call_device(self) -> Ints:
+        """The device that each call acts on: its own, else its thread's latest, else -1."""
+        device = pick(self.device, self.last_work)
+        device = np.where(device >= 0, device, pick(self.stream_device, self.calls.stream))
+        for part in self.calls_of_thread.values():
+            known = device[part] >= 0
+            device[part] = device[part][np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))]
+        return device
+
+    def overhead(self, kind: OverheadKind, thread: int) -> Intervals:
+        """Overhead recorded on this thread, or for its whole process."""
+        spans, process = self.trace.overheads, self.thread_process[thread]
+        shared = self._process_wide[spans.thread] & (self.thread_process[spans.thread] == process)
+        mine = (spans.kind == kind) & (shared | (spans.thread == thread))
+        return Intervals.of(spans.start[mine], spans.end[mine])
+
+    @cached_property
+    def _process_wide(self) -> Mask:
+        return np.array([thread.tid == 0 for thread in self.trace.threads], np.bool_)
+
+    def overhead_in_calls(self, kind: OverheadKind) -> Ints:
+        inside = np.zeros(len(self.calls), np.int64)
+        if (self.trace.overheads.kind == kind).any():
+            for thread, part in self.calls_of_thread.items():
+                spans = self.overhead(kind, thread)
+                low = np.searchsorted(np.maximum.accumulate(self.calls.end[part]), spans.start)
+                high = np.searchsorted(self.calls.start[part], spans.end)
+                near = Intervals.of(low, high)
+                rows = expand(near.start, near.end)[1] + part.start
+                inside[rows] = spans.covered(self.calls.start[rows], self.calls.end[rows])
+        return inside

@@ -1,0 +1,140 @@
+"""What bounds the program, in one or two plain sentences."""
+
+from gpuwhy.analysis.call_counts import iteration_noun
+from gpuwhy.analysis.run import Run, Selection
+from gpuwhy.analysis.wait_table import work_in_words
+from gpuwhy.model.arrays import Mask, median, sum_by
+from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, HostShare, Wait
+from gpuwhy.model.trace import Memory
+from gpuwhy.model.units import US, clipped, counted, duration, listed, percent, share
+
+GPU_BOUND_SHARE = 0.8
+MOSTLY_BUSY_SHARE = 0.7
+STARTUP_MATTERS = 0.25
+SHORT_GAP_NS = 200 * US  # the Python and dispatch code between two launches of a framework
+
+
+def heaviest(run: Run, rows: Mask) -> tuple[str, float]:
+    """The name that takes the most time in this work, and its share of it."""
+    totals = sum_by(run.work.name[rows], run.work.duration[rows], len(run.names))
+    return run.names[int(totals.argmax())], share(int(totals.max()), int(totals.sum()))
+
+
+def launch_gaps_ns(selection: Selection) -> int:
+    """Idle time that comes in small pieces between launches."""
+    run, window = selection.run, selection.window
+    idle = run.activity.busy[run.device or 0].gaps(window.start_ns, window.end_ns)
+    short = idle.where(idle.lengths < SHORT_GAP_NS)
+    labels = run.partition(run.device).labels
+    return sum((labels[label] & short).total for label in ("host", "launch", "queued"))
+
+
+def faulting_ns(selection: Selection) -> int:
+    """Idle time between one page fault's migration and the next."""
+    run = selection.run
+    faults = run.activity.spans_of(selection.work & (run.work.memory == Memory.FAULTED))
+    between = faults.gaps().where(slice(1, -1))
+    return (between.where(between.lengths < 50 * SHORT_GAP_NS) & run.partition(run.device).labels["host"]).total
+
+
+def host_in_words(top: HostShare) -> str:
+    name = clipped(top.name, 50)
+    if "DataLoader" in top.name:
+        return "the DataLoader"
+    return {"range": f"'{name}'", "os_call": f"the system call {name}", "samples": name}.get(top.source, "")
+
+
+def _scope(run: Run, focus: Selection) -> str:
+    if focus.iteration_count:
+        mean = duration(focus.window.length_ns / focus.iteration_count)
+        return f"{'each' if focus.iteration_count > 1 else 'the'} {mean} {iteration_noun(run)}"
+    if focus.working_ns < 0.9 * focus.window.length_ns:
+        return f"the {duration(focus.working_ns)} left after start-up and profiling"
+    return f"the {duration(focus.window.length_ns)} run"
+
+
+def _gpu_bound(run: Run, focus: Selection, whole_ns: int) -> str:
+    activity, label = run.activity, max(BUSY_LABELS, key=lambda each: focus.time[each])
+    kinds = {"compute": activity.is_kernel & ~activity.is_communication, "communication": activity.is_communication}
+    rows = kinds.get(label, ~activity.is_kernel) & (activity.device == run.device)
+    name, part = heaviest(run, rows & focus.work if (rows & focus.work).any() else rows)
+    what = f"{'mostly with' if part > 0.5 else 'most of all with'} {work_in_words(name)}"
+    limit = {"compute": "The GPU is", "communication": "Communication between GPUs is", "copy": "Copies are"}[label]
+    busy = f"{'it' if label == 'compute' else 'the GPU'} is busy {percent(focus.busy_ns, whole_ns)}"
+    degree = "" if focus.busy_ns >= GPU_BOUND_SHARE * focus.working_ns else "main "
+    return f"{limit} the {degree}limit: {busy} of {_scope(run, focus)}, {what}."
+
+
+def _idle_cause(run: Run, focus: Selection) -> tuple[str, str]:
+    """What the limit is, and a clause about it."""
+    time = focus.time
+    causes = {label: time[label] for label in IDLE_LABELS if label not in ("startup", "profiler")}
+    idle_ns, label = sum(causes.values()), max(causes, key=lambda each: causes[each])
+    each = max(focus.iteration_count, 1)
+    if 2 * faulting_ns(focus) > time["host"] and label == "host":
+        return "Page faults are", f"the CPU spends {duration(faulting_ns(focus) / each)} touching unified memory that is on the GPU"
+    kernels = focus.work & run.activity.is_kernel
+    if 2 * launch_gaps_ns(focus) > idle_ns and kernels.any():
+        typical = duration(median(run.work.duration[kernels]))
+        count = counted(round(kernels.sum() / each), "kernel")
+        return "Launching is", f"finishes {count} (median {typical}) faster than the CPU launches them"
+    if label == "host":
+        top = focus.host[0]
+        named = 3 * top.total_ns > time["host"] and host_in_words(top)
+        amount = duration((top.total_ns if named else time["host"]) / each)
+        return "The CPU is", f"waits {amount} for {named or IDLE_LABELS['host']}"
+    if label == "unknown":
+        return "", f"is idle for {duration(time[label] / each)} before work whose launch was not recorded"
+    if label == "queued":
+        return "", f"launched work waits {duration(time[label] / each)} to start, as when another process has the GPU"
+    return "The CPU is", f"waits {duration(time[label] / each)} for {IDLE_LABELS[label]}"
+
+
+def _bound(run: Run, focus: Selection) -> str:
+    whole_ns = focus.window.length_ns if focus.iteration_count else focus.working_ns
+    if focus.busy_ns >= MOSTLY_BUSY_SHARE * focus.working_ns:
+        return _gpu_bound(run, focus, whole_ns)
+    limit, clause = _idle_cause(run, focus)
+    busy = f"GPU is busy {percent(focus.busy_ns, whole_ns)} of {_scope(run, focus)}"
+    if not limit or 2 * focus.busy_ns > whole_ns:
+        return f"The {busy}, and {clause}."
+    return f"{limit} the limit: the {busy}, and {clause}."
+
+
+def _startup(run: Run, waits: list[Wait]) -> str:
+    payers = sorted((wait for wait in waits if 10 * wait.startup_ns > run.startup.total), key=lambda w: -w.startup_ns)
+    billed = f", billed to {listed([wait.api for wait in payers[:3]])}" if payers else ""
+    whole = duration(run.activity.window.length_ns)
+    return f"One-time initialisation takes {duration(run.startup.total)} of the {whole} run{billed}."
+
+
+def _without_gpu_work(run: Run) -> str:
+    trace, window = run.trace, run.activity.window
+    counts = ((trace.calls, "CUDA call"), (trace.ranges, "range"), (trace.os_calls, "OS call"))
+    held = ", ".join(counted(len(table), noun) for table, noun in counts if len(table)) or "no events"
+    lacks = "no GPU work" if len(trace.calls) else "no CUDA events"
+    over = f" over {duration(window.length_ns)}" if window.length_ns else ""
+    return f"This capture has {lacks}, so what the GPU did is unknown. It holds {held}{over}."
+
+
+def verdict(selection: Selection, waits: list[Wait]) -> str:
+    run = selection.run
+    if run.device not in run.activity.busy:
+        return _without_gpu_work(run) if not len(run.work) else "This GPU did no work in the capture."
+    if run.trace.collected_metrics:
+        return "This run collected metrics, which replays and serialises kernels, so its times do not show what bounds it."
+    is_whole = selection.window.name == "all"
+    focus = run.focus if is_whole else selection
+    bound = _bound(run, focus) if focus.busy_ns else f"The GPU is idle throughout {_scope(run, focus)}."
+    if is_whole and run.startup_dominates and not focus.iteration_count:
+        kernels = run.work.start[run.activity.is_kernel]
+        first = f"The first kernel starts after {duration(kernels[0] - focus.window.start_ns)}, and the" if len(kernels) else "The"
+        return f"{_startup(run, waits)} {first} GPU works for only {duration(focus.busy_ns)} in all."
+    if is_whole and run.startup.total >= STARTUP_MATTERS * selection.window.length_ns:
+        brief = focus.window.length_ns < run.startup.total / 2
+        return f"{_startup(run, waits)} {bound}" if brief else f"{bound} {_startup(run, waits)}"
+    longest = max(waits, key=lambda wait: wait.waited_for_gpu_ns or 0, default=None)
+    if longest and 4 * (longest.waited_for_gpu_ns or 0) > selection.window.length_ns:
+        total = duration(longest.total_ns)
+        return f"{bound} {longest.api} totals {total} because it waits for the GPU's work, not because it is slow."
+    return bound

@@ -1,0 +1,319 @@
+"""What a report holds. Field names are the JSON's, and docs/json.md describes them."""
+
+from dataclasses import dataclass, field
+
+from gpuwhy.model.trace import Notice, Source
+
+FORMAT_VERSION = 1
+
+BUSY_LABELS = {
+    "compute": "running kernels",
+    "communication": "communicating with other GPUs",
+    "copy": "copying memory",
+}
+IDLE_LABELS = {
+    "profiler": "the profiler's own work",
+    "startup": "one-time initialisation",
+    "allocation": "allocating or freeing memory",
+    "copy_staging": "the CPU's side of copies",
+    "sync": "synchronisation calls",
+    "launch": "launch calls",
+    "host": "the program's own CPU code",
+    "queued": "launched work yet to start",
+    "unknown": "no launch was recorded",
+}
+
+
+@dataclass(frozen=True)
+class Window:
+    start_ns: int
+    end_ns: int
+    name: str = "all"
+
+    @property
+    def length_ns(self) -> int:
+        return self.end_ns - self.start_ns
+
+
+@dataclass(frozen=True)
+class Named:
+    name: str
+    total_ns: int
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    count: int
+    total_ns: int
+    mean_ns: int
+    median_ns: int
+    min_ns: int
+    max_ns: int
+
+
+@dataclass(frozen=True)
+class Transfer:
+    kind: str
+    count: int
+    total_ns: int
+    median_ns: int
+    bytes: int | None
+    bytes_per_second: float | None
+    pageable_count: int | None
+    pinned_count: int | None
+
+
+@dataclass(frozen=True)
+class RangeSummary(Summary):
+    kind: str
+    domain: str | None
+    gpu_ns: int | None
+    waited_for_gpu_ns: int | None
+
+
+@dataclass(frozen=True)
+class Wait:
+    api: str
+    count: int
+    total_ns: int
+    wall_ns: int
+    waited_for_gpu_ns: int | None
+    waited_for_accelerator_ns: int | None
+    own_ns: int
+    unexplained_ns: int
+    startup_ns: int
+    startup_count: int
+    profiler_ns: int
+    implicit: bool
+    waited_for: list[Named]
+    inside: str | None
+    explanation: str
+
+
+@dataclass(frozen=True)
+class CallCount:
+    name: str
+    count: int
+    per_iteration: int
+    in_iterations: int
+    outside: int
+    in_library: int
+    libraries: list[str]
+    explanation: str
+
+
+@dataclass(frozen=True)
+class HostShare:
+    name: str
+    total_ns: int
+    source: str  # range, os_call, samples or none
+    parent: str | None = None
+
+
+@dataclass(frozen=True)
+class TreeNode:
+    id: int
+    parent: int | None
+    depth: int
+    name: str
+    kind: str
+    count: int
+    total_ns: int
+    self_ns: int
+    share_of_parent: float | None
+    gpu_ns: int | None
+    waited_for_gpu_ns: int | None
+
+
+@dataclass(frozen=True)
+class Outlier:
+    index: int
+    duration_ns: int
+
+
+@dataclass(frozen=True)
+class IterationSummary:
+    count: int | None = None
+    warmup_count: int | None = None
+    source: str | None = None  # range or pattern
+    marker: str | None = None
+    mean_ns: int | None = None
+    median_ns: int | None = None
+    p99_ns: int | None = None
+    min_ns: int | None = None
+    max_ns: int | None = None
+    per_second: float | None = None
+    gpu_busy_ns: int | None = None
+    kernel_ns: int | None = None
+    host_median_ns: int | None = None
+    phases: dict[str, int] | None = None
+    outliers: list[Outlier] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class DeviceTime:
+    id: int
+    name: str | None
+    busy_ns: int
+    time: dict[str, int]
+
+
+@dataclass(frozen=True)
+class CounterSummary:
+    name: str
+    samples: int
+    mean: float
+    max: float
+
+
+@dataclass(frozen=True)
+class Mark:
+    name: str
+    count: int
+
+
+@dataclass(frozen=True)
+class ThreadSummary:
+    pid: int
+    rank: int | None
+    tid: int
+    name: str | None
+    calls: int
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str
+    line: int
+    function: str | None
+
+
+@dataclass(frozen=True)
+class Event:
+    kind: str  # call, work or idle
+    name: str
+    start_ns: int
+    end_ns: int
+
+
+@dataclass(frozen=True)
+class Finding:
+    id: str
+    title: str
+    cost_ns: int
+    saving_ns: int | None
+    saving_low_ns: int | None
+    saving_high_ns: int | None
+    saving_per_iteration_ns: int | None
+    saving_share: float | None
+    recurring: bool
+    minor: bool
+    evidence: list[str]
+    assumption: str | None
+    fix: str
+    example: str | None
+    locations: list[Location]
+    events: list[Event]
+    merged: list[str]
+
+
+@dataclass(frozen=True)
+class PathPart:
+    kind: str
+    name: str
+    share: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    format_version: int
+    simulated: bool
+    summary: str
+    unit: str  # iteration or run
+    baseline_ns: int
+    predicted_ns: int
+    low_ns: int
+    high_ns: int
+    recorded_ns: int
+    run_baseline_ns: int
+    run_predicted_ns: int
+    pinned_share: float
+    replayed_share: float
+    assumptions: list[str]
+    notes: list[str]
+    critical_path: list[PathPart]
+    critical_path_after: list[PathPart]
+
+
+@dataclass(frozen=True)
+class Difference:
+    name: str
+    before_ns: int | None
+    after_ns: int | None
+    change_ns: int
+    before_count: float | None = None
+    after_count: float | None = None
+
+
+@dataclass(frozen=True)
+class Move:
+    from_api: str
+    to_api: str
+    moved_ns: int
+
+
+@dataclass(frozen=True)
+class ComparisonData:
+    format_version: int
+    simulated: bool
+    summary: str
+    unit: str
+    before_ns: int
+    after_ns: int
+    change: float
+    noise_ns: int | None
+    significant: bool | None
+    before_iterations: int | None
+    after_iterations: int | None
+    before_items_per_second: float | None
+    after_items_per_second: float | None
+    warnings: list[str]
+    moved: list[Move]
+    time: list[Difference]
+    kernels: list[Difference]
+    transfers: list[Difference]
+    api: list[Difference]
+    ranges: list[Difference]
+
+
+@dataclass(frozen=True)
+class ReportData:
+    format_version: int
+    sources: list[Source]
+    simulated: bool
+    verdict: str
+    findings: list[Finding]
+    notices: list[Notice]
+    window: Window
+    time: dict[str, int]
+    time_device: int | None
+    devices: list[DeviceTime]
+    host: list[HostShare]
+    iterations: IterationSummary
+    waits: list[Wait]
+    calls_per_iteration: list[CallCount]
+    api: list[Summary]
+    kernels: list[Summary]
+    graphs: list[Summary]
+    transfers: list[Transfer]
+    ranges: list[RangeSummary]
+    marks: list[Mark]
+    library_calls: list[RangeSummary]
+    os_calls: list[Summary]
+    call_tree: list[TreeNode]
+    gpu_metrics: list[CounterSummary]
+    threads: list[ThreadSummary]
+    clock_skew_ns: int | None
+    layers: None = None
+    board: None = None
