@@ -17,7 +17,9 @@ def atomic_output(path: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
     """A temporary path that replaces `path` once it is complete."""
     if path.exists():
         if any(Path(given).exists() and path.samefile(given) for given in inputs):
-            raise GpuwhyError(f"{path} is also an input, and inputs are never overwritten. Choose another name.")
+            raise GpuwhyError(
+                f"{path} is also an input, and inputs are never overwritten. Choose another name."
+            )
         if not path.is_file():
             raise GpuwhyError(f"{path} is not a regular file. Give the name of a file to write.")
     target = path.resolve()
@@ -42,7 +44,9 @@ def cache_folder() -> Path:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
-        message = f"Cannot use the cache folder {folder}: {error.strerror}. Set GPUWHY_CACHE to a writable one."
+        message = (
+            f"Cannot use the cache folder {folder}: {error.strerror}. Set GPUWHY_CACHE to a writable one."
+        )
         raise GpuwhyError(message) from error
     return folder
 

@@ -49,7 +49,9 @@ class _Queue:
         """The last work to end by each time, of that launched early enough or with no known launch."""
         ends, rows = self._by_end
         at = np.searchsorted(ends, time, side="right") - 1
-        issued = np.append(np.where(self.activity.launcher[rows] < 0, NEVER, self.activity.issued[rows]), NEVER)
+        issued = np.append(
+            np.where(self.activity.launcher[rows] < 0, NEVER, self.activity.issued[rows]), NEVER
+        )
         for _ in range(LOOKS_BACK):
             at -= issued[at] >= launched_before
         return pick(rows, np.where(issued[at] < launched_before, at, -1))
@@ -98,7 +100,9 @@ class Blockers:
         found = np.full(len(stream), -1)
         for key, at in groups(stream + 1):
             if (key,) not in self._queues:
-                self._queues[key,] = _Queue(self.activity, self.activity.work_of_stream.get(key - 1, no_ints()))
+                self._queues[key,] = _Queue(
+                    self.activity, self.activity.work_of_stream.get(key - 1, no_ints())
+                )
             found[at] = self._queues[key,].launched_before(time[at])
         return found
 
@@ -122,7 +126,11 @@ class Blockers:
         rows = np.flatnonzero(activity.of_kind(SYNCS))
         kind, record = activity.kind[rows], calls.record[rows]
         on_event = (kind == CallKind.SYNC_EVENT) & (record >= 0)
-        stream = np.where(on_event, pick(calls.stream, record), np.where(kind == CallKind.SYNC_STREAM, calls.stream[rows], -1))
+        stream = np.where(
+            on_event,
+            pick(calls.stream, record),
+            np.where(kind == CallKind.SYNC_STREAM, calls.stream[rows], -1),
+        )
         known = pick(np.array([each.id >= 0 for each in activity.trace.streams]), stream, False)
         time = calls.start[np.where(on_event, record, rows)]
         whole = self._last_on_device(rows)
@@ -155,13 +163,19 @@ class Blockers:
         activity, calls, work = self.activity, self.calls, self.work
         rows = np.flatnonzero(activity.of_kind(COPIES) & (activity.last_work >= 0))
         own = activity.last_work[rows]
-        on_device = per_name(activity.trace, work.name[own], lambda name: "H" not in name and name != "unknown")
+        on_device = per_name(
+            activity.trace, work.name[own], lambda name: "H" not in name and name != "unknown"
+        )
         plain = (activity.kind[rows] == CallKind.COPY) & ~on_device
         blocks = plain | ((work.memory[own] == Memory.PAGEABLE) & ~on_device)
         self.blocking[rows] = blocks
         # A pageable copy to the device returns once it is staged, which can be before the transfer starts.
         before = activity.previous_in_stream[own]
-        staged = np.where(self._ended_by_return(before, rows) & (plain | (self._end[before] > calls.start[rows])), before, -1)
+        staged = np.where(
+            self._ended_by_return(before, rows) & (plain | (self._end[before] > calls.start[rows])),
+            before,
+            -1,
+        )
         begun = work.start[own] <= calls.end[rows]
         self.of_call[rows] = np.where(blocks, np.where(begun, own, staged), -1)
 
@@ -195,9 +209,16 @@ class Blockers:
         feeds = np.bincount(calls.thread[activity.last_work >= 0], minlength=len(activity.trace.threads)) > 0
         rows = np.flatnonzero(activity.is_outer & (activity.kind != CallKind.OTHER) & feeds[calls.thread])
         poll = activity.kind[rows] == CallKind.POLL
-        gap = np.where(calls.thread[rows[1:]] == calls.thread[rows[:-1]], calls.start[rows[1:]] - calls.end[rows[:-1]], FOREVER)
+        gap = np.where(
+            calls.thread[rows[1:]] == calls.thread[rows[:-1]],
+            calls.start[rows[1:]] - calls.end[rows[:-1]],
+            FOREVER,
+        )
         joined = poll[1:] & poll[:-1] & (gap <= MAX_SPIN_GAP_NS)
-        first, last = np.flatnonzero(poll & ~np.append(False, joined)), np.flatnonzero(poll & ~np.append(joined, False))
+        first, last = (
+            np.flatnonzero(poll & ~np.append(False, joined)),
+            np.flatnonzero(poll & ~np.append(joined, False)),
+        )
         enough = last - first + 1 >= MIN_SPIN_POLLS
         first, last = first[enough], last[enough]
         blocker = self._just_ended(rows[last], any_device=True)

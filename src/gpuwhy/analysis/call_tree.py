@@ -46,7 +46,9 @@ def paths(run: Run) -> Paths:
         example[node] = np.arange(len(node))
         found.parent.extend(parent[example].tolist())
         found.name.extend(texts[each] for each in name[example].tolist())
-        found.kind.extend(["call"] * len(keys) if kinds is None else (RANGE_KINDS[k] for k in kinds[example].tolist()))
+        found.kind.extend(
+            ["call"] * len(keys) if kinds is None else (RANGE_KINDS[k] for k in kinds[example].tolist())
+        )
         return node + first
 
     depth = _depths(nesting.parent)
@@ -54,7 +56,11 @@ def paths(run: Run) -> Paths:
     for level, rows in groups(np.where(shown, depth, MAX_DEPTH)):
         if level < MAX_DEPTH:
             of_range[rows] = add(of_range[nesting.parent[rows]], family[rows], names, ranges.kind[rows])
-    around = nesting.around_call if (depth < MAX_DEPTH).all() else pick(nesting.nearest(shown), nesting.around_call)
+    around = (
+        nesting.around_call
+        if (depth < MAX_DEPTH).all()
+        else pick(nesting.nearest(shown), nesting.around_call)
+    )
     outer = run.activity.is_outer
     found.of_call[outer] = add(of_range[around[outer]], run.calls.name[outer], run.names, None)
     return found
@@ -69,7 +75,9 @@ def call_tree(selection: Selection) -> list[TreeNode]:
     of_call = np.where(selection.calls, tree.of_call, -1)
 
     def total(range_values: Ints, call_values: Ints) -> list[int]:
-        return (sum_by(of_range, range_values, size + 1) + sum_by(of_call, call_values, size + 1))[:-1].tolist()
+        return (sum_by(of_range, range_values, size + 1) + sum_by(of_call, call_values, size + 1))[
+            :-1
+        ].tolist()
 
     count = total(np.ones(len(ranges), np.int64), np.ones(len(run.calls), np.int64))
     total_ns = total(ranges.duration, run.calls.duration)

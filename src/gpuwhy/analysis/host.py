@@ -36,11 +36,15 @@ class _Breakdown:
         inclusive = spans.covered(ranges.start[rows], ranges.end[rows])
         rows, inclusive = rows[inclusive > 0], inclusive[inclusive > 0]
         position = np.searchsorted(rows, above[rows])
-        own = np.maximum(inclusive - sum_by(np.where(above[rows] < 0, -1, position), inclusive, len(rows) + 1)[:-1], 0)
+        own = np.maximum(
+            inclusive - sum_by(np.where(above[rows] < 0, -1, position), inclusive, len(rows) + 1)[:-1], 0
+        )
         rest = spans - Intervals.of(ranges.start[roots], ranges.end[roots])
         if own.sum() > spans.total - rest.total:  # start/end ranges may overlap their siblings
             own = (own * ((spans.total - rest.total) / own.sum())).astype(np.int64)
-        pairs, pair = factorize(family[rows].astype(np.int64) * (len(names) + 1) + pick(family, above[rows]) + 1)
+        pairs, pair = factorize(
+            family[rows].astype(np.int64) * (len(names) + 1) + pick(family, above[rows]) + 1
+        )
         for key, total in zip(pairs.tolist(), sum_by(pair, own, len(pairs)).tolist(), strict=True):
             name, parent = divmod(key, len(names) + 1)
             self.totals[names[name], "range", names[parent - 1] if parent else None] += total
@@ -65,12 +69,16 @@ class _Breakdown:
             # Samples show only a running thread, so they stand for no more than their own period each.
             period_ns = min(spans.total / counts.sum(), 2 * float(np.median(np.diff(samples.start[rows]))))
             for name in np.flatnonzero(counts).tolist():
-                self.totals[self.trace.names[name], "samples", None] += (share := int(counts[name] * period_ns))
+                self.totals[self.trace.names[name], "samples", None] += (
+                    share := int(counts[name] * period_ns)
+                )
                 left_ns -= share
         self.totals[UNRECORDED, "none", None] += left_ns
 
 
-def host_breakdown(nesting: Nesting, host_by_thread: dict[int, Intervals], within: Intervals, steps: Ints | None) -> list[HostShare]:
+def host_breakdown(
+    nesting: Nesting, host_by_thread: dict[int, Intervals], within: Intervals, steps: Ints | None
+) -> list[HostShare]:
     """The user's own ranges say the most, then any other range, then OS calls, then CPU samples.
 
     The ranges in `steps` mark whole iterations, and so say little.
@@ -79,12 +87,18 @@ def host_breakdown(nesting: Nesting, host_by_thread: dict[int, Intervals], withi
     by_user = (ranges.kind == RangeKind.USER) | (ranges.kind == RangeKind.ASYNC)
     if steps is not None:
         by_user[steps] = False
-    tiers = [(mask, pick(nesting.nearest(mask), nesting.parent)) for mask in (by_user, nesting.nests) if mask.any()]
+    tiers = [
+        (mask, pick(nesting.nearest(mask), nesting.parent)) for mask in (by_user, nesting.nests) if mask.any()
+    ]
     for thread, host in host_by_thread.items():
         spans = host & within
         for wanted, above in tiers:
             for owner in dict.fromkeys([thread, nesting.works_for.get(thread, thread)]):
                 spans = breakdown.by_ranges(spans, owner, wanted, above)
         breakdown.by_samples(breakdown.by_os_calls(spans, thread), thread)
-    shares = [HostShare(name, total, source, parent) for (name, source, parent), total in breakdown.totals.items()]
-    return sorted((each for each in shares if each.total_ns), key=lambda s: (-s.total_ns, s.name, s.parent or ""))
+    shares = [
+        HostShare(name, total, source, parent) for (name, source, parent), total in breakdown.totals.items()
+    ]
+    return sorted(
+        (each for each in shares if each.total_ns), key=lambda s: (-s.total_ns, s.name, s.parent or "")
+    )

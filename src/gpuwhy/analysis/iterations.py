@@ -27,6 +27,7 @@ class Iterations:
     done: Ints  # when each iteration's last call, range and GPU work had all ended
     of_call: Ints  # -1 outside iterations
     warmup: int
+    threads: Mask  # those that feed the chosen GPU; the others' calls are not part of this loop
 
     def __len__(self) -> int:
         return len(self.done)
@@ -58,7 +59,9 @@ class Iterations:
         usual = np.median(steady[: blocks * size].reshape(blocks, size), axis=1)
         usual = usual[np.minimum(np.arange(len(steady)) // size, blocks - 1)]
         spread = np.median(np.abs(steady - usual))
-        slow = np.flatnonzero(steady > np.maximum(usual * OUTLIER_FACTOR, usual + OUTLIER_DEVIATIONS * spread))
+        slow = np.flatnonzero(
+            steady > np.maximum(usual * OUTLIER_FACTOR, usual + OUTLIER_DEVIATIONS * spread)
+        )
         return slow[np.argsort(-steady[slow], kind="stable")] + self.warmup
 
 
@@ -131,7 +134,10 @@ def _beside(nesting: Nesting, marker: Marker) -> Ints:
         return no_ints()
     part, kind = nesting.ranges_of_thread[int(marker.thread[0])], nesting.ranges.kind
     alike = np.isin(nesting.parent[part], distinct(nesting.parent[marker.ranges]))
-    return np.flatnonzero(alike & ~nesting.ranges.unclosed[part] & (kind[part] == kind[marker.ranges[0]])) + part.start
+    return (
+        np.flatnonzero(alike & ~nesting.ranges.unclosed[part] & (kind[part] == kind[marker.ranges[0]]))
+        + part.start
+    )
 
 
 def _range_ends(nesting: Nesting, beside: Ints, marker: Marker, start: Ints) -> Ints:
@@ -160,7 +166,9 @@ def _warmup(duration: Ints, first_is_whole: bool) -> int:
     return count
 
 
-def find_iterations(nesting: Nesting, device: int | None, count: int | None, name: str | None) -> Iterations | None:
+def find_iterations(
+    nesting: Nesting, device: int | None, count: int | None, name: str | None
+) -> Iterations | None:
     sequence = Sequence(nesting, device)
     marker = find_marker(nesting, sequence, count, name)
     if marker is None:
@@ -190,11 +198,11 @@ def find_iterations(nesting: Nesting, device: int | None, count: int | None, nam
     if working.any() and count is None:
         # A loop that ends by finding no more data leaves a last marker with no work.
         keep[np.flatnonzero(working)[-1] + 1 :] = False
-    return _timed(nesting, marker, keep, host_start, host_end, of_call)
+    return _timed(sequence, marker, keep, host_start, host_end, of_call)
 
 
-def _timed(nesting: Nesting, marker: Marker, keep: Mask, start: Ints, end: Ints, of_call: Ints) -> Iterations:
-    activity, size = nesting.activity, len(start)
+def _timed(sequence: Sequence, marker: Marker, keep: Mask, start: Ints, end: Ints, of_call: Ints) -> Iterations:
+    activity, size = sequence.activity, len(start)
     # A watchdog thread's polls say nothing about when an iteration ended.
     ending = np.where(activity.kind == CallKind.POLL, -1, of_call)
     end = np.maximum(end, max_by(ending, activity.calls.end, size + 1)[:-1])
@@ -208,11 +216,15 @@ def _timed(nesting: Nesting, marker: Marker, keep: Mask, start: Ints, end: Ints,
     start, end, done = start[kept], end[kept], np.maximum.accumulate(done[kept])
     start[0] = start.min()
     lag = int((done - end).max())
-    if concurrent == 1 and marker.ranges is not None and lag * 20 <= (done[-1] - start[0]) * min(1, 10 / len(kept)):
+    if (
+        concurrent == 1
+        and marker.ranges is not None
+        and lag * 20 <= (done[-1] - start[0]) * min(1, 10 / len(kept))
+    ):
         done = np.maximum.accumulate(end)  # the GPU keeps up, so the program's own ranges give the pace
     duration = np.diff(done, prepend=start[0])
     # Where the CPU pauses between iterations, the first lacks its pause and cannot stand for the others.
     pause = median(np.maximum(start[1:] - end[:-1], 0))
     first_is_whole = concurrent == 1 and marker.ranges is not None and pause * 20 <= median(duration)
     warmup = _warmup(duration, first_is_whole)
-    return Iterations(marker.take(kept), start, end, done, position[of_call][activity.outer], warmup)
+    return Iterations(marker.take(kept), start, end, done, position[of_call][activity.outer], warmup, sequence.threads)

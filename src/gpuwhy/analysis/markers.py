@@ -32,7 +32,9 @@ SCORED_CALLS = 200_000  # candidates are compared on this many calls, from the m
 _HINTS = [
     re.compile(r"^ProfilerStep#"),
     re.compile(r"(?i)(?<![a-z.#])(step|iter|iteration|frame)(?![a-z])"),
-    re.compile(r"(?i)(?<![a-z])(batch(?![ _]?norm)|infer|inference|enqueue|execute|predict|request)(v\d)?(?![a-z])"),
+    re.compile(
+        r"(?i)(?<![a-z])(batch(?![ _]?norm)|infer|inference|enqueue|execute|predict|request)(v\d)?(?![a-z])"
+    ),
 ]
 
 
@@ -49,7 +51,9 @@ class Marker:
 
     def take(self, rows: Ints | Mask | slice) -> "Marker":
         ranges = None if self.ranges is None else self.ranges[rows]
-        return replace(self, start=self.start[rows], end=self.end[rows], thread=self.thread[rows], ranges=ranges)
+        return replace(
+            self, start=self.start[rows], end=self.end[rows], thread=self.thread[rows], ranges=ranges
+        )
 
     def lanes(self) -> list[Ints]:
         """The marker's rows for each thread if several threads loop at once, else all as one."""
@@ -93,7 +97,9 @@ class Sequence:
         # A launch is known by its kernel, and any other call by its own name.
         last = activity.last_work
         single = np.bincount(activity.launcher + 1, minlength=len(calls) + 1)[1:] == 1
-        self.token: Ints = np.where(single & (activity.kind == CallKind.LAUNCH), pick(work.name, last), calls.name)
+        self.token: Ints = np.where(
+            single & (activity.kind == CallKind.LAUNCH), pick(work.name, last), calls.name
+        )
         directed = single & (activity.kind != CallKind.LAUNCH)
         self.token = np.where(directed, pick(work.name, last), self.token)
         own = np.where(single, last, -1)[self.rows]
@@ -123,7 +129,9 @@ class Sequence:
         for rows in lanes:
             start, *sums = self._prefixes(int(marker.thread[rows[0]]) if len(lanes) > 1 else -1, strict)
             edges = np.searchsorted(start, marker.start[rows])
-            hashes[rows[:-1]], launches[rows[:-1]], weight[rows[:-1]] = (np.diff(each[edges]) for each in sums)
+            hashes[rows[:-1]], launches[rows[:-1]], weight[rows[:-1]] = (
+                np.diff(each[edges]) for each in sums
+            )
         _, kinds, counts = np.unique(hashes, return_inverse=True, return_counts=True)
         regular = (kinds == (np.bincount(kinds, weight) * (counts > 1)).argmax()) & (counts[kinds] > 1)
         usual = median(launches[regular] if regular.any() else launches)
@@ -140,7 +148,10 @@ class Sequence:
         at = np.flatnonzero(regular)
         if (count := len(at)) < 2 or count < MIN_REGULAR * (at[-1] - at[0] + 1):
             return marker
-        if count < CONVINCING_PASSES and launches[at].sum() * (count + 1) < MIN_EXPLAINED * count * self.launch_count:
+        if (
+            count < CONVINCING_PASSES
+            and launches[at].sum() * (count + 1) < MIN_EXPLAINED * count * self.launch_count
+        ):
             return marker
         # Each lane's last pass has no next marker to end it, and is taken to be like the others.
         lanes = len(sample.lanes())
@@ -153,7 +164,9 @@ class Sequence:
         reach = np.maximum.accumulate(marker.end)
         low = np.searchsorted(start, np.maximum(marker.start, np.append(marker.start[:1], reach[:-1])))
         before, after = weight[low], weight[np.searchsorted(start, reach)]
-        return bool(np.maximum(after - before, 0).sum() >= max(MIN_EXPLAINED * (after[-1] - before[0]), MIN_HELD))
+        return bool(
+            np.maximum(after - before, 0).sum() >= max(MIN_EXPLAINED * (after[-1] - before[0]), MIN_HELD)
+        )
 
 
 def _range_markers(nesting: Nesting, sequence: Sequence, wanted: str | None) -> Iterator[Marker]:
@@ -171,7 +184,9 @@ def _range_markers(nesting: Nesting, sequence: Sequence, wanted: str | None) -> 
         repeated = [each for each in longest if counts[each] > 2]
         chosen = list(dict.fromkeys(hinted[:MAX_CANDIDATES] + repeated[:MAX_CANDIDATES]))
     else:
-        chosen = [each for each in longest if names[each] == wanted] or [e for e in longest if wanted in names[e]][:1]
+        chosen = [each for each in longest if names[each] == wanted] or [
+            e for e in longest if wanted in names[e]
+        ][:1]
         if not chosen:
             choices = ", ".join(repr(clipped(names[each])) for each in longest[:12]) or "none"
             raise GpuwhyError(f"No range is called {wanted!r}. The longest ranges are: {choices}.")
@@ -192,17 +207,23 @@ def _pattern_markers(sequence: Sequence, count: int | None) -> Iterator[Marker]:
     launched = np.bincount(tokens, sequence.weight, len(occurrences))
     # Calls that occur equally often are likely parts of one loop. The heaviest groups are tried.
     heavy = np.bincount(occurrences, launched) + 1e-9 / (1 + np.arange(occurrences.max(initial=0) + 1))
-    sizes = sorted((size for size in distinct(occurrences).tolist() if size > 2), key=lambda size: -heavy[size])
+    sizes = sorted(
+        (size for size in distinct(occurrences).tolist() if size > 2), key=lambda size: -heavy[size]
+    )
     sizes = sorted({*sizes[:MAX_CANDIDATES], *sorted(sizes)[: MAX_CANDIDATES // 3]})
     for rank, size in enumerate(sizes):
         alike = np.flatnonzero(occurrences == size)
         for token in dict.fromkeys([alike[first[alike].argmin()], alike[launched[alike].argmax()]]):
             rows = sequence.rows[tokens == token]
             name = short_kernel_name(activity.trace.names[token])
-            marker = Marker(name, activity.calls.start[rows], activity.calls.end[rows], activity.calls.thread[rows])
+            marker = Marker(
+                name, activity.calls.start[rows], activity.calls.end[rows], activity.calls.thread[rows]
+            )
             if count is not None and size % count == 0:
                 yield marker.take(slice(None, None, size // count))
-            for stride in range(1, min(MAX_STRIDE if rank < 2 else 1, size // 3) + 1) if count is None else ():
+            for stride in (
+                range(1, min(MAX_STRIDE if rank < 2 else 1, size // 3) + 1) if count is None else ()
+            ):
                 yield marker.take(slice(None, None, stride))
 
 

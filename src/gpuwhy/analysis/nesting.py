@@ -10,13 +10,17 @@ from gpuwhy.analysis.activity import Activity, per_name
 from gpuwhy.model.arrays import FOREVER, Ints, Mask, pick, prefix_sums, runs
 from gpuwhy.model.trace import RangeKind
 
-_LIBRARY_DOMAIN = re.compile(r"(?i)tensorrt|nccl|cccl|thrust|dali|rmm|raft|^cub$|^lib|^cu(dnn|blas|df|ml|fft|sparse|solver)")
+_LIBRARY_DOMAIN = re.compile(
+    r"(?i)tensorrt|nccl|cccl|thrust|dali|rmm|raft|^cub$|^lib|^cu(dnn|blas|df|ml|fft|sparse|solver)"
+)
 _TENSORRT_RANGE = re.compile(r"ExecutionContext::|myelin")
 
 
 def family(name: str) -> str:
     """A range's name less its counter, so that "step 7" and "step 8" are one thing."""
-    counter = re.search(r"(?i)(?:#|\b(?:step|iter|iteration|frame|batch|epoch|request)[ _:=#(\[]*)(\d+)", name)
+    counter = re.search(
+        r"(?i)(?:#|\b(?:step|iter|iteration|frame|batch|epoch|request)[ _:=#(\[]*)(\d+)", name
+    )
     return name[: counter.start(1)] + "N" + name[counter.end(1) :] if counter else name
 
 
@@ -78,7 +82,9 @@ class Nesting:
     def families(self) -> tuple[list[str], Ints]:
         """The distinct families, and each range's."""
         known: dict[str, int] = {}
-        of_range = per_name(self.trace, self.ranges.name, lambda n: known.setdefault(family(n), len(known)), np.int32)
+        of_range = per_name(
+            self.trace, self.ranges.name, lambda n: known.setdefault(family(n), len(known)), np.int32
+        )
         return list(known), of_range
 
     @cached_property
@@ -96,7 +102,8 @@ class Nesting:
         library[in_domain] = per_name(trace, ranges.domain[in_domain], of_domain, np.int32)
         by_name = {
             "PyTorch": ranges.kind == RangeKind.OPERATOR,
-            "TensorRT": (library < 0) & per_name(trace, ranges.name, lambda n: bool(_TENSORRT_RANGE.match(n))),
+            "TensorRT": (library < 0)
+            & per_name(trace, ranges.name, lambda n: bool(_TENSORRT_RANGE.match(n))),
         }
         for name, rows in by_name.items():
             library[rows] = known.setdefault(name, len(known))
@@ -112,13 +119,21 @@ class Nesting:
         """PyTorch runs a backward pass on its own thread, while the thread that asked for it waits."""
         activity, ranges = self.activity, self.ranges
         operators = np.flatnonzero(ranges.kind == RangeKind.OPERATOR)
-        is_backward = per_name(self.trace, ranges.name[operators], lambda n: "Backward" in n or "autograd::" in n)
-        backward = np.bincount(ranges.thread[operators[is_backward & (self.parent[operators] < 0)]], minlength=1)
+        is_backward = per_name(
+            self.trace, ranges.name[operators], lambda n: "Backward" in n or "autograd::" in n
+        )
+        backward = np.bincount(
+            ranges.thread[operators[is_backward & (self.parent[operators] < 0)]], minlength=1
+        )
         roots = np.bincount(ranges.thread[self.nests & (self.parent < 0)], minlength=len(backward))
         helpers = set(np.flatnonzero(2 * backward > roots[: len(backward)]).tolist())
-        helpers |= {at for at, thread in enumerate(self.trace.threads) if thread.name.startswith("pt_autograd")}
+        helpers |= {
+            at for at, thread in enumerate(self.trace.threads) if thread.name.startswith("pt_autograd")
+        }
         busiest: dict[int, int] = {}
-        for thread, part in sorted(activity.calls_of_thread.items(), key=lambda t: activity.launches_kernel[t[1]].sum()):
+        for thread, part in sorted(
+            activity.calls_of_thread.items(), key=lambda t: activity.launches_kernel[t[1]].sum()
+        ):
             if thread not in helpers and activity.launches_kernel[part].any():
                 busiest[int(activity.thread_process[thread])] = thread
         owners = {helper: busiest.get(int(activity.thread_process[helper])) for helper in helpers}
@@ -132,7 +147,9 @@ class Nesting:
             for owner in {thread, self.works_for.get(thread, thread)}:
                 if part := self.ranges_of_thread.get(owner):
                     low = np.searchsorted(calls.start[made], ranges.start[part]) + made.start
-                    spans.append((part, low, np.searchsorted(calls.start[made], ranges.end[part]) + made.start))
+                    spans.append(
+                        (part, low, np.searchsorted(calls.start[made], ranges.end[part]) + made.start)
+                    )
         return spans
 
     def sum_of_calls(self, values: Any) -> Ints:

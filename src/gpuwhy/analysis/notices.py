@@ -28,7 +28,10 @@ def _missing(run: Run) -> Iterator[Notice]:
             "ends, and record again.",
         )
     elif not len(run.calls):
-        yield Notice("no-calls", "There are no CUDA calls, so idle time has no known cause. Record with API tracing on.")
+        yield Notice(
+            "no-calls",
+            "There are no CUDA calls, so idle time has no known cause. Record with API tracing on.",
+        )
     elif unlinked := int(((activity.launcher < 0) & ~activity.is_migration).sum()):
         share = percent(unlinked, int((~activity.is_migration).sum()))
         text = f"The call is missing for {counted(unlinked, 'GPU event')} ({share}), as when a capture begins mid-run."
@@ -45,7 +48,9 @@ def notices(run: Run) -> list[Notice]:
         text = f"{counted(unclosed, 'range')} never closed ({listed(names)}), and counted until the last NVTX event."
         found.append(Notice("unclosed-ranges", text))
     if early.max(initial=0) > ROUNDING_NS:
-        text = f"The CPU and GPU clocks disagree: {counted(len(early), 'GPU event')} start before their calls, "
+        text = (
+            f"The CPU and GPU clocks disagree: {counted(len(early), 'GPU event')} start before their calls, "
+        )
         found.append(Notice("clock-skew", text + f"by up to {duration(int(early.max()))}."))
     wanted, loop = run.expected_iterations, run.iterations
     if wanted is not None and (loop is None or len(loop) != wanted):

@@ -3,14 +3,22 @@
 import numpy as np
 
 from gpuwhy.analysis import tables
-from gpuwhy.analysis.call_counts import call_counts
+from gpuwhy.analysis.call_counts import call_counts, iteration_noun
 from gpuwhy.analysis.call_tree import call_tree
 from gpuwhy.analysis.notices import notices
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.verdict import verdict
 from gpuwhy.analysis.wait_table import wait_table
 from gpuwhy.model.arrays import median
-from gpuwhy.model.report import BUSY_LABELS, FORMAT_VERSION, DeviceTime, Finding, IterationSummary, Outlier, ReportData
+from gpuwhy.model.report import (
+    BUSY_LABELS,
+    FORMAT_VERSION,
+    DeviceTime,
+    Finding,
+    IterationSummary,
+    Outlier,
+    ReportData,
+)
 from gpuwhy.model.trace import WorkKind
 from gpuwhy.model.units import SECOND
 
@@ -26,6 +34,7 @@ def iteration_summary(run: Run) -> IterationSummary:
         warmup_count=loop.warmup,
         source="pattern" if loop.marker.ranges is None else "range",
         marker=loop.marker.name,
+        noun=iteration_noun(run),
         mean_ns=round(float(steady_ns.mean())),
         median_ns=median(steady_ns),
         p99_ns=round(float(np.quantile(steady_ns, 0.99))),
@@ -49,7 +58,9 @@ def _devices(selection: Selection) -> list[DeviceTime]:
     run, found = selection.run, []
     for position in run.activity.busy:
         device, time = run.trace.devices[position], run.partition(position).time(selection.window)
-        found.append(DeviceTime(device.id, device.name or None, sum(time[label] for label in BUSY_LABELS), time))
+        found.append(
+            DeviceTime(device.id, device.name or None, sum(time[label] for label in BUSY_LABELS), time)
+        )
     return found
 
 

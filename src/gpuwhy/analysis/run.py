@@ -65,7 +65,11 @@ class Selection:
 
 class Run:
     def __init__(
-        self, trace: Trace, device: int | None = None, iterations: int | None = None, marker: str | None = None
+        self,
+        trace: Trace,
+        device: int | None = None,
+        iterations: int | None = None,
+        marker: str | None = None,
     ) -> None:
         self.trace, self.calls, self.work, self.names = trace, trace.calls, trace.work, trace.names
         self.activity = Activity(trace)
@@ -73,7 +77,9 @@ class Run:
         if device is not None:
             ids = [each.id for each in trace.devices]
             if device not in ids:
-                raise GpuwhyError(f"There is no GPU {device} in this capture. It has: {', '.join(map(str, ids)) or 'none'}.")
+                raise GpuwhyError(
+                    f"There is no GPU {device} in this capture. It has: {', '.join(map(str, ids)) or 'none'}."
+                )
             self.device = ids.index(device)
         if iterations is not None and iterations < 1:
             raise GpuwhyError(f"The number of iterations must be 1 or more, not {iterations}.")
@@ -114,7 +120,10 @@ class Run:
     def startup_dominates(self) -> bool:
         """Whether initialisation is a real part of the run, and outweighs the stretch in which kernels ran."""
         working, paid_ns = self.activity.spans_of(self.activity.is_kernel).hull, self.startup.total
-        return paid_ns >= STARTUP_PART * self.activity.window.length_ns and paid_ns > (working - self.startup).total
+        return (
+            paid_ns >= STARTUP_PART * self.activity.window.length_ns
+            and paid_ns > (working - self.startup).total
+        )
 
     def partition(self, device: int | None) -> Partition:
         if device not in self._partitions:
@@ -124,7 +133,9 @@ class Run:
     @cached_property
     def everything(self) -> Selection:
         window = self.activity.window
-        return Selection(self, window, np.ones(len(self.calls), np.bool_), np.ones(len(self.work), np.bool_), window)
+        return Selection(
+            self, window, np.ones(len(self.calls), np.bool_), np.ones(len(self.work), np.bool_), window
+        )
 
     @cached_property
     def steady(self) -> Selection:
@@ -151,14 +162,19 @@ class Run:
     def _from_iteration(self, first: int, name: str) -> Selection:
         loop, activity = self._loop(name), self.activity
         window = Window(int(loop.begin[first]), int(loop.done[-1]), name)
-        host_start = loop.host_start[first:].min(initial=loop.host_end[first - 1] if first else loop.host_start[0])
+        host_start = loop.host_start[first:].min(
+            initial=loop.host_end[first - 1] if first else loop.host_start[0]
+        )
         host = Window(int(host_start), int(loop.host_end.max()), name)
         # Other devices' threads are not part of the loop, and are chosen by time.
-        in_loop = np.bincount(self.calls.thread[loop.of_call >= 0], minlength=len(self.trace.threads)) > 0
         by_time = (self.calls.start >= host.start_ns) & (self.calls.start < host.end_ns)
-        calls = np.where(in_loop[self.calls.thread], loop.of_call >= first, by_time)
-        unlinked = (activity.launcher < 0) & (self.work.start >= window.start_ns) & (self.work.start < window.end_ns)
-        return Selection(self, window, calls, pick(calls, activity.launcher, False) | unlinked, host, len(loop) - first)
+        calls = np.where(loop.threads[self.calls.thread], loop.of_call >= first, by_time)
+        unlinked = (
+            (activity.launcher < 0) & (self.work.start >= window.start_ns) & (self.work.start < window.end_ns)
+        )
+        return Selection(
+            self, window, calls, pick(calls, activity.launcher, False) | unlinked, host, len(loop) - first
+        )
 
     def select(self, window: str | tuple[int, int]) -> Selection:
         if window == "all":

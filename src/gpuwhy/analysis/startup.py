@@ -25,7 +25,9 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
     steady = iterations.of_call >= max(iterations.warmup, 1) if iterations else np.zeros(len(calls), np.bool_)
     loading = activity.overhead_in_calls(OverheadKind.LOADING)
     found = (activity.of_kind([CallKind.INIT]) & ~steady) | ((loading >= MS) & (2 * loading > not_waiting_ns))
-    slow = np.flatnonzero((not_waiting_ns >= MIN_NS) & activity.is_outer & ~found & ~activity.of_kind(_NEVER_STARTUP))
+    slow = np.flatnonzero(
+        (not_waiting_ns >= MIN_NS) & activity.is_outer & ~found & ~activity.of_kind(_NEVER_STARTUP)
+    )
     if not len(slow):
         return found & activity.is_outer
 
@@ -41,7 +43,9 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
     paid = is_first | (not_waiting_ns[slow] >= TIMES_THE_USUAL * usual)
 
     # A first call can be a synchronize, but a later long one is a wait that the capture does not explain.
-    paid &= ~activity.of_kind(SYNCS)[slow] | (is_first & (calls.start[slow] < activity.work.start.min(initial=-1)))
+    paid &= ~activity.of_kind(SYNCS)[slow] | (
+        is_first & (calls.start[slow] < activity.work.start.min(initial=-1))
+    )
     paid &= ~activity.of_kind(FREES)[slow] | (calls.start[slow] < last_use)
     staging_ns = pick(work.size_bytes, own, 0) * STAGING_NS_PER_BYTE
     paid &= ~activity.of_kind(COPIES)[slow] | ((own >= 0) & (not_waiting_ns[slow] > staging_ns + MIN_NS))

@@ -25,7 +25,9 @@ _STATISTICS = {
 }
 
 
-def _grouped(run: Run, rows: Mask, keys: dict[str, Any], values: dict[str, Any], **results: pl.Expr) -> list[Any]:
+def _grouped(
+    run: Run, rows: Mask, keys: dict[str, Any], values: dict[str, Any], **results: pl.Expr
+) -> list[Any]:
     """A row for each key, the longest first. Names are sorted, so ties fall in their order."""
     frame = pl.DataFrame(keys | values)
     frame = frame if rows.all() else frame.filter(pl.Series(rows))
@@ -35,7 +37,10 @@ def _grouped(run: Run, rows: Mask, keys: dict[str, Any], values: dict[str, Any],
 
 
 def summaries(run: Run, spans: Spans, rows: Mask) -> list[Summary]:
-    return [Summary(**row) for row in _grouped(run, rows, {"name": spans.name}, {"ns": spans.duration}, **_STATISTICS)]
+    return [
+        Summary(**row)
+        for row in _grouped(run, rows, {"name": spans.name}, {"ns": spans.duration}, **_STATISTICS)
+    ]
 
 
 def transfers(selection: Selection) -> list[Transfer]:
@@ -54,7 +59,9 @@ def transfers(selection: Selection) -> list[Transfer]:
     )
     for row in found:
         known = row["bytes"] is not None and row["total_ns"]
-        row.update(kind=row.pop("name"), bytes_per_second=row["bytes"] * SECOND / row["total_ns"] if known else None)
+        row.update(
+            kind=row.pop("name"), bytes_per_second=row["bytes"] * SECOND / row["total_ns"] if known else None
+        )
     return [Transfer(**row) for row in found]
 
 
@@ -72,7 +79,9 @@ def ranges(selection: Selection) -> list[RangeSummary]:
         waited_for_gpu_ns=pl.col("waited").sum(),
     )
     for row in found:
-        row.update(kind=RANGE_KINDS[row["kind"]], domain=run.names[row["domain"]] if row["domain"] >= 0 else None)
+        row.update(
+            kind=RANGE_KINDS[row["kind"]], domain=run.names[row["domain"]] if row["domain"] >= 0 else None
+        )
         if not len(run.work):
             row.update(gpu_ns=None, waited_for_gpu_ns=None)
     return [RangeSummary(**row) for row in found]
@@ -105,5 +114,7 @@ def threads(selection: Selection) -> list[ThreadSummary]:
     for position in np.flatnonzero(seen).tolist():
         thread = trace.threads[position]
         process = trace.processes[thread.process]
-        found.append(ThreadSummary(process.pid, process.rank, thread.tid, thread.name or None, int(calls[position])))
+        found.append(
+            ThreadSummary(process.pid, process.rank, thread.tid, thread.name or None, int(calls[position]))
+        )
     return sorted(found, key=lambda thread: -thread.calls)

@@ -4,13 +4,15 @@ from gpuwhy.analysis.call_counts import iteration_noun
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.wait_table import work_in_words
 from gpuwhy.model.arrays import Mask, median, sum_by
+from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, HostShare, Wait
 from gpuwhy.model.trace import Memory
-from gpuwhy.model.units import US, clipped, counted, duration, listed, percent, share
+from gpuwhy.model.units import MS, US, clipped, counted, duration, listed, percent, share
 
 GPU_BOUND_SHARE = 0.8
 MOSTLY_BUSY_SHARE = 0.7
 STARTUP_MATTERS = 0.25
+FAULT_GAP_NS = 10 * MS
 SHORT_GAP_NS = 200 * US  # the Python and dispatch code between two launches of a framework
 
 
@@ -29,12 +31,13 @@ def launch_gaps_ns(selection: Selection) -> int:
     return sum((labels[label] & short).total for label in ("host", "launch", "queued"))
 
 
-def faulting_ns(selection: Selection) -> int:
-    """Idle time between one page fault's migration and the next."""
+def between_faults(selection: Selection) -> Intervals:
+    """From one page fault's migration to the next, while they keep coming."""
     run = selection.run
-    faults = run.activity.spans_of(selection.work & (run.work.memory == Memory.FAULTED))
-    between = faults.gaps().where(slice(1, -1))
-    return (between.where(between.lengths < 50 * SHORT_GAP_NS) & run.partition(run.device).labels["host"]).total
+    between = (
+        run.activity.spans_of(selection.work & (run.work.memory == Memory.FAULTED)).gaps().where(slice(1, -1))
+    )
+    return between.where(between.lengths < FAULT_GAP_NS)
 
 
 def host_in_words(top: HostShare) -> str:
@@ -55,11 +58,16 @@ def _scope(run: Run, focus: Selection) -> str:
 
 def _gpu_bound(run: Run, focus: Selection, whole_ns: int) -> str:
     activity, label = run.activity, max(BUSY_LABELS, key=lambda each: focus.time[each])
-    kinds = {"compute": activity.is_kernel & ~activity.is_communication, "communication": activity.is_communication}
+    kinds = {
+        "compute": activity.is_kernel & ~activity.is_communication,
+        "communication": activity.is_communication,
+    }
     rows = kinds.get(label, ~activity.is_kernel) & (activity.device == run.device)
     name, part = heaviest(run, rows & focus.work if (rows & focus.work).any() else rows)
     what = f"{'mostly with' if part > 0.5 else 'most of all with'} {work_in_words(name)}"
-    limit = {"compute": "The GPU is", "communication": "Communication between GPUs is", "copy": "Copies are"}[label]
+    limit = {"compute": "The GPU is", "communication": "Communication between GPUs is", "copy": "Copies are"}[
+        label
+    ]
     busy = f"{'it' if label == 'compute' else 'the GPU'} is busy {percent(focus.busy_ns, whole_ns)}"
     degree = "" if focus.busy_ns >= GPU_BOUND_SHARE * focus.working_ns else "main "
     return f"{limit} the {degree}limit: {busy} of {_scope(run, focus)}, {what}."
@@ -71,8 +79,12 @@ def _idle_cause(run: Run, focus: Selection) -> tuple[str, str]:
     causes = {label: time[label] for label in IDLE_LABELS if label not in ("startup", "profiler")}
     idle_ns, label = sum(causes.values()), max(causes, key=lambda each: causes[each])
     each = max(focus.iteration_count, 1)
-    if 2 * faulting_ns(focus) > time["host"] and label == "host":
-        return "Page faults are", f"the CPU spends {duration(faulting_ns(focus) / each)} touching unified memory that is on the GPU"
+    faulting_ns = (between_faults(focus) & run.partition(run.device).labels["host"]).total
+    if 2 * faulting_ns > time["host"] and label == "host":
+        return (
+            "Page faults are",
+            f"the CPU spends {duration(faulting_ns / each)} touching unified memory that is on the GPU",
+        )
     kernels = focus.work & run.activity.is_kernel
     if 2 * launch_gaps_ns(focus) > idle_ns and kernels.any():
         typical = duration(median(run.work.duration[kernels]))
@@ -86,7 +98,10 @@ def _idle_cause(run: Run, focus: Selection) -> tuple[str, str]:
     if label == "unknown":
         return "", f"is idle for {duration(time[label] / each)} before work whose launch was not recorded"
     if label == "queued":
-        return "", f"launched work waits {duration(time[label] / each)} to start, as when another process has the GPU"
+        return (
+            "",
+            f"launched work waits {duration(time[label] / each)} to start, as when another process has the GPU",
+        )
     return "The CPU is", f"waits {duration(time[label] / each)} for {IDLE_LABELS[label]}"
 
 
@@ -96,13 +111,18 @@ def _bound(run: Run, focus: Selection) -> str:
         return _gpu_bound(run, focus, whole_ns)
     limit, clause = _idle_cause(run, focus)
     busy = f"GPU is busy {percent(focus.busy_ns, whole_ns)} of {_scope(run, focus)}"
+    waited_ns = int(run.waits.waited_ns[focus.calls].sum())
+    if limit == "The CPU is" and focus.iteration_count > 1 and 4 * min(waited_ns, focus.time["host"]) > whole_ns:
+        return f"The CPU and the GPU take turns: the {busy}, and {clause}."
     if not limit or 2 * focus.busy_ns > whole_ns:
         return f"The {busy}, and {clause}."
     return f"{limit} the limit: the {busy}, and {clause}."
 
 
 def _startup(run: Run, waits: list[Wait]) -> str:
-    payers = sorted((wait for wait in waits if 10 * wait.startup_ns > run.startup.total), key=lambda w: -w.startup_ns)
+    payers = sorted(
+        (wait for wait in waits if 10 * wait.startup_ns > run.startup.total), key=lambda w: -w.startup_ns
+    )
     billed = f", billed to {listed([wait.api for wait in payers[:3]])}" if payers else ""
     whole = duration(run.activity.window.length_ns)
     return f"One-time initialisation takes {duration(run.startup.total)} of the {whole} run{billed}."
@@ -128,10 +148,14 @@ def verdict(selection: Selection, waits: list[Wait]) -> str:
     bound = _bound(run, focus) if focus.busy_ns else f"The GPU is idle throughout {_scope(run, focus)}."
     if is_whole and run.startup_dominates and not focus.iteration_count:
         kernels = run.work.start[run.activity.is_kernel]
-        first = f"The first kernel starts after {duration(kernels[0] - focus.window.start_ns)}, and the" if len(kernels) else "The"
+        first = (
+            f"The first kernel starts after {duration(kernels[0] - focus.window.start_ns)}, and the"
+            if len(kernels)
+            else "The"
+        )
         return f"{_startup(run, waits)} {first} GPU works for only {duration(focus.busy_ns)} in all."
     if is_whole and run.startup.total >= STARTUP_MATTERS * selection.window.length_ns:
-        brief = focus.window.length_ns < run.startup.total / 2
+        brief = focus.window.length_ns < run.startup.total / 5
         return f"{_startup(run, waits)} {bound}" if brief else f"{bound} {_startup(run, waits)}"
     longest = max(waits, key=lambda wait: wait.waited_for_gpu_ns or 0, default=None)
     if longest and 4 * (longest.waited_for_gpu_ns or 0) > selection.window.length_ns:

@@ -38,28 +38,41 @@ def awaited_work(run: Run, rows: Ints) -> list[Named]:
 
 
 def _inside(run: Run, rows: Ints) -> str | None:
-    """The range that most of these calls' time lies in: a library's outermost, else the innermost."""
+    """The range that most of these calls' time lies in. Within a library, its entry and its last public step."""
     nesting = run.nesting
     names, family = nesting.families
-    around = np.where(nesting.library_around_call[rows] >= 0, nesting.library_around_call[rows], nesting.around_call[rows])
-    totals = sum_by(pick(family, around), run.calls.duration[rows], len(names) + 1)
-    top = int(totals.argmax())
-    return names[top] if top < len(names) and 2 * totals[top] > totals.sum() else None
+
+    def main(ranges: Ints) -> str | None:
+        totals = sum_by(pick(family, ranges), run.calls.duration[rows], len(names) + 1)
+        top = int(totals.argmax())
+        return names[top] if top < len(names) and 2 * totals[top] > totals.sum() else None
+
+    inner = nesting.around_call[rows]
+    is_private = np.array([name.startswith("aten::_") for name in names], np.bool_)
+    inner = np.where(pick(is_private, pick(family, inner), False), pick(nesting.parent, inner), inner)
+    path = dict.fromkeys(filter(None, (main(nesting.library_around_call[rows]), main(inner))))
+    return " > ".join(path) or None
 
 
 def _why_it_waits(run: Run, rows: Ints, kind: CallKind) -> str:
     blockers = run.waits.blockers
     if blockers.queue_full[rows].any():
-        return "blocked on a full launch queue, behind"
+        return "is spent blocked on a full launch queue, behind"
     if kind == CallKind.LAUNCH and blockers.launch_blocking:
-        return "blocked, as under CUDA_LAUNCH_BLOCKING, on"
+        return "is spent blocked, as under CUDA_LAUNCH_BLOCKING, on"
     if kind in FREES:
         return "is a hidden sync, waiting for the GPU to finish"
     if kind in COPIES:
         own = (blockers.of_call[rows] == run.activity.last_work[rows]) & (blockers.of_call[rows] >= 0)
         copying_ns = run.activity.launched_ns[rows[own]].sum()
-        return "waiting for" if 2 * copying_ns > run.waits.waited_ns[rows].sum() else "is a hidden sync, waiting for"
-    return {CallKind.POLL: "polling for", CallKind.PREFETCH: "waiting for"}.get(kind, "waiting for the GPU to finish")
+        return (
+            "is waiting for"
+            if 2 * copying_ns > run.waits.waited_ns[rows].sum()
+            else "is a hidden sync, waiting for"
+        )
+    return {CallKind.POLL: "is polling for", CallKind.PREFETCH: "is waiting for"}.get(
+        kind, "is waiting for the GPU to finish"
+    )
 
 
 def _explanation(run: Run, rows: Ints, wait: Wait) -> str:
@@ -85,8 +98,12 @@ def _explanation(run: Run, rows: Ints, wait: Wait) -> str:
     riddle = "the GPU ran nothing that was recorded" if len(run.work) else "no GPU work was recorded"
     parts.append((wait.unexplained_ns, f"is unexplained: {riddle}"))
     parts.sort(key=lambda part: -part[0])
-    said = [f"{duration(ns)} {text}" for at, (ns, text) in enumerate(parts) if not at or ns > WORTH_A_MENTION * wait.total_ns]
-    return "; ".join(said) + (f". Called in {clipped(wait.inside, 40)}" if wait.inside else "")
+    said = [
+        f"{'all of it' if ns >= 0.995 * wait.total_ns else duration(ns)} {text}"
+        for at, (ns, text) in enumerate(parts)
+        if not at or ns > WORTH_A_MENTION * wait.total_ns
+    ]
+    return "; ".join(said) + (f". Called in {clipped(wait.inside, 50)}" if wait.inside else "")
 
 
 def wait_table(selection: Selection) -> list[Wait]:

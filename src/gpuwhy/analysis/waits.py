@@ -32,7 +32,9 @@ class Waits:
             rows, busy = waiting[at], activity.busy[device]
             self.waited_ns[rows] = busy.covered(calls.start[rows], self.released[rows])
             idle = busy.gaps(activity.window.start_ns, activity.window.end_ns)
-            stalled_ns[rows] = idle.where(idle.lengths >= LONG_NS).covered(calls.start[rows], self.released[rows])
+            stalled_ns[rows] = idle.where(idle.lengths >= LONG_NS).covered(
+                calls.start[rows], self.released[rows]
+            )
         not_waiting_ns = calls.duration - self.waited_ns
         self.is_startup: Mask = startup_calls(activity, not_waiting_ns, iterations)
         self.profiler_ns: Ints = np.minimum(activity.overhead_in_calls(OverheadKind.PROFILER), not_waiting_ns)

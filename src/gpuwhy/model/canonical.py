@@ -113,7 +113,9 @@ def merged(traces: list[Trace]) -> Trace:
         whole.names.extend(trace.names)
         whole.processes.extend(trace.processes)
         whole.threads.extend(replace(t, process=t.process + first) for t in trace.threads)
-        whole.streams.extend(replace(s, process=s.process + first, device=devices[s.device]) for s in trace.streams)
+        whole.streams.extend(
+            replace(s, process=s.process + first, device=devices[s.device]) for s in trace.streams
+        )
         whole.sources.extend(trace.sources)
         whole.notices.extend(notice for notice in trace.notices if notice not in whole.notices)
     tables = {name: type(getattr(whole, name)).concat([getattr(p, name) for p in parts]) for name in TABLES}

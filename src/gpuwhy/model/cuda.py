@@ -49,7 +49,10 @@ _PATTERNS = [
         (r"Memset", CallKind.MEMSET),
         (r"MemPrefetch", CallKind.PREFETCH),
         (r"(Malloc|MemAlloc|Free|MemFree).*Async", CallKind.POOL),
-        (r"MallocHost|Host(Alloc|Malloc|Register)|Mem(AllocHost|HostAlloc|HostRegister)", CallKind.ALLOC_HOST),
+        (
+            r"MallocHost|Host(Alloc|Malloc|Register)|Mem(AllocHost|HostAlloc|HostRegister)",
+            CallKind.ALLOC_HOST,
+        ),
         (r"FreeHost|Host(Free|Unregister)|Mem(FreeHost|HostUnregister)", CallKind.FREE_HOST),
         (r"Malloc|MemAlloc|MemCreate$|Array(3D)?Create", CallKind.ALLOC),
         (r"Free|MemFree|MemRelease$|ArrayDestroy", CallKind.FREE),

@@ -41,7 +41,9 @@ class Intervals:
         filled = [part for part in parts if len(part)]
         if len(filled) < 2:
             return filled[0] if filled else Intervals()
-        return Intervals.of(np.concatenate([p.start for p in filled]), np.concatenate([p.end for p in filled]))
+        return Intervals.of(
+            np.concatenate([p.start for p in filled]), np.concatenate([p.end for p in filled])
+        )
 
     def __len__(self) -> int:
         return len(self.start)
@@ -88,7 +90,12 @@ class Intervals:
         low = np.searchsorted(self.end, start, side="right")
         high = np.searchsorted(self.start, end, side="left")
         theirs, ours = expand(low, np.where(end > start, high, low))
-        return theirs, ours, np.maximum(start[theirs], self.start[ours]), np.minimum(end[theirs], self.end[ours])
+        return (
+            theirs,
+            ours,
+            np.maximum(start[theirs], self.start[ours]),
+            np.minimum(end[theirs], self.end[ours]),
+        )
 
     def _until(self, time: Ints) -> Ints:
         begun = np.searchsorted(self.start, time, side="right")

@@ -98,6 +98,7 @@ class CallCount:
     per_iteration: int
     in_iterations: int
     outside: int
+    elsewhere: int
     in_library: int
     libraries: list[str]
     explanation: str
@@ -138,6 +139,7 @@ class IterationSummary:
     warmup_count: int | None = None
     source: str | None = None  # range or pattern
     marker: str | None = None
+    noun: str | None = None
     mean_ns: int | None = None
     median_ns: int | None = None
     p99_ns: int | None = None

@@ -35,7 +35,9 @@ class Table:
             given = getattr(self, spec.name)
             values = np.asarray(spec.metadata["fill"] if given is None else given)
             values = values.astype(spec.metadata["dtype"], copy=False)
-            object.__setattr__(self, spec.name, np.broadcast_to(values, length) if values.ndim == 0 else values)
+            object.__setattr__(
+                self, spec.name, np.broadcast_to(values, length) if values.ndim == 0 else values
+            )
 
     def __len__(self) -> int:
         return len(self.start)
@@ -63,7 +65,9 @@ class Table:
         filled = [part for part in parts if len(part)]
         if len(filled) < 2:
             return filled[0] if filled else cls()
-        return cls(**{f.name: np.concatenate([getattr(part, f.name) for part in filled]) for f in fields(cls)})
+        return cls(
+            **{f.name: np.concatenate([getattr(part, f.name) for part in filled]) for f in fields(cls)}
+        )
 
 
 @dataclass(frozen=True, eq=False)

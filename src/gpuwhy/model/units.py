@@ -61,7 +61,9 @@ def clipped(text: str, width: int = 60) -> str:
 
 def short_kernel_name(name: str) -> str:
     """A C++ signature without its return type, namespaces, templates and parameters."""
-    bare = re.sub(r"^(void|std::enable_if<.*?>::type) ", "", name[:2000]).replace("(anonymous namespace)::", "")
+    bare = re.sub(r"^(void|std::enable_if<.*?>::type) ", "", name[:2000]).replace(
+        "(anonymous namespace)::", ""
+    )
     bare = bare.replace("<unnamed>::", "")
     function = re.split(r"[<(]", bare, maxsplit=1)[0].rsplit("::", 1)[-1].strip()
     if function in ("Kernel", "Kernel2", "kernel", "device_kernel") and "<" in bare:

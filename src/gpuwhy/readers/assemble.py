@@ -142,10 +142,18 @@ class Assembler:
         return Trace(
             names=list(self._names),
             processes=[self.processes.get(pid, Process(pid)) for pid in pids],
-            threads=[Thread(process[key[0]], key[1], self.thread_names.get(key, "")) for key in self._threads],
+            threads=[
+                Thread(process[key[0]], key[1], self.thread_names.get(key, "")) for key in self._threads
+            ],
             devices=[self.devices.get(number, Device(number)) for number in device],
             streams=[
-                Stream(process[key[0]], device[number], key[2], key[3], self.stream_kinds.get((key[0], key[3]), 0))
+                Stream(
+                    process[key[0]],
+                    device[number],
+                    key[2],
+                    key[3],
+                    self.stream_kinds.get((key[0], key[3]), 0),
+                )
                 for key, number in device_of.items()
             ],
             epoch_ns=self.epoch_ns,
@@ -155,7 +163,9 @@ class Assembler:
 
     def _typical_time(self) -> int:
         tables: list[Table] = [table for table, _ in (*self._calls, *self._work)]
-        starts = np.concatenate([no_ints(), *(table.start for table in [*tables, *self.ranges, *self.os_calls])])
+        starts = np.concatenate(
+            [no_ints(), *(table.start for table in [*tables, *self.ranges, *self.os_calls])]
+        )
         sample = np.sort(starts[:: max(len(starts) // 1001, 1)])
         return int(np.clip(sample[len(sample) // 2], -(2**62), 2**62)) if len(sample) else 0
 
@@ -164,7 +174,11 @@ class Assembler:
         table = kind.concat([part for part, _ in parts])
         ids = np.concatenate([no_ints(), *(part_ids for _, part_ids in parts)])
         end = getattr(table, "end", table.start)
-        keep = (table.start >= middle - MAX_DISTANCE_NS) & (end >= table.start) & (end <= middle + MAX_DISTANCE_NS)
+        keep = (
+            (table.start >= middle - MAX_DISTANCE_NS)
+            & (end >= table.start)
+            & (end <= middle + MAX_DISTANCE_NS)
+        )
         if keep.all():
             return table, ids
         self.damaged += int((~keep).sum())
@@ -209,7 +223,10 @@ class _Linker:
     def scoped(self, waits: Scopes, records: Scopes) -> Calls:
         """The calls, with the stream and the event record that each refers to."""
         calls = self.calls
-        stream, record = np.full(len(calls) + 1, -1), np.full(len(calls) + 1, -1)  # the last takes the unlinked
+        stream, record = (
+            np.full(len(calls) + 1, -1),
+            np.full(len(calls) + 1, -1),
+        )  # the last takes the unlinked
         waiter = self.find(waits.stream, waits.correlation, waits.start)
         recorder = self.find(records.stream, records.correlation, records.start)
         stream[waiter], stream[recorder] = waits.stream, records.stream
@@ -220,7 +237,9 @@ class _Linker:
             waiter, recorder = waiter[asks], recorder[offers]
             offered = self._key(self.process[recorder], records.event[offers])
             asked = self._key(self.process[waiter], waits.event[asks])
-            record[waiter] = pick(recorder, _latest_before(offered, calls.start[recorder], asked, calls.start[waiter]))
+            record[waiter] = pick(
+                recorder, _latest_before(offered, calls.start[recorder], asked, calls.start[waiter])
+            )
         return replace(calls, stream=stream[:-1], record=record[:-1])
 
 

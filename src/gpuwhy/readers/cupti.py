@@ -21,7 +21,9 @@ GEOMETRY: dict[str, Any] = {
     **{"registersPerThread": -1, "staticSharedMemory": -1, "dynamicSharedMemory": 0},
 }
 
-COPY_KINDS = dict(enumerate(("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH")))
+COPY_KINDS = dict(
+    enumerate(("unknown", "HtoD", "DtoH", "HtoA", "AtoH", "AtoA", "AtoD", "DtoA", "DtoD", "HtoH"))
+)
 COPY_KINDS |= {10: "PtoP", 11: "unified HtoD", 12: "unified DtoH", 13: "unified DtoD"}
 _FIRST_UNIFIED = 11
 # Cause 3 is the driver's speculative prefetch around a fault; only 1 is the user's.
@@ -37,7 +39,7 @@ def nvtx_name(text: str) -> str:
 
 def nvtx_kind(text: str) -> RangeKind:
     is_operator = text.startswith(("aten::", "autograd::", "torch::autograd::")) or (
-        _OPERATOR_SUFFIX.search(text) and re.match(r"\w+::|\w+Backward\d*,|detach,", text)
+        _OPERATOR_SUFFIX.search(text) and re.match(r"\w+::|\w+Backward\d*,|detach_?,", text)
     )
     return RangeKind.OPERATOR if is_operator else RangeKind.USER
 

@@ -79,7 +79,7 @@ class Database:
         # ADBC takes each column's type from its first rows, so every value is cast.
         chosen = [f'CAST("{name}" AS INTEGER) AS "{name}"' for name in defaults if name in present]
         if blob in present:
-            chosen.append(f"CAST(coalesce(\"{blob}\", '') AS BLOB) AS \"{blob}\"")
+            chosen.append(f'CAST(coalesce("{blob}", \'\') AS BLOB) AS "{blob}"')
         query = f'SELECT {", ".join(chosen)} FROM "{table}" WHERE {where}' if chosen else None
         return self._pool.submit(self._scan, query, blob, defaults)
 

@@ -82,11 +82,15 @@ def _nanoseconds(raw: list[msgspec.Raw]) -> Ints:
     whole = parts["field_0"].cast(pl.Int64, strict=False)
     fraction = parts["field_1"].fill_null("").str.pad_end(4, "0").str.head(4).cast(pl.Int64, strict=False)
     rounded = (fraction.fill_null(0).to_numpy() + 5) // 10
-    exact = whole.fill_null(0).to_numpy() * 1000 + np.where(text.str.starts_with("-").to_numpy(), -rounded, rounded)
+    exact = whole.fill_null(0).to_numpy() * 1000 + np.where(
+        text.str.starts_with("-").to_numpy(), -rounded, rounded
+    )
     approximate = text.cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy().clip(-1e18, 1e18) * 1000
     sound = np.abs(approximate) < 2**62
     plain = (whole.is_not_null() & ~text.str.contains("[eE]")).to_numpy()
-    return np.where(sound, np.where(plain, exact, np.rint(np.where(sound, approximate, 0)).astype(np.int64)), MISSING)
+    return np.where(
+        sound, np.where(plain, exact, np.rint(np.where(sound, approximate, 0)).astype(np.int64)), MISSING
+    )
 
 
 def _integers(values: list[Any], default: int) -> Ints:
@@ -120,7 +124,7 @@ def _host_memory(name: str | None) -> int:
 
 def _operator_kind(name: str | None) -> int:
     """Until 2022 the user's ranges were filed with the operators."""
-    is_operator = re.match(r"\w+::|\w+Backward\d*$|triton_|record_param_comms|detach$", name or "")
+    is_operator = re.match(r"\w+::|\w+Backward\d*$|triton_|record_param_comms|detach_?$", name or "")
     return RangeKind.OPERATOR if is_operator else RangeKind.USER
 
 
@@ -229,7 +233,9 @@ class _Reader:
         stacks = [stack if type(stack) is str else "" for stack in batch.arg("stack")]
         stack = _per_value(stacks, lambda text: self.out.name(text) if text else -1)
         # An object's address in a name would keep calls of the same method apart.
-        tidy = (lambda text: re.sub(r" at 0x[0-9a-fA-F]+", "", text)) if kind is RangeKind.PYTHON else nvtx_name
+        tidy = (
+            (lambda text: re.sub(r" at 0x[0-9a-fA-F]+", "", text)) if kind is RangeKind.PYTHON else nvtx_name
+        )
         self.out.ranges.append(Ranges(**batch.on_thread(tidy), kind=kind, stack=stack))
 
     def old_operators(self, batch: _Batch) -> None:
@@ -239,7 +245,9 @@ class _Reader:
         record = batch.number("record")
         stream = batch.streams(or_unknown(batch.number("stream")))
         correlation = batch.number("correlation", 0)
-        self.out.waits.append(Scopes(batch.start, correlation=correlation, stream=stream, record_correlation=record))
+        self.out.waits.append(
+            Scopes(batch.start, correlation=correlation, stream=stream, record_correlation=record)
+        )
         stream = batch.streams(or_unknown(batch.number("wait_on_stream")))
         self.out.records.append(Scopes(batch.start, correlation=record, stream=stream))
 
@@ -247,11 +255,15 @@ class _Reader:
         def kind_of(name: str | None) -> int:
             if "Command Buffer Full" in (name or ""):
                 return OverheadKind.QUEUE_FULL
-            return OverheadKind.LOADING if re.search("Loading|Compiler", name or "") else OverheadKind.PROFILER
+            return (
+                OverheadKind.LOADING if re.search("Loading|Compiler", name or "") else OverheadKind.PROFILER
+            )
 
         nothing = np.zeros(len(batch.start), np.int64)
         kind = _per_value(batch.field("name"), kind_of)
-        self.out.overheads.append(Overheads(**batch.spans(), thread=self.out.threads(nothing, nothing), kind=kind))
+        self.out.overheads.append(
+            Overheads(**batch.spans(), thread=self.out.threads(nothing, nothing), kind=kind)
+        )
 
 
 _CATEGORIES: dict[str, Callable[[_Reader, _Batch], None]] = {
@@ -296,7 +308,9 @@ def read(file: IO[bytes]) -> Trace:
     for document in stream.documents:
         if isinstance(document.baseTimeNanoseconds, int):
             out.epoch_ns = document.baseTimeNanoseconds
-        if isinstance(document.distributedInfo, dict) and isinstance(document.distributedInfo.get("rank"), int):
+        if isinstance(document.distributedInfo, dict) and isinstance(
+            document.distributedInfo.get("rank"), int
+        ):
             rank = document.distributedInfo["rank"]
         for properties in document.deviceProperties if isinstance(document.deviceProperties, list) else []:
             if isinstance(properties, dict) and isinstance(properties.get("id"), int):

@@ -18,7 +18,10 @@ from gpuwhy.readers.json_stream import NoEventsError
 
 _WHAT_IS_READ = "gpuwhy reads Nsight Systems captures, nvprof databases and PyTorch profiler traces."
 _FOREIGN = (
-    (rb"\s*(<\?xml[^>]*>\s*)?<session", "a Visual Profiler session (XML), not a capture. Open the file that nvprof -o wrote."),
+    (
+        rb"\s*(<\?xml[^>]*>\s*)?<session",
+        "a Visual Profiler session (XML), not a capture. Open the file that nvprof -o wrote.",
+    ),
     (rb"version https://git-lfs", "a Git LFS pointer, not the capture itself. Run `git lfs pull`."),
     (rb"NVR\0", "a Nsight Compute report, which has no timeline. Record one with `nsys profile`."),
     (rb"PK\3\4|.{257}ustar|7z\xbc\xaf|BZh|\xfd7zXZ", "an archive. Unpack it, and open the capture inside."),
@@ -38,7 +41,9 @@ def read(path: Path, progress: Callable[[str], None] = lambda _: None) -> Trace:
         raise CaptureError(f"{path} does not exist. Check the path.") from error
     except OSError as error:
         cause = error.strerror or error
-        raise CaptureError(f"{path} cannot be read: {cause}. Check its permissions, and the free disk space.") from error
+        raise CaptureError(
+            f"{path} cannot be read: {cause}. Check its permissions, and the free disk space."
+        ) from error
     except database.LockedError as error:
         message = f"{path} is locked: a program is writing it, or died doing so. Let the profiler finish, or record again."
         raise CaptureError(message) from error
@@ -51,12 +56,16 @@ def _read(path: Path, progress: Callable[[str], None]) -> tuple[Trace, str]:
     with unpacked(path) as (file, transformed):
         head = file.peek(4096)
         if not head.strip():
-            raise CaptureError(f"{path} is empty. The profiler may have been stopped before it wrote; record again.")
+            raise CaptureError(
+                f"{path} is empty. The profiler may have been stopped before it wrote; record again."
+            )
         if head.lstrip()[:1] in (b"{", b"["):
             return _read_json(file, path), kineto.FORMAT
         if not head.startswith(database.MAGIC) and not nsys_tool.is_native(head):
             known = (text for pattern, text in _FOREIGN if re.match(pattern, head, re.DOTALL))
-            raise CaptureError(f"{path} is {next(known, 'not a capture in a known format. ' + _WHAT_IS_READ)}")
+            raise CaptureError(
+                f"{path} is {next(known, 'not a capture in a known format. ' + _WHAT_IS_READ)}"
+            )
         if not transformed:
             return _read_binary(path, head, str(path), progress)
         with scratch_folder() as scratch:

@@ -104,7 +104,9 @@ def read(database: Database) -> Trace:
         out.overheads.append(Overheads(**on_thread(found), kind=kinds).take(kinds >= 0))
     for table, library in _LIBRARIES.items():
         spans: dict[str, Any] = on_thread(rows(table))
-        out.ranges.append(Ranges(**spans, kind=np.array(RangeKind.LIBRARY), domain=np.array(out.name(library))))
+        out.ranges.append(
+            Ranges(**spans, kind=np.array(RangeKind.LIBRARY), domain=np.array(out.name(library)))
+        )
     _add_samples(out, strings, rows("samples"), rows("leaves"))
     _add_metrics(out, database, rows("metrics"))
     return out.finish(rebase=False)
@@ -135,7 +137,10 @@ def _add_nvtx(out: Assembler, strings: dict[int, str], rows: Columns, inline: li
         return
     # A registered string has a key of 0 or more, inline text one below -1, and no text -1.
     keys, text = factorize(np.where(rows["textId"] >= 0, rows["textId"], -2 - rows["text"]))
-    texts = [inline[-2 - key].decode(errors="replace") if key < -1 else strings.get(key, "") for key in keys.tolist()]
+    texts = [
+        inline[-2 - key].decode(errors="replace") if key < -1 else strings.get(key, "")
+        for key in keys.tolist()
+    ]
     event_type = rows["eventType"]
     domain_key = pid_of(rows["globalTid"]) << 32 | rows["domainId"] & 0xFFFFFFFF
     created = np.flatnonzero(event_type == _DOMAIN_CREATE)
@@ -167,8 +172,12 @@ def _add_samples(out: Assembler, strings: dict[int, str], samples: Columns, leav
     # A row without cycles is a backtrace taken at a context switch, not a sample.
     keep = (leaves["id"][leaf] == samples["id"]) & (samples["cpuCycles"] > 0)
     place = np.where(leaves["unresolved"] > 0, leaves["module"], leaves["symbol"])
-    name = out.names(place, text_of(strings, lambda text: text.rsplit("/", 1)[-1] if text[:1] == "/" else text))
-    out.samples.append(Samples(start=samples["start"], name=pick(name, leaf), thread=_threads(out, samples)).take(keep))
+    name = out.names(
+        place, text_of(strings, lambda text: text.rsplit("/", 1)[-1] if text[:1] == "/" else text)
+    )
+    out.samples.append(
+        Samples(start=samples["start"], name=pick(name, leaf), thread=_threads(out, samples)).take(keep)
+    )
 
 
 def _add_metrics(out: Assembler, database: Database, rows: Columns) -> None:
@@ -182,4 +191,6 @@ def _add_metrics(out: Assembler, database: Database, rows: Columns) -> None:
     names = [(gpus.index(gpu) << 32 | metric, out.name(label(gpu, name))) for gpu, metric, name in known]
     gpu = lookup(rows["typeId"], ((each, position) for position, each in enumerate(gpus)), -1)
     name = lookup(gpu << 32 | rows["metricId"], names, -1)
-    out.counters.append(Counters(start=rows["timestamp"], name=name, value=rows["value"] * 1.0).take(name >= 0))
+    out.counters.append(
+        Counters(start=rows["timestamp"], name=name, value=rows["value"] * 1.0).take(name >= 0)
+    )

@@ -12,7 +12,14 @@ Id = TypeVar("Id", int, Ints)
 
 SIMULATED_KEY = "GPUWHY_SIMULATED"
 
-_LIMITS = ("sm_count", "warp_size", "warps_per_sm", "blocks_per_sm", "registers_per_sm", "shared_bytes_per_sm")
+_LIMITS = (
+    "sm_count",
+    "warp_size",
+    "warps_per_sm",
+    "blocks_per_sm",
+    "registers_per_sm",
+    "shared_bytes_per_sm",
+)
 _GPU = ("smCount", "threadsPerWarp", "maxWarpsPerSm", "maxBlocksPerSm", "maxRegistersPerSm", "maxShmemPerSm")
 CUPTI_LIMITS = (
     "numMultiprocessors",

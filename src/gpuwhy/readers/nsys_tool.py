@@ -32,7 +32,11 @@ _NSYS_PATTERNS = (
     "Program Files/NVIDIA Corporation/Nsight Systems */target-windows-*/nsys.exe",
     "Program Files/NVIDIA Corporation/Nsight Compute */host/target-windows-*/nsys.exe",
 )
-_IN_NSIGHT_COMPUTE = ("host/target-*/nsys", "nsight-compute*/host/target-*/nsys", "nsight-compute/*/host/target-*/nsys")
+_IN_NSIGHT_COMPUTE = (
+    "host/target-*/nsys",
+    "nsight-compute*/host/target-*/nsys",
+    "nsight-compute/*/host/target-*/nsys",
+)
 _HOW_TO_GET = (
     "Install Nsight Systems (free, from developer.nvidia.com/nsight-systems) or conda-forge's nsight-compute, "
     "which holds a copy; neither needs a GPU. If you have one, set GPUWHY_NSYS to it. Or run "
@@ -52,7 +56,9 @@ def find_nsys(root: Path | None = None) -> list[Path]:
     """Every installed nsys, the preferred one first."""
     if chosen := os.environ.get("GPUWHY_NSYS"):
         if not (named := shutil.which(chosen)):
-            raise CaptureError(f"GPUWHY_NSYS is {chosen}, which is not a program. Point it at nsys, or unset it.")
+            raise CaptureError(
+                f"GPUWHY_NSYS is {chosen}, which is not a program. Point it at nsys, or unset it."
+            )
         return [Path(named).absolute()]
     root = root or Path(Path.home().anchor)
     found = [Path(on_path).absolute()] if (on_path := shutil.which("nsys")) else []
@@ -76,7 +82,9 @@ def _run(command: list[str | Path], output: Path) -> str | None:
     """None if the command made `output`, else what it said last."""
     output.unlink(missing_ok=True)
     try:
-        done = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, cwd=output.parent, check=False)
+        done = subprocess.run(
+            command, capture_output=True, stdin=subprocess.DEVNULL, cwd=output.parent, check=False
+        )
     except OSError as error:
         return str(error)
     if done.returncode == 0 and output.exists():
@@ -88,7 +96,9 @@ def _run(command: list[str | Path], output: Path) -> str | None:
 def _export(path: Path, name: str, scratch: Path) -> Path:
     tools = find_nsys()
     if not tools:
-        raise CaptureError(f"{name} is in Nsight Systems' own format, and no nsys was found to convert it. {_HOW_TO_GET}")
+        raise CaptureError(
+            f"{name} is in Nsight Systems' own format, and no nsys was found to convert it. {_HOW_TO_GET}"
+        )
     with path.open("rb") as file:
         stream = _STREAM.search(file.read(80))
     # The tools get a copy, since they may upgrade a report in place or write beside it.
@@ -100,7 +110,11 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
             if (said := _run([importer, "--input-file", raw, "--output-file", report], report)) is None:
                 break
         if said is not None:
-            version = f"version {stream[1].decode().replace('@', '.')}" if stream[1] else "the version that recorded it"
+            version = (
+                f"version {stream[1].decode().replace('@', '.')}"
+                if stream[1]
+                else "the version that recorded it"
+            )
             raise CaptureError(
                 f"{name} could not be imported: {said}. A .qdstrm must be complete, and needs the QdstrmImporter of "
                 f"Nsight Systems {version}. Install that, and set GPUWHY_NSYS to its nsys."
@@ -108,7 +122,9 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
     else:
         shutil.copyfile(path, report)
     for nsys in tools:
-        if (said := _run([nsys, "export", "--type", "sqlite", "--output", exported, report], exported)) is None:
+        if (
+            said := _run([nsys, "export", "--type", "sqlite", "--output", exported, report], exported)
+        ) is None:
             return exported
     raise CaptureError(
         f"{name} could not be converted by {tools[-1]}: {said}. Either the file is incomplete, so copy it again, "

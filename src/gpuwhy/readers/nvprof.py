@@ -117,24 +117,35 @@ def _add_work(database: Database, strings: dict[int, str], out: Assembler, pid: 
     kind = lookup(rows["counterKind"], _UNIFIED_COPY_KINDS, -1)
     gpu = np.where(rows["counterKind"] == 1, rows["dstId"], rows["srcId"])
     rows |= {"copyKind": kind, "bytes": rows["value"], "deviceId": gpu, "migrationCause": rows["flags"]}
-    cupti.add_copies(out, {key: values[kind >= 0] for key, values in rows.items()}, pids[kind >= 0], pageable=1)
+    cupti.add_copies(
+        out, {key: values[kind >= 0] for key, values in rows.items()}, pids[kind >= 0], pageable=1
+    )
 
 
 def _add_scopes(database: Database, out: Assembler, pid: int) -> None:
-    contexts = [row for row in database.rows(PREFIX + "CONTEXT", "contextId", "deviceId") if isinstance(row[1], int)]
-    for table, event, target in (("SYNCHRONIZATION", "cudaEventId", out.waits), ("CUDA_EVENT", "eventId", out.records)):
+    contexts = [
+        row for row in database.rows(PREFIX + "CONTEXT", "contextId", "deviceId") if isinstance(row[1], int)
+    ]
+    for table, event, target in (
+        ("SYNCHRONIZATION", "cudaEventId", out.waits),
+        ("CUDA_EVENT", "eventId", out.records),
+    ):
         rows = database.scan(PREFIX + table, **ON_STREAM | {event: -1}).result()
         gpu = lookup(rows["contextId"], contexts, 0)
         stream_id = cupti.or_unknown(_unsigned(rows["streamId"]))
         stream = out.streams(np.full(len(gpu), pid), gpu, rows["contextId"], stream_id)
         event_id = cupti.or_unknown(_unsigned(rows[event]))
-        target.append(Scopes(start=rows["start"], correlation=rows["correlationId"], stream=stream, event=event_id))
+        target.append(
+            Scopes(start=rows["start"], correlation=rows["correlationId"], stream=stream, event=event_id)
+        )
 
 
 def _owners(out: Assembler, database: Database, table: str, **columns: int) -> tuple[Columns, Ints]:
     """Rows whose objectId packs a process and a thread id, with their thread."""
     rows, blobs = database.scan(table, blob="objectId", objectKind=_THREAD, **columns).result()
-    ids = np.array([struct.unpack("<II", blob.ljust(8, b"\0")[:8]) for blob in blobs], np.int64).reshape(-1, 2)
+    ids = np.array([struct.unpack("<II", blob.ljust(8, b"\0")[:8]) for blob in blobs], np.int64).reshape(
+        -1, 2
+    )
     pid = np.where(rows["objectKind"] <= _THREAD, pick(ids[:, 0], rows["objectId"], 0), 0)
     tid = np.where(rows["objectKind"] == _THREAD, pick(ids[:, 1], rows["objectId"], 0), 0)
     return rows, out.threads(pid, tid)
@@ -142,7 +153,9 @@ def _owners(out: Assembler, database: Database, table: str, **columns: int) -> t
 
 def _add_markers(database: Database, strings: dict[int, str], out: Assembler) -> None:
     """A range is two rows with one id: its start, which has the name, and its end."""
-    rows, thread = _owners(out, database, PREFIX + "MARKER", flags=0, timestamp=MISSING, id=0, name=0, domain=0)
+    rows, thread = _owners(
+        out, database, PREFIX + "MARKER", flags=0, timestamp=MISSING, id=0, name=0, domain=0
+    )
     time = rows["timestamp"]
     begins, ends = np.flatnonzero(rows["flags"] & (_INSTANT | _START)), np.flatnonzero(rows["flags"] & _END)
     if not len(begins):

@@ -12,7 +12,13 @@ _INTERNED = ("nameId", "demangledName", "shortName", "symbol", "module")
 
 def write_sqlite(machine: Machine, path: Path) -> None:
     devices = sorted({key[1] for key in machine.free_at} | {0})
-    limits = {"threadsPerWarp": 32, "maxWarpsPerSm": 64, "maxBlocksPerSm": 32, "computeMajor": 7, "computeMinor": 2}
+    limits = {
+        "threadsPerWarp": 32,
+        "maxWarpsPerSm": 64,
+        "maxBlocksPerSm": 32,
+        "computeMajor": 7,
+        "computeMinor": 2,
+    }
     limits |= {"maxRegistersPerSm": 65536, "maxShmemPerSm": 98304, "smCount": machine.sm_count}
     gpu = {"name": machine.gpu_name, "isDiscrete": int(not machine.integrated), **limits}
     tables: dict[str, list[dict[str, Any]]] = {
@@ -33,4 +39,6 @@ def write_sqlite(machine: Machine, path: Path) -> None:
                 values = [[stored(column, row.get(column)) for column in columns] for row in rows]
                 database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})", values)
         database.execute("CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT)")
-        database.executemany("INSERT INTO StringIds VALUES (?, ?)", [(at, text) for text, at in strings.items()])
+        database.executemany(
+            "INSERT INTO StringIds VALUES (?, ?)", [(at, text) for text, at in strings.items()]
+        )

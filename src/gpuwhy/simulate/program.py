@@ -36,7 +36,9 @@ class Machine:
 class Program:
     """One CPU thread. Each method is a CUDA call or a piece of host code, and moves the clock on."""
 
-    def __init__(self, machine: Machine | None = None, pid: int = 100, tid: int = 100, device: int = 0, now: int = 0):
+    def __init__(
+        self, machine: Machine | None = None, pid: int = 100, tid: int = 100, device: int = 0, now: int = 0
+    ):
         self.machine, self.pid, self.device, self.now = machine or Machine(), pid, device, now
         self.global_tid = pid << 24 | tid
         self._events: dict[int, int] = {}
@@ -57,8 +59,16 @@ class Program:
 
     def _on_stream(self, table: str, stream: int, **row: Any) -> None:
         """A row that belongs to the next call."""
-        where = {"deviceId": self.device, "contextId": self.device + 1, "streamId": stream, "globalPid": self.pid << 24}
-        self.add(f"CUPTI_ACTIVITY_KIND_{table}", **where | {"correlationId": self.machine.correlations[self.pid] + 1} | row)
+        where = {
+            "deviceId": self.device,
+            "contextId": self.device + 1,
+            "streamId": stream,
+            "globalPid": self.pid << 24,
+        }
+        self.add(
+            f"CUPTI_ACTIVITY_KIND_{table}",
+            **where | {"correlationId": self.machine.correlations[self.pid] + 1} | row,
+        )
 
     def _run(self, table: str, stream: int, ns: int, call_ns: int = CALL_NS, **row: Any) -> int:
         key = (self.pid, self.device, stream)
@@ -69,14 +79,21 @@ class Program:
 
     def _idle_at(self, stream: int | None = None) -> int:
         mine = self.machine.free_at.items()
-        return max((at for key, at in mine if key[:2] == (self.pid, self.device) and stream in (None, key[2])), default=0)
+        return max(
+            (at for key, at in mine if key[:2] == (self.pid, self.device) and stream in (None, key[2])),
+            default=0,
+        )
 
-    def _kernel(self, name: str, ns: int, stream: int, call_ns: int, blocks: int = 4096, threads: int = 256) -> None:
+    def _kernel(
+        self, name: str, ns: int, stream: int, call_ns: int, blocks: int = 4096, threads: int = 256
+    ) -> None:
         geometry = {"gridX": blocks, "gridY": 1, "gridZ": 1, "blockX": threads, "blockY": 1, "blockZ": 1}
         limits = {"registersPerThread": 32, "staticSharedMemory": 0, "dynamicSharedMemory": 0}
         self._run("KERNEL", stream, ns, call_ns, demangledName=name, shortName=name, **geometry, **limits)
 
-    def launch(self, name: str, ns: int, stream: int = LEGACY_STREAM, call_ns: int = CALL_NS, **geometry: int) -> None:
+    def launch(
+        self, name: str, ns: int, stream: int = LEGACY_STREAM, call_ns: int = CALL_NS, **geometry: int
+    ) -> None:
         self._kernel(name, ns, stream, call_ns, **geometry)
         self.call("cudaLaunchKernel_v7000", call_ns)
 
@@ -85,10 +102,15 @@ class Program:
             self._kernel(name, ns, stream, CALL_NS)
         self.call("cudaGraphLaunch_v10000")
 
-    def copy(self, kind: str, size: int, stream: int = LEGACY_STREAM, pinned: bool = True, wait: bool = False) -> None:
+    def copy(
+        self, kind: str, size: int, stream: int = LEGACY_STREAM, pinned: bool = True, wait: bool = False
+    ) -> None:
         """cudaMemcpyAsync, or with `wait` cudaMemcpy."""
         host = _PINNED if pinned else _PAGEABLE
-        sides = {"srcKind": host if kind[0] == "H" else _DEVICE, "dstKind": host if kind[-1] == "H" else _DEVICE}
+        sides = {
+            "srcKind": host if kind[0] == "H" else _DEVICE,
+            "dstKind": host if kind[-1] == "H" else _DEVICE,
+        }
         ns = US + size // (PINNED_BYTES_PER_NS if pinned else PAGEABLE_BYTES_PER_NS)
         end = self._run("MEMCPY", stream, ns, bytes=size, copyKind=_COPY_KINDS[kind], **sides)
         blocks = "H" in kind and (wait or not pinned)
@@ -96,8 +118,15 @@ class Program:
 
     def fault(self, kind: str, size: int, ns: int) -> None:
         """The thread touches managed memory, and stalls while the driver migrates it."""
-        row = {"bytes": size, "copyKind": _COPY_KINDS[f"unified {kind}"], "migrationCause": 2, "correlationId": 0}
-        self._on_stream("MEMCPY", 0, start=self.now + ns // 2, end=self.now + ns // 2 + size // PINNED_BYTES_PER_NS, **row)
+        row = {
+            "bytes": size,
+            "copyKind": _COPY_KINDS[f"unified {kind}"],
+            "migrationCause": 2,
+            "correlationId": 0,
+        }
+        self._on_stream(
+            "MEMCPY", 0, start=self.now + ns // 2, end=self.now + ns // 2 + size // PINNED_BYTES_PER_NS, **row
+        )
         self.cpu(ns)
 
     def _wait(self, name: str, stream: int, until: int, ns: int = CALL_NS, event: int = _NO_STREAM) -> None:
@@ -136,4 +165,6 @@ class Program:
         self.cpu(200)
         yield
         self.cpu(200)
-        self.add("NVTX_EVENTS", **row, end=self.now, eventType=59, text=text, domainId=domains.get(domain or "", 0))
+        self.add(
+            "NVTX_EVENTS", **row, end=self.now, eventType=59, text=text, domainId=domains.get(domain or "", 0)
+        )

@@ -1,0 +1,220 @@
+"""Price a change over the whole run, by replaying its phases or samples of them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+
+from gpuwhy.analysis.replay.change import Change, Fix
+from gpuwhy.analysis.replay.graph import Edge
+from gpuwhy.analysis.replay.lanes import Lanes
+from gpuwhy.analysis.replay.stretch import PACED_FROM_ITERATIONS, Outcome, Stretch
+from gpuwhy.analysis.run import Run
+from gpuwhy.model.arrays import Ints, Mask, distinct
+from gpuwhy.model.report import PathPart, Window
+from gpuwhy.model.units import share
+
+# Replay is a sequential loop. A longer phase is sampled, in stretches spread evenly over it.
+MAX_CALLS = 24_000
+SAMPLES = 6
+LONG_CALLS = 8  # of a sampled phase without iterations, these get stretches of their own
+MOVED_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Phase:
+    length_ns: int
+    stretches: list[Stretch]
+    exact: list[Stretch]  # these stand only for themselves
+
+    def replayed_ns(self, change: Change | None) -> float:
+        """The phase's length, in proportion to what its stretches took."""
+
+        def length(stretch: Stretch) -> int:
+            return (stretch.baseline if change is None else stretch.outcome(change)).length_ns
+
+        rest_ns = self.length_ns - sum(each.recorded_ns for each in self.exact)
+        recorded = sum(each.recorded_ns for each in self.stretches)
+        if (
+            not self.exact
+            and len(self.stretches) == 1
+            and self.stretches[0].periods + 1 < PACED_FROM_ITERATIONS
+        ):
+            return max(rest_ns + length(self.stretches[0]) - recorded, 0)
+        scale = share(sum(map(length, self.stretches)), recorded) if recorded else 1.0
+        return rest_ns * scale + sum(map(length, self.exact))
+
+
+@dataclass(frozen=True)
+class Times:
+    """Of the mean steady iteration if there is a main loop, else of the run; and of the whole run."""
+
+    unit_ns: int
+    run_ns: int
+
+
+@dataclass(frozen=True)
+class Price:
+    expected: Times
+    slowest: Times
+    fastest: Times
+
+
+class Replayer:
+    def __init__(self, run: Run) -> None:
+        self.run, self.lanes = run, Lanes(run)
+        window, focus, included = run.activity.window, run.focus, self.lanes.included
+        self.units = max(focus.iteration_count, 1)
+        self.others: list[Phase] = []
+        if not focus.iteration_count:
+            self.main = self._plain_phase(included, window)
+            return
+        self.main = self._loop_phase(included & focus.calls)
+        early = run.calls.start < focus.host_window.start_ns
+        if run.iterations:
+            early |= run.iterations.of_call >= 0
+        self.others = [
+            self._plain_phase(
+                included & ~focus.calls & early, Window(window.start_ns, focus.window.start_ns)
+            ),
+            self._plain_phase(included & ~focus.calls & ~early, Window(focus.window.end_ns, window.end_ns)),
+        ]
+
+    def _plain_phase(self, chosen: Mask, window: Window) -> Phase:
+        run, rows = self.run, np.flatnonzero(chosen)
+        if len(rows) <= MAX_CALLS:
+            return Phase(window.length_ns, [Stretch(run, self.lanes, rows, window, window.end_ns, False)], [])
+        rows = rows[np.argsort(run.calls.start[rows], kind="stable")]
+        edges = np.append(np.arange(0, len(rows), MAX_CALLS // SAMPLES // 2), len(rows))
+        reach = np.maximum.accumulate(run.calls.end[rows])
+        ends = np.clip(
+            np.concatenate([[window.start_ns], reach[edges[1:-1] - 1], [window.end_ns]]),
+            window.start_ns,
+            window.end_ns,
+        )
+
+        def stretch(at: int) -> Stretch:
+            part = Window(int(ends[at]), int(ends[at + 1]))
+            return Stretch(
+                run, self.lanes, np.sort(rows[edges[at] : edges[at + 1]]), part, part.end_ns, False
+            )
+
+        lengths = np.diff(ends)
+        longest = np.argsort(-lengths)[:LONG_CALLS]
+        unusual = longest[lengths[longest] > 3 * np.median(lengths)]
+        rest = np.setdiff1d(np.arange(len(lengths)), unusual)
+        sampled = distinct(rest[((np.arange(SAMPLES) + 0.5) * len(rest) / SAMPLES).astype(np.int64)])
+        return Phase(
+            window.length_ns,
+            [stretch(at) for at in sampled.tolist()],
+            [stretch(at) for at in unusual.tolist()],
+        )
+
+    def _loop_phase(self, chosen: Mask) -> Phase:
+        run, loop, rows = self.run, self.run.iterations, np.flatnonzero(chosen)
+        assert loop is not None
+        count = len(loop) - loop.warmup
+        each = max(count * MAX_CALLS // SAMPLES // max(len(rows), 1), PACED_FROM_ITERATIONS)
+        spans = [(loop.warmup, len(loop))]
+        if len(rows) > MAX_CALLS and count > each:
+            samples = int(np.clip(count * MAX_CALLS // len(rows) // each, 1, min(SAMPLES, count // each)))
+            edges = np.linspace(loop.warmup, len(loop), samples + 1)
+            spans = [(first := int((low + high - each) / 2), first + each) for low, high in pairwise(edges)]
+        iteration, start, stretches = loop.of_call[rows], run.calls.start[rows], []
+        for low, high in spans:
+            host_end = int(loop.host_end[low:high].max())
+            inside = (iteration >= low) & (iteration < high)
+            inside |= (iteration < 0) & (start >= loop.host_start[low:high].min()) & (start < host_end)
+            window = Window(int(loop.begin[low]), int(loop.done[high - 1]))
+            stretches.append(Stretch(run, self.lanes, rows[inside], window, host_end, True))
+        return Phase(run.focus.window.length_ns, stretches, [])
+
+    def times(self, change: Change | None) -> Times:
+        main_ns = self.main.replayed_ns(change)
+        return Times(
+            round(main_ns / self.units),
+            round(main_ns + sum(each.replayed_ns(change) for each in self.others)),
+        )
+
+    @cached_property
+    def baseline(self) -> Times:
+        return self.times(None)
+
+    def price(self, fix: Fix) -> Price:
+        expected = self.times(fix.expected)
+        cases = [
+            expected,
+            *(self.times(change) for change in (fix.cautious, fix.hopeful) if change is not None),
+        ]
+        slowest = Times(max(case.unit_ns for case in cases), max(case.run_ns for case in cases))
+        return Price(
+            expected, slowest, Times(min(case.unit_ns for case in cases), min(case.run_ns for case in cases))
+        )
+
+    @property
+    def _main_stretches(self) -> list[Stretch]:
+        return self.main.stretches + self.main.exact
+
+    @property
+    def replayed_share(self) -> float:
+        stretches = [each for phase in (self.main, *self.others) for each in phase.stretches + phase.exact]
+        return share(sum(len(each.graph.calls) for each in stretches), int(self.lanes.included.sum())) or 1.0
+
+    @property
+    def pinned_share(self) -> float:
+        """The share of GPU time whose launch was not recorded."""
+        activity, chosen = self.run.activity, self.run.focus.work & ~self.run.activity.is_migration
+        duration = self.run.work.duration
+        return share(int(duration[chosen & (activity.launcher < 0)].sum()), int(duration[chosen].sum()))
+
+    def moved_wait(self, change: Change) -> tuple[str, str] | None:
+        """The call that a change frees from waiting and the call that waits instead, if most of it just moves."""
+        if not change.unblocked:
+            return None
+        shifts = (
+            each.waiting_by_name(each.outcome(change)) - each.waiting_by_name(each.baseline)
+            for each in self._main_stretches
+        )
+        shift: Ints = np.sum(list(shifts), axis=0)
+        freed, burdened = int(shift.argmin()), int(shift.argmax())
+        replayed_ns = sum(each.recorded_ns for each in self._main_stretches)
+        moved = shift[burdened] >= max(-MOVED_SHARE * shift[freed], 0.01 * replayed_ns) and shift[freed] < 0
+        return (self.run.names[freed], self.run.names[burdened]) if moved else None
+
+    def critical_path(self, change: Change) -> list[PathPart]:
+        """What the chain of dependencies that sets the time is made of, the largest part first."""
+        totals: Counter[tuple[str, str]] = Counter()
+        for stretch in self._main_stretches:
+            self._add_path(stretch, stretch.outcome(change), totals)
+        whole = sum(totals.values())
+        return [PathPart(kind, name, total / whole) for (kind, name), total in totals.most_common() if total]
+
+    def _add_path(self, stretch: Stretch, outcome: Outcome, totals: Counter[tuple[str, str]]) -> None:
+        run, edges, path = self.run, stretch.graph.edges, stretch.critical_edges(outcome)
+        # Only what lies inside the stretch counts, and the host code after its last call does.
+        arrival = outcome.time[edges.target[path]]
+        weight = np.clip(outcome.weight[path], 0, np.maximum(arrival - stretch.window.start_ns, 0))
+        if not stretch.periods:
+            totals["host", "host code"] += max(outcome.length_ns - int(weight.sum()), 0)
+        for kind, row, ns in zip(
+            edges.kind[path].tolist(), edges.row[path].tolist(), weight.tolist(), strict=True
+        ):
+            if kind == Edge.RUN:
+                totals[
+                    "kernel" if run.activity.is_kernel[row] else "transfer", run.names[run.work.name[row]]
+                ] += ns
+            elif kind in (Edge.CALL, Edge.WAIT):
+                totals["call", run.names[run.calls.name[row]]] += ns
+            else:
+                totals[_PATH_LABELS[kind]] += ns
+
+
+_PATH_LABELS: dict[int, tuple[str, str]] = {
+    Edge.HOST: ("host", "host code"),
+    Edge.FOLLOW: ("host", "host code"),
+    Edge.LAUNCH: ("latency", "launching"),
+    Edge.ORDER: ("latency", "gaps between queued work"),
+    Edge.PIN: ("unknown", "before work with no recorded launch"),
+}

@@ -1,0 +1,146 @@
+"""Replay one stretch of the run with a change, and measure how long it then takes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpuwhy.analysis.replay.change import Change, factors
+from gpuwhy.analysis.replay.graph import Edge, Graph
+from gpuwhy.analysis.replay.lanes import Lanes
+from gpuwhy.analysis.run import Run
+from gpuwhy.model.arrays import NEVER, Floats, Ints, pick, sum_by
+from gpuwhy.model.report import Window
+
+PACED_FROM_ITERATIONS = 3
+
+
+@dataclass(frozen=True)
+class Outcome:
+    length_ns: int
+    weight: Ints
+    time: Ints
+
+
+class Stretch:
+    """Some consecutive calls. If they are iterations, their pace is measured, so filling a pipeline costs nothing."""
+
+    def __init__(
+        self, run: Run, lanes: Lanes, calls: Ints, window: Window, host_end_ns: int, paced: bool
+    ) -> None:
+        self.run, self.lanes, self.window, self.host_end_ns = run, lanes, window, host_end_ns
+        activity = run.activity
+        chosen = np.zeros(len(run.calls) + 1, np.bool_)
+        chosen[calls] = True
+        unlinked = np.flatnonzero((activity.launcher < 0) & ~activity.is_migration)
+        chosen_work = chosen[activity.launcher]
+        chosen_work[unlinked] = (run.work.start[unlinked] >= window.start_ns) & (
+            run.work.start[unlinked] < window.end_ns
+        )
+        self.graph = graph = Graph(run, lanes, calls, np.flatnonzero(chosen_work))
+        self.ends = np.concatenate([graph.call_ends, graph.work_ends])
+        self.owner = np.concatenate([calls, activity.launcher[graph.work]])
+        # Only the ends that concern the chosen GPU count; the others have -1. Fixes are worked out for that GPU.
+        device = np.concatenate([activity.call_device[calls], activity.device[graph.work]])
+        mine = (device == run.device) | (device < 0)
+        self.iteration = np.where(mine | ~mine.any(), 0, -1)
+        if paced and run.iterations:
+            self.iteration = pick(run.iterations.of_call, self.owner)
+        self.first = int(self.iteration[self.iteration >= 0].min(initial=self.iteration.max(initial=0)))
+        self.periods = int(self.iteration.max(initial=0)) - self.first
+        self._of_kind = {kind: np.flatnonzero(graph.edges.kind == kind) for kind in Edge}
+
+    def _host_factor(self, change: Change, thread: Ints, start: Ints, end: Ints) -> Floats:
+        factor, lane = np.ones(len(start)), self.lanes.of_thread
+        for cut_thread, spans, remains in change.host:
+            covered = spans.covered(start, end) * (lane[thread] == lane[cut_thread])
+            factor *= 1 - (1 - remains) * covered / np.maximum(end - start, 1)
+        return factor
+
+    def weights(self, change: Change) -> Ints:
+        run, graph, edges = self.run, self.graph, self.graph.edges
+        weight = edges.weight.astype(np.float64)
+        host, call, wait, launch, ran = (
+            self._of_kind[k] for k in (Edge.HOST, Edge.CALL, Edge.WAIT, Edge.LAUNCH, Edge.RUN)
+        )
+        if change.host:
+            span = graph.recorded[edges.source[host]], graph.recorded[edges.target[host]]
+            weight[host] *= self._host_factor(change, run.calls.thread[edges.row[host]], *span)
+        weight[call] *= factors(change.calls, edges.row[call])
+        launcher = run.activity.launcher[edges.row[launch]]
+        weight[launch] -= np.clip(weight[launch], 0, run.calls.duration[launcher]) * (
+            1 - factors(change.calls, launcher)
+        )
+        weight[ran] *= factors(change.work + change.overlapped, edges.row[ran])
+        # A negative weight is the part of a copy that went on after its call returned.
+        awaited = factors(change.work + change.overlapped, run.waits.blockers.of_call[edges.row[wait]])
+        weight[wait] *= np.where(weight[wait] < 0, awaited, factors(change.calls, edges.row[wait]))
+        weight[wait[factors(tuple((rows, 0.0) for rows in change.unblocked), edges.row[wait]) == 0]] = NEVER
+        return np.rint(weight).astype(np.int64)
+
+    def _busy_floor(self, change: Change, counted: Ints) -> float:
+        """Work that shared the GPU cannot all be moved on top of other work for nothing."""
+        run, floor = self.run, 0.0
+        mine = counted[run.activity.device[counted] == run.device]
+        talks = run.activity.is_communication[mine]
+        for rows in (
+            mine[run.activity.is_kernel[mine] & ~talks],
+            mine[~run.activity.is_kernel[mine]],
+            mine[talks],
+        ):
+            if total := int((durations := run.work.duration[rows]).sum()):
+                floor = max(
+                    floor,
+                    run.activity.spans_of(rows).total * float(durations @ factors(change.work, rows)) / total,
+                )
+        return floor
+
+    def _length(self, change: Change, time: Ints) -> float:
+        graph, ends = self.graph, time[self.ends]
+        on_host, counted = np.arange(len(ends)) < len(graph.calls), self.iteration >= 0
+        if self.periods + 1 >= PACED_FROM_ITERATIONS:
+            first = self.iteration == self.first
+            # A CPU that had run ahead would hide its own pace behind its lead, so that is measured too.
+            paces = [ends[counted & part].max() - ends[first & part].max() for part in (counted, on_host)]
+            floor = self._busy_floor(change, graph.work[(counted & ~first)[~on_host]])
+            return float(max(*paces, floor, change.least_pace_ns * self.periods))
+        end = int(ends[counted].max(initial=self.window.start_ns))
+        if (on_host & counted).any():
+            last = np.flatnonzero(on_host & counted)[graph.recorded[self.ends[on_host & counted]].argmax()]
+            span = graph.recorded[self.ends[last : last + 1]], np.array([self.host_end_ns])
+            remains = self._host_factor(change, self.run.calls.thread[graph.calls[last : last + 1]], *span)[0]
+            end = max(end, int(ends[last] + max(self.host_end_ns - span[0][0], 0) * remains))
+        floor = self._busy_floor(change, graph.work[counted[~on_host]])
+        return max(
+            end - self.window.start_ns,
+            floor,
+            change.least_pace_ns * (self.periods + 1) * bool(self.first or self.periods),
+        )
+
+    @cached_property
+    def recorded_ns(self) -> int:
+        return round(self._length(Change(), self.graph.recorded))
+
+    @cached_property
+    def baseline(self) -> Outcome:
+        weight = self.graph.edges.weight
+        time = self.graph.play(weight)
+        return Outcome(round(self._length(Change(), time)), weight, time)
+
+    def outcome(self, change: Change) -> Outcome:
+        weight = self.weights(change)
+        same = np.array_equal(weight, self.baseline.weight)
+        time = self.baseline.time if same else self.graph.play(weight)
+        return Outcome(round(self._length(change, time)), weight, time)
+
+    def waiting_by_name(self, outcome: Outcome) -> Ints:
+        """For each API name, the time that its calls spend blocked."""
+        edges, own = self.graph.edges, self._of_kind[Edge.CALL]
+        blocked = outcome.time[edges.target[own]] - outcome.time[edges.source[own]] - outcome.weight[own]
+        return sum_by(self.run.calls.name[edges.row[own]], blocked, len(self.run.names))
+
+    def critical_edges(self, outcome: Outcome) -> Ints:
+        ends = self.ends[self.iteration >= 0]
+        if not len(ends):
+            return ends
+        return self.graph.critical_edges(outcome.weight, outcome.time, int(ends[outcome.time[ends].argmax()]))

@@ -1,0 +1,89 @@
+"""Results go to stdout or a file; progress goes to stderr."""
+
+import os
+import shutil
+import sys
+import threading
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import gpuwhy
+from gpuwhy.files import atomic_output
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.units import printable
+from gpuwhy.render import markdown, terminal
+from gpuwhy.render.document import Document
+
+QUIET_S = 0.5  # shorter work shows no progress
+MAX_WIDTH = 140
+MIN_WIDTH = 30
+_ASCII = str.maketrans({"µ": "u", "█": "#", "…": "~", "·": "-", "±": "~"})
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str], None]]:
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    status = Console(stderr=True).status("")
+    timer = threading.Timer(QUIET_S, status.start)
+    timer.start()
+    try:
+        yield lambda text: status.update(Text(printable(text)))
+    finally:
+        timer.cancel()
+        timer.join()
+        status.stop()
+
+
+def open_capture(
+    paths: Iterable[str | Path], options: Namespace, tell: Callable[[str], None]
+) -> gpuwhy.Capture:
+    choices = {name: getattr(options, name, None) for name in ("device", "iterations", "iteration_range")}
+    return gpuwhy.open(*paths, progress=tell, **choices)
+
+
+def as_text(document: Document, to_file: bool = False) -> str:
+    on_screen = sys.stdout.isatty() and not to_file
+    fallback = (terminal.DEFAULT_WIDTH, 0)
+    width = (
+        shutil.get_terminal_size(fallback).columns if on_screen or "COLUMNS" in os.environ else fallback[0]
+    )
+    colour = on_screen and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+    return terminal.render(document, min(max(width, MIN_WIDTH), MAX_WIDTH), colour)
+
+
+def write(text: str, output: Path | None = None, inputs: Iterable[str] = ()) -> None:
+    if output:
+        with atomic_output(output, inputs) as partial:
+            partial.write_text(text, encoding="utf-8", errors="replace")
+        return
+    encoding = sys.stdout.encoding or "utf-8"
+    if not encoding.lower().startswith("utf"):
+        text = text.translate(_ASCII)
+    try:
+        sys.stdout.write(text.encode(encoding, "replace").decode(encoding))
+        sys.stdout.flush()
+    except OSError as error:
+        # Python flushes again at exit, and would complain a second time.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise GpuwhyError(
+                f"Cannot write the output: {error.strerror}. Send it somewhere else."
+            ) from error
+
+
+def show(result: Any, options: Namespace, inputs: Iterable[str], document: Document | None = None) -> None:
+    """Write a result in the format that the options ask for."""
+    if options.json:
+        text = result.to_json()
+    else:
+        document = document or result._document()
+        text = markdown.render(document) if options.markdown else as_text(document, bool(options.output))
+    write(text, options.output, inputs)

@@ -1,0 +1,35 @@
+"""gpuwhy report"""
+
+from argparse import Namespace
+from collections.abc import Iterable
+
+from gpuwhy import Report
+from gpuwhy.cli import console
+from gpuwhy.render import report_page, report_tables, spreadsheet
+from gpuwhy.render.document import Document, Heading, Text
+
+
+def show(report: Report, options: Namespace, inputs: Iterable[str], closing: Document) -> None:
+    if options.csv:
+        table = report.table(options.csv)
+        marked = table.with_columns(simulated=True) if report.simulated and table.height else table
+        console.write(spreadsheet.render(marked), options.output, inputs)
+        return
+    if options.table:
+        document = [block for name in options.table for block in report_tables.full_table(report._data, name)]
+        document += [Text("This capture is simulated.", "warning")] if report.simulated else []
+    else:
+        document = report_page.in_full(report._data) if options.full else [*report._document(), *closing]
+    console.show(report, options, inputs, document)
+
+
+def run(options: Namespace) -> int:
+    with console.progress() as tell:
+        report = console.open_capture(options.captures, options, tell).report(options.window)
+    hint: Document = [
+        Heading(
+            "More", "--full for every table; `gpuwhy explain ID` and `gpuwhy whatif --fix ID` for a finding"
+        )
+    ]
+    show(report, options, options.captures, [] if options.markdown else hint)
+    return 0

@@ -1,0 +1,15 @@
+"""gpuwhy whatif"""
+
+from argparse import Namespace
+
+from gpuwhy.cli import console
+
+
+def run(options: Namespace) -> int:
+    fixes = [each.strip() for given in options.fix for each in given.split(",")]
+    with console.progress() as tell:
+        result = console.open_capture(options.captures, options, tell).whatif(
+            fixes, dict(options.speedup), options.remove
+        )
+    console.show(result, options, options.captures)
+    return 0

@@ -1,0 +1,1 @@
+"""Each module defines RULE. `catalogue` finds them."""

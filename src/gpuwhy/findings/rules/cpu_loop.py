@@ -1,0 +1,75 @@
+import re
+
+import numpy as np
+
+from gpuwhy.analysis.replay.change import Fix, cut_host
+from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.findings.scene import BY_USER, Scene
+from gpuwhy.model.arrays import Ints, factorize
+from gpuwhy.model.trace import RangeKind
+from gpuwhy.model.units import (
+    clipped,
+)
+
+MIN_SHARE = 0.05
+MIN_PASSES = 20
+
+_LOOP = re.compile(r"(?i)(?<![a-z])loop(?![a-z])|^(for|while)\b")
+
+
+def _loops(scene: Scene) -> tuple[Ints, Ints]:
+    """Ranges named as loops, and ranges that are one of many passes under one parent."""
+    nesting, ranges = scene.run.nesting, scene.run.trace.ranges
+    named = scene.ranges_named(_LOOP, BY_USER)
+    rows = np.flatnonzero(np.isin(ranges.kind, [*BY_USER, RangeKind.PYTHON]) & (scene.range_launches == 0))
+    rows = rows[(nesting.parent[rows] >= 0) & (scene.range_launches[nesting.parent[rows]] == 0)]
+    names, family = nesting.families
+    _, group = factorize(nesting.parent[rows].astype(np.int64) * len(names) + family[rows])
+    return named[scene.range_launches[named] == 0], rows[np.bincount(group)[group] >= MIN_PASSES]
+
+
+def check(scene: Scene) -> Diagnosis | None:
+    ranges = scene.run.trace.ranges
+    if not len(ranges):
+        return None
+    named, passes = _loops(scene)
+    rows = np.union1d(named, passes)
+    spans = scene.range_spans(rows)
+    idle = scene.idle_in(spans)
+    if scene.share(idle.total) < MIN_SHARE:
+        return None
+    name, count, total_ns = scene.longest(
+        ranges.name[rows], idle.covered(ranges.start[rows], ranges.end[rows]), 1
+    )[0]
+    return Diagnosis(
+        title=f"A CPU loop that launches nothing takes {scene.portion(idle.total)}",
+        cost_ns=idle.total,
+        evidence=[
+            f"'{clipped(name)}' runs {scene.each_count(count, 'time')}, and keeps the GPU idle for {scene.each(total_ns)}."
+        ],
+        fix=Fix(
+            cut_host(spans, 0.1),
+            "The loop becomes ten times as fast.",
+            cut_host(spans, 0.5),
+            cut_host(spans, 0.0),
+        ),
+        ranges=rows,
+        idle=idle,
+    )
+
+
+RULE = Rule(
+    id="cpu-loop",
+    summary="A long loop runs on the CPU and launches nothing.",
+    why="One loop over pixels or elements that stayed on the CPU can take longer than all the kernels around it, "
+    "and its data must cross to the host and back.",
+    signs="A range named as a loop, or 20 or more passes of one range or Python function under one parent, launches "
+    "no kernel and keeps the GPU idle for 5% of the time or more.",
+    estimate="The loop is replayed ten times as fast; cautiously twice, and hopefully at no cost.",
+    fixes={
+        "CUDA C++": "Make the loop a kernel, or use Thrust or CUB if it is a scan, a sort or a reduction.",
+        "PyTorch": "Replace the loop with operations on whole tensors that stay on the GPU.",
+        "CuPy": "Replace the loop with operations on whole arrays, or a cupy.ElementwiseKernel.",
+    },
+    check=check,
+)

@@ -1,0 +1,64 @@
+import numpy as np
+
+from gpuwhy.analysis.replay.change import Change, Fix, shorten
+from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.findings.scene import Scene
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.trace import volume
+from gpuwhy.model.units import (
+    duration,
+    percent,
+)
+
+LOW_CONCURRENCY = 0.1
+
+
+def check(scene: Scene) -> Diagnosis | None:
+    work, kernels = scene.work, scene.kernels
+    if len(kernels) < 2 or not scene.kernel_ns:
+        return None
+    reach = np.maximum.accumulate(work.end[kernels])[:-1]
+    together_ns = Intervals.of(work.start[kernels[1:]], np.minimum(work.end[kernels[1:]], reach)).total
+    if together_ns >= LOW_CONCURRENCY * scene.kernel_ns:
+        return None
+    blocks, sms = volume(work.grid[kernels]), scene.run.trace.devices[scene.run.device or 0].sm_count or 0
+    small = (blocks > 0) & (2 * blocks <= sms)
+    if not small.any():
+        return None  # each kernel fills the GPU alone
+    # Only a change of stream shows that two kernels may be independent.
+    independent = small & np.append(
+        False, small[:-1] & (work.stream[kernels[1:]] != work.stream[kernels[:-1]])
+    )
+    small_ns = int(work.duration[kernels[small]].sum())
+    return Diagnosis(
+        title="Small kernels run one at a time",
+        cost_ns=small_ns,
+        evidence=[
+            f"Kernel concurrency: {duration(together_ns)} / {duration(scene.kernel_ns)} = {percent(together_ns, scene.kernel_ns)}.",
+            f"Kernels that use half of the GPU or less take {scene.each(small_ns)}.",
+        ],
+        fix=Fix(
+            shorten(kernels[independent], 0.5),
+            "Small kernels in different streams run in pairs; in the high estimate, all small kernels do.",
+            Change(),
+            shorten(kernels[small], 0.5),
+        ),
+        work=kernels[small],
+    )
+
+
+RULE = Rule(
+    id="low-concurrency",
+    summary="Kernels that are small enough to share the GPU run one after another.",
+    why="Running kernels side by side helps only if each leaves much of the GPU free and they do not depend on "
+    "each other. The layers of a network usually do depend on each other.",
+    signs="Two kernels run at once for less than a tenth of the kernel time, which is Visual Profiler's figure, "
+    "and some have no more blocks than half the GPU's multiprocessors.",
+    estimate="Small kernels that alternate between streams take half their time; hopefully, all small kernels do.",
+    fixes={
+        "CUDA C++": "Launch independent kernels in separate non-blocking streams with no sync between them, or batch them into one.",
+        "TensorRT": "Use a larger batch, or several execution contexts, each in its own stream.",
+        "PyTorch": "Use a larger batch, or run independent branches in separate torch.cuda.Stream objects.",
+    },
+    check=check,
+)

@@ -1,0 +1,49 @@
+"""A page as plain text and tables. No string in it is markup."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: Literal["plain", "strong", "quiet", "warning"] = "plain"
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Item:
+    """A list entry with a lead in bold, and lines below it."""
+
+    lead: str
+    text: str
+    below: list[str] = field(default_factory=list)
+    number: int | None = None
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    is_text: bool = False
+    optional: bool = False  # left out of a narrow terminal
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[Column]
+    rows: list[list[str]]
+    whole: bool = False  # long names wrap instead of being cut
+
+
+Block: TypeAlias = Text | Heading | Item | Code | Table
+Document: TypeAlias = list[Block]

@@ -1,0 +1,24 @@
+"""A data frame as CSV that a spreadsheet reads as text and numbers, never as formulas."""
+
+import json
+
+import polars as pl
+
+from gpuwhy.model.units import printable
+
+
+def _inert(text: str) -> str:
+    text = printable(text)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def render(frame: pl.DataFrame) -> str:
+    columns = []
+    for column in frame.get_columns():
+        if column.dtype.is_nested():
+            column = pl.Series(column.name, [json.dumps(value) for value in column.to_list()], pl.String)
+        elif column.dtype == pl.String:
+            known = {text: _inert(text) for text in column.drop_nulls().unique()}
+            column = column.replace(known) if known else column
+        columns.append(column)
+    return pl.DataFrame(columns).write_csv()
