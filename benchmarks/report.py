@@ -41,7 +41,9 @@ def measure(command: list[str]) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("seed", type=Path, help="a Nsight Systems SQLite export with kernels, copies and NVTX ranges")
+    parser.add_argument(
+        "seed", type=Path, help="a Nsight Systems SQLite export with kernels, copies and NVTX ranges"
+    )
     parser.add_argument("--kernels", type=int, default=1_000_000)
     parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
@@ -51,13 +53,22 @@ def main() -> None:
         with closing(sqlite3.connect(capture)) as database:
             tables = ("CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME", "NVTX_EVENTS")
             counts = [database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables]
-        print("{:,} kernels, {:,} calls, {:,} ranges,".format(*counts), f"{capture.stat().st_size / 1e6:.0f} MB\n")
+        print(
+            "{:,} kernels, {:,} calls, {:,} ranges,".format(*counts),
+            f"{capture.stat().st_size / 1e6:.0f} MB\n",
+        )
         commands = {
             "gpuwhy report --json": [sys.executable, "-m", "gpuwhy", "report", "--json", str(capture)],
             "the same without findings": [sys.executable, "-c", _WITHOUT_FINDINGS, str(capture)],
         }
         for nsys in find_nsys()[:1]:
-            commands["nsys stats, four summaries"] = [str(nsys), "stats", "--report", _SUMMARIES, str(capture)]
+            commands["nsys stats, four summaries"] = [
+                str(nsys),
+                "stats",
+                "--report",
+                _SUMMARIES,
+                str(capture),
+            ]
         # In turns, so that a busy spell of the machine falls on all alike.
         rounds = [[measure(command) for command in commands.values()] for _ in range(options.repeats)]
     print("| Command | Median time | Range | Peak memory |\n| --- | ---: | ---: | ---: |")

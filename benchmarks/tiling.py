@@ -9,7 +9,9 @@ from gpuwhy.files import atomic_output
 from gpuwhy.readers.compression import unpacked
 
 _PREFIX = "CUPTI_ACTIVITY_KIND_"
-_TABLES = [_PREFIX + kind for kind in ("RUNTIME", "KERNEL", "MEMCPY", "MEMSET", "SYNCHRONIZATION", "CUDA_EVENT")]
+_TABLES = [
+    _PREFIX + kind for kind in ("RUNTIME", "KERNEL", "MEMCPY", "MEMSET", "SYNCHRONIZATION", "CUDA_EVENT")
+]
 _TABLES.append("NVTX_EVENTS")
 
 
@@ -25,13 +27,19 @@ def tile_sqlite(seed: Path, target: Path, kernels: int) -> None:
             period, correlations = database.execute(query).fetchone()
             steps = {"start": period, "end": period, "correlationId": correlations}
             for table in _TABLES:
-                columns = [name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", [table])]
+                columns = [
+                    name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", [table])
+                ]
                 if not columns:
                     continue
                 (rows,) = database.execute(f"SELECT max(rowid) FROM {table}").fetchone()
-                values = ", ".join(f'"{name}" + {steps[name]} * :tile' if name in steps else f'"{name}"' for name in columns)
+                values = ", ".join(
+                    f'"{name}" + {steps[name]} * :tile' if name in steps else f'"{name}"' for name in columns
+                )
                 # A domain is created once. A second creation would make `nsys stats` count its ranges twice.
                 wanted = "eventType NOT IN (75, 76)" if table == "NVTX_EVENTS" else "1"
                 for tile in range(1, -(-kernels // count)):
-                    insert = f"INSERT INTO {table} SELECT {values} FROM {table} WHERE rowid <= :rows AND {wanted}"
+                    insert = (
+                        f"INSERT INTO {table} SELECT {values} FROM {table} WHERE rowid <= :rows AND {wanted}"
+                    )
                     database.execute(insert, {"tile": tile, "rows": rows})

@@ -16,7 +16,7 @@ from gpuwhy.model.trace import OverheadKind, RangeKind, Trace, WorkKind
 def per_name(trace: Trace, names: Ints, describe: Callable[[str], Any], dtype: type = np.bool_) -> Any:
     """`describe` of each row's name, run once for each distinct name."""
     used = np.flatnonzero(np.bincount(names, minlength=len(trace.names)))
-    table = np.zeros(len(trace.names), dtype)
+    table: Any = np.zeros(len(trace.names), dtype)
     table[used] = [describe(trace.names[name]) for name in used.tolist()]
     return table[names]
 
@@ -132,7 +132,12 @@ class Activity:
     def call_device(self) -> Ints:
         """The device that each call acts on: its own, else its thread's latest, else -1."""
         device = pick(self.device, self.last_work)
-        device = np.where(device >= 0, device, pick(self.stream_device, self.calls.stream))
+        # Event and sync records can carry a default device number, so a device must have the process's work.
+        slots = self.stream_process.astype(np.int64) * len(self.trace.devices) + self.stream_device
+        used = np.isin(slots, slots[np.bincount(self.work.stream, minlength=len(slots)) > 0])
+        device = np.where(
+            device >= 0, device, pick(np.where(used, self.stream_device, -1), self.calls.stream)
+        )
         for part in self.calls_of_thread.values():
             known = device[part] >= 0
             device[part] = device[part][np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))]

@@ -75,7 +75,10 @@ def call_counts(run: Run) -> list[CallCount]:
     by_library = calls.group_by("name", "library").agg(n=pl.len(), elsewhere=pl.col("elsewhere").sum())
     library = pl.col("library")
     totals = by_library.group_by("name").agg(
-        count=n.sum(), elsewhere=pl.col("elsewhere").sum(), in_library=n.filter(library >= 0).sum(), libraries=library.filter(library >= 0)
+        count=n.sum(),
+        elsewhere=pl.col("elsewhere").sum(),
+        in_library=n.filter(library >= 0).sum(),
+        libraries=library.filter(library >= 0),
     )
     found = []
     for row in totals.join(inside, on="name", how="left").fill_null(0).to_dicts():
@@ -83,7 +86,8 @@ def call_counts(run: Run) -> list[CallCount]:
         row["outside"] = row["count"] - row["in_iterations"] - row["elsewhere"]
         libraries = sorted(library_names[each] for each in row["libraries"])
         counts = {
-            key: row[key] for key in ("count", "per_iteration", "in_iterations", "outside", "elsewhere", "in_library")
+            key: row[key]
+            for key in ("count", "per_iteration", "in_iterations", "outside", "elsewhere", "in_library")
         }
         words = _in_words(row, len(loop), iteration_noun(run), libraries)
         found.append(CallCount(run.names[row["name"]], libraries=libraries, explanation=words, **counts))

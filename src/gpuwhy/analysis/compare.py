@@ -131,7 +131,10 @@ def _summary(noun: str, times: list[int], change: float, noise: int | None, rate
         return f"{text}: {direction}, though without repeated iterations the noise is unknown."
     if abs(change) * times[0] > noise:
         return f"{text}: {direction} by more than the noise between iterations (±{percent(noise, times[0])})."
-    return f"{text}. That is within the noise between iterations (±{percent(noise, times[0])}), so it may be chance."
+    return (
+        f"{text}. That is within the noise between iterations (±{percent(noise, times[0])}), so it "
+        "may be chance."
+    )
 
 
 def compare(before: Run, after: Run, items: tuple[float, float] | None = None) -> ComparisonData:

@@ -201,7 +201,9 @@ def find_iterations(
     return _timed(sequence, marker, keep, host_start, host_end, of_call)
 
 
-def _timed(sequence: Sequence, marker: Marker, keep: Mask, start: Ints, end: Ints, of_call: Ints) -> Iterations:
+def _timed(
+    sequence: Sequence, marker: Marker, keep: Mask, start: Ints, end: Ints, of_call: Ints
+) -> Iterations:
     activity, size = sequence.activity, len(start)
     # A watchdog thread's polls say nothing about when an iteration ended.
     ending = np.where(activity.kind == CallKind.POLL, -1, of_call)
@@ -227,4 +229,6 @@ def _timed(sequence: Sequence, marker: Marker, keep: Mask, start: Ints, end: Int
     pause = median(np.maximum(start[1:] - end[:-1], 0))
     first_is_whole = concurrent == 1 and marker.ranges is not None and pause * 20 <= median(duration)
     warmup = _warmup(duration, first_is_whole)
-    return Iterations(marker.take(kept), start, end, done, position[of_call][activity.outer], warmup, sequence.threads)
+    return Iterations(
+        marker.take(kept), start, end, done, position[of_call][activity.outer], warmup, sequence.threads
+    )

@@ -58,7 +58,7 @@ class Marker:
     def lanes(self) -> list[Ints]:
         """The marker's rows for each thread if several threads loop at once, else all as one."""
         by_thread = [rows for _, rows in groups(self.thread)]
-        turns = np.count_nonzero(self.thread[1:] != self.thread[:-1])
+        turns = int(np.count_nonzero(self.thread[1:] != self.thread[:-1]))
         concurrent = 1 < len(by_thread) <= min(MAX_LANES, turns // 2)
         return by_thread if concurrent else [np.arange(len(self.start))]
 

@@ -11,7 +11,8 @@ from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import clipped, counted, duration, listed, percent
 
 HOW_TO_RECORD = (
-    "Record with `nsys profile -t cuda,nvtx,osrt` (with sudo on a Jetson, and without a --delay that outlasts "
+    "Record with `nsys profile -t cuda,nvtx,osrt` (with sudo on a Jetson, and without a --delay "
+    "that outlasts "
     "the program), or give torch.profiler ProfilerActivity.CUDA."
 )
 
@@ -23,8 +24,10 @@ def _missing(run: Run) -> Iterator[Notice]:
     elif not len(run.work) and activity.of_kind(SUBMITS).any():
         yield Notice(
             "no-gpu-work",
-            "The program launched work, but none of it was recorded. That happens when the profiler is older than "
-            "the driver, runs under WSL, or loses its buffers at exit. Update it, synchronize before the program "
+            "The program launched work, but none of it was recorded. That happens when the profiler "
+            "is older than "
+            "the driver, runs under WSL, or loses its buffers at exit. Update it, synchronize before "
+            "the program "
             "ends, and record again.",
         )
     elif not len(run.calls):
@@ -34,7 +37,10 @@ def _missing(run: Run) -> Iterator[Notice]:
         )
     elif unlinked := int(((activity.launcher < 0) & ~activity.is_migration).sum()):
         share = percent(unlinked, int((~activity.is_migration).sum()))
-        text = f"The call is missing for {counted(unlinked, 'GPU event')} ({share}), as when a capture begins mid-run."
+        text = (
+            f"The call is missing for {counted(unlinked, 'GPU event')} ({share}), as when a capture "
+            "begins mid-run."
+        )
         yield Notice("unlinked-work", text)
 
 
@@ -45,7 +51,10 @@ def notices(run: Run) -> list[Notice]:
         found.insert(0, Notice("simulated", "This capture is simulated. No GPU ran it."))
     if unclosed := int(ranges.unclosed.sum()):
         names = [repr(clipped(run.names[name], 30)) for name in np.unique(ranges.name[ranges.unclosed])[:3]]
-        text = f"{counted(unclosed, 'range')} never closed ({listed(names)}), and counted until the last NVTX event."
+        text = (
+            f"{counted(unclosed, 'range')} never closed ({listed(names)}), and counted until the last "
+            "NVTX event."
+        )
         found.append(Notice("unclosed-ranges", text))
     if early.max(initial=0) > ROUNDING_NS:
         text = (

@@ -100,7 +100,8 @@ def _idle_cause(run: Run, focus: Selection) -> tuple[str, str]:
     if label == "queued":
         return (
             "",
-            f"launched work waits {duration(time[label] / each)} to start, as when another process has the GPU",
+            f"launched work waits {duration(time[label] / each)} to start, as when another process "
+            "has the GPU",
         )
     return "The CPU is", f"waits {duration(time[label] / each)} for {IDLE_LABELS[label]}"
 
@@ -112,7 +113,11 @@ def _bound(run: Run, focus: Selection) -> str:
     limit, clause = _idle_cause(run, focus)
     busy = f"GPU is busy {percent(focus.busy_ns, whole_ns)} of {_scope(run, focus)}"
     waited_ns = int(run.waits.waited_ns[focus.calls].sum())
-    if limit == "The CPU is" and focus.iteration_count > 1 and 4 * min(waited_ns, focus.time["host"]) > whole_ns:
+    if (
+        limit == "The CPU is"
+        and focus.iteration_count > 1
+        and 4 * min(waited_ns, focus.time["host"]) > whole_ns
+    ):
         return f"The CPU and the GPU take turns: the {busy}, and {clause}."
     if not limit or 2 * focus.busy_ns > whole_ns:
         return f"The {busy}, and {clause}."
@@ -142,7 +147,10 @@ def verdict(selection: Selection, waits: list[Wait]) -> str:
     if run.device not in run.activity.busy:
         return _without_gpu_work(run) if not len(run.work) else "This GPU did no work in the capture."
     if run.trace.collected_metrics:
-        return "This run collected metrics, which replays and serialises kernels, so its times do not show what bounds it."
+        return (
+            "This run collected metrics, which replays and serialises kernels, so its times do not show "
+            "what bounds it."
+        )
     is_whole = selection.window.name == "all"
     focus = run.focus if is_whole else selection
     bound = _bound(run, focus) if focus.busy_ns else f"The GPU is idle throughout {_scope(run, focus)}."
@@ -160,5 +168,8 @@ def verdict(selection: Selection, waits: list[Wait]) -> str:
     longest = max(waits, key=lambda wait: wait.waited_for_gpu_ns or 0, default=None)
     if longest and 4 * (longest.waited_for_gpu_ns or 0) > selection.window.length_ns:
         total = duration(longest.total_ns)
-        return f"{bound} {longest.api} totals {total} because it waits for the GPU's work, not because it is slow."
+        return (
+            f"{bound} {longest.api} totals {total} because it waits for the GPU's work, not because "
+            "it is slow."
+        )
     return bound

@@ -8,7 +8,8 @@ from pathlib import Path
 from gpuwhy import __version__
 
 TABLES = (
-    "findings waits calls_per_iteration host api kernels graphs transfers ranges marks library_calls os_calls "
+    "findings waits calls_per_iteration host api kernels graphs transfers ranges marks "
+    "library_calls os_calls "
     "call_tree gpu_metrics threads"
 ).split()
 _UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
@@ -139,7 +140,10 @@ def parser() -> argparse.ArgumentParser:
         default=[],
         type=_speedup,
         metavar="PATTERN=FACTOR",
-        help="make matching kernels or ranges FACTOR times as fast",
+        help=(
+            "make matching kernels or ranges FACTOR times as fast; kernel:PATTERN or range:PATTERN "
+            "for one kind"
+        ),
     )
     whatif.add_argument(
         "--remove", action="append", default=[], metavar="CALL", help="drop every call of this CUDA function"

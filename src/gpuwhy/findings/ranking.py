@@ -119,7 +119,9 @@ class Diagnoser:
                 absorbed = [found.pop(other) for other in list(found) if self._absorbs(rule_id, other)]
                 absorbed = [each for each in absorbed if not each.minor]
                 merged = [name for each in absorbed for name in (each.id, *each.merged)]
-                evidence = found[rule_id].evidence + [f"{each.title}." for each in absorbed if each.id != "gpu-gap"]
+                evidence = found[rule_id].evidence + [
+                    f"{each.title}." for each in absorbed if each.id != "gpu-gap"
+                ]
                 found[rule_id] = replace(
                     found[rule_id], merged=found[rule_id].merged + merged, evidence=evidence
                 )

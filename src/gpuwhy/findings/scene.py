@@ -49,8 +49,12 @@ class Scene:
         amount = counted(round(count / max(self.iterations, 1), 1), noun, plural)
         return f"{amount} in each {self.noun}" if self.iterations else amount
 
+    @property
+    def _whole(self) -> str:
+        return "the run after start-up" if self.length_ns < 0.99 * self.focus.window.length_ns else "the run"
+
     def portion(self, ns: float) -> str:
-        return f"{percent(min(self.share(ns), 1))} of {'the steady time' if self.iterations else 'the run after start-up'}"
+        return f"{percent(min(self.share(ns), 1))} of {'the steady time' if self.iterations else self._whole}"
 
     def calls_of(self, kinds: Iterable[int]) -> Ints:
         """Calls in the focus, less those that paid for initialisation."""
@@ -61,7 +65,7 @@ class Scene:
         if self.iterations < 2 or self.run.iterations is None:
             return False
         made_in = self.run.iterations.of_call[calls]
-        return np.count_nonzero(np.bincount(made_in[made_in >= 0])) >= max(least * self.iterations, 2)
+        return int(np.count_nonzero(np.bincount(made_in[made_in >= 0]))) >= max(least * self.iterations, 2)
 
     def longest(self, names: Ints, durations: Ints, most: int = 3) -> list[tuple[str, int, int]]:
         """The names that take the most time, each with its count and total."""

@@ -44,7 +44,14 @@ def _speedup(run: Run, pattern: str, factor: float) -> Fix:
         )
     work, ranges = run.work, run.trace.ranges
     kernels = np.flatnonzero(run.activity.is_kernel)
-    found = _matching(run, np.concatenate([work.name[kernels], ranges.name]), pattern)
+    scope = re.match(r"(kernel|range):(?!:)", pattern)
+    names, is_kernel = (
+        np.concatenate([work.name[kernels], ranges.name]),
+        np.arange(len(kernels) + len(ranges)) < len(kernels),
+    )
+    wanted = is_kernel == (scope[1] == "kernel") if scope else np.ones(len(names), np.bool_)
+    found = np.zeros(len(names), np.bool_)
+    found[wanted] = _matching(run, names[wanted], pattern[scope.end() :] if scope else pattern)
     chosen, in_range = (
         np.zeros(len(work), np.bool_),
         np.flatnonzero(found[len(kernels) :] & run.nesting.nests),
@@ -53,7 +60,8 @@ def _speedup(run: Run, pattern: str, factor: float) -> Fix:
     if not chosen.any() and not len(in_range):
         raise GpuwhyError(
             f"No kernel or range matches {pattern!r}. The longest kernels are: "
-            f"{_choices(run, work.name[kernels], work.duration[kernels], short_kernel_name)}. The longest ranges are: "
+            f"{_choices(run, work.name[kernels], work.duration[kernels], short_kernel_name)}. The "
+            "longest ranges are: "
             f"{_choices(run, ranges.name, ranges.duration, lambda name: clipped(family(name)))}."
         )
     what = [counted(int(chosen.sum()), "kernel")] if chosen.any() else []
@@ -81,16 +89,25 @@ def _removal(run: Run, pattern: str) -> Fix:
         choices = _choices(run, run.calls.name, run.calls.duration, str)
         raise GpuwhyError(f"No CUDA call matches {pattern!r}. The longest are: {choices}.")
     launched = np.flatnonzero(pick(found, run.activity.launcher, False))
-    text = f"{counted(int(found.sum()), 'call')} of {pattern} go, with any work that they launch, and the program stays correct."
+    text = (
+        f"{counted(int(found.sum()), 'call')} of {pattern} go, with any work that they launch, and the "
+        "program stays correct."
+    )
     return Fix(remove(np.flatnonzero(found)) + shorten(launched, 0.0), text)
 
 
 def _summary(unit: str, before: int, after: int, low: int, high: int) -> str:
     saved = share(before - after, before)
     if abs(saved) < NOISE_SHARE / 2:
-        return f"Estimated: this saves next to nothing. {unit} goes from {duration(before)} to {duration(after)}."
+        return (
+            f"Estimated: this saves next to nothing. {unit} goes from {duration(before)} to "
+            f"{duration(after)}."
+        )
     spread = f" (between {duration(low)} and {duration(high)})" if duration(low) != duration(high) else ""
-    return f"Estimated: {unit.lower()} goes from {duration(before)} to {duration(after)}{spread}, {percent(abs(saved))} {'less' if saved > 0 else 'more'}."
+    return (
+        f"Estimated: {unit.lower()} goes from {duration(before)} to {duration(after)}{spread}, "
+        f"{percent(abs(saved))} {'less' if saved > 0 else 'more'}."
+    )
 
 
 def predict(
@@ -131,10 +148,14 @@ def predict(
     if not (fix_ids or speedups or removed):
         summary = f"Replayed with no change, {unit.lower()} takes {duration(before.unit_ns)}."
     elif focus.iteration_count and after == before.unit_ns and price.expected.run_ns != before.run_ns:
-        summary = f"{_summary('The run', before.run_ns, price.expected.run_ns, 0, 0)} {unit} stays at {duration(after)}."
+        summary = (
+            f"{_summary('The run', before.run_ns, price.expected.run_ns, 0, 0)} {unit} stays at "
+            f"{duration(after)}."
+        )
     if replayer.pinned_share:
         notes.append(
-            f"{percent(replayer.pinned_share)} of the GPU's time has no recorded launch, and cannot start sooner."
+            f"{percent(replayer.pinned_share)} of the GPU's time has no recorded launch, and cannot "
+            "start sooner."
         )
     if not len(run.work):
         notes.append("No GPU work was recorded, so every call keeps its recorded length.")

@@ -1,6 +1,7 @@
 """Array operations that NumPy lacks, or does too slowly on millions of rows."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -51,7 +52,7 @@ def group_order(keys: Ints) -> Ints:
 def runs(keys: NDArray[Any]) -> Iterator[tuple[int, slice]]:
     """Each stretch of equal keys."""
     edges = [0, *(np.flatnonzero(keys[1:] != keys[:-1]) + 1).tolist(), len(keys)]
-    for low, high in zip(edges, edges[1:], strict=False):
+    for low, high in pairwise(edges):
         if high > low:
             yield int(keys[low]), slice(low, high)
 
@@ -77,8 +78,12 @@ def max_by(keys: Ints, values: Ints, length: int) -> Ints:
 
 
 def pick(values: NDArray[Any], rows: Ints, missing: Any = -1) -> NDArray[Any]:
-    """values[rows], with `missing` where a row is -1."""
-    return np.append(values, np.array(missing, values.dtype))[rows]
+    """values[rows], with `missing` where a row is -1 or one past the end."""
+    if 4 * rows.size >= len(values):
+        return np.append(values, np.array(missing, values.dtype))[rows]
+    # For a few rows, copying all the values would be the larger cost.
+    absent = (rows < 0) | (rows == len(values))
+    return np.where(absent, np.array(missing, values.dtype), values[np.where(absent, 0, rows)])
 
 
 def running_argmax(values: Ints) -> Ints:

@@ -69,7 +69,7 @@ class Database:
     def strings(self, table: str, key: str) -> dict[int, str]:
         return {number: text for number, text in self.rows(table, key, "value") if isinstance(text, str)}
 
-    def scan(self, table: str, where: str = "1", blob: str | None = None, **defaults: int) -> Future[Any]:
+    def scan(self, table: str, where: str = "1", blob: str | None = None, /, **defaults: int) -> Future[Any]:
         """Start reading integer columns, each with its value for NULL or a missing column.
 
         The result is Columns. With `blob`, that column holds positions in a list of bytes,

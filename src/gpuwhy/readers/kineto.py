@@ -212,7 +212,8 @@ class _Reader:
         stream = batch.number("stream")
         if (stream < 0).any():
             stream = np.where(stream < 0, batch.ids("tid"), stream)
-        work = Work(**batch.spans(tidy) | columns | {"kind": kind, "stream": batch.streams(stream)})
+        columns |= {"kind": kind, "stream": batch.streams(stream)}
+        work = Work(**batch.spans(tidy) | columns)
         self.out.add_work(work, batch.number("correlation", 0))
 
     def kernels(self, batch: _Batch) -> None:

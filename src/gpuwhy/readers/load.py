@@ -24,7 +24,10 @@ _FOREIGN = (
     ),
     (rb"version https://git-lfs", "a Git LFS pointer, not the capture itself. Run `git lfs pull`."),
     (rb"NVR\0", "a Nsight Compute report, which has no timeline. Record one with `nsys profile`."),
-    (rb"PK\3\4|.{257}ustar|7z\xbc\xaf|BZh|\xfd7zXZ", "an archive. Unpack it, and open the capture inside."),
+    (
+        rb"PK\x03\x04|.{257}ustar|7z\xbc\xaf|BZh|\xfd7zXZ",
+        "an archive. Unpack it, and open the capture inside.",
+    ),
     (rb"\s*<(?i:!doctype html|html)", "a web page, not a capture. If you downloaded it, fetch the raw file."),
 )
 
@@ -45,7 +48,10 @@ def read(path: Path, progress: Callable[[str], None] = lambda _: None) -> Trace:
             f"{path} cannot be read: {cause}. Check its permissions, and the free disk space."
         ) from error
     except database.LockedError as error:
-        message = f"{path} is locked: a program is writing it, or died doing so. Let the profiler finish, or record again."
+        message = (
+            f"{path} is locked: a program is writing it, or died doing so. Let the profiler finish, or "
+            "record again."
+        )
         raise CaptureError(message) from error
     except MalformedError as error:
         raise CaptureError(f"{path} is damaged: {error}. Copy it again, or record again.") from error

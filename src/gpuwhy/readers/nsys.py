@@ -48,7 +48,7 @@ def _start_scans(database: Database) -> dict[str, Future[Any]]:
     return {
         "calls": scan(PREFIX + "RUNTIME", **on_thread, correlationId=0),
         "kernels": scan(PREFIX + "KERNEL", **on_stream | GEOMETRY | {name: -1}),
-        "nvtx": scan("NVTX_EVENTS", blob="text", **nvtx),
+        "nvtx": scan("NVTX_EVENTS", "1", "text", **nvtx),
         "driver": scan(PREFIX + "DRIVER", **on_thread, correlationId=0),
         "copies": scan(
             PREFIX + "MEMCPY", **on_stream, bytes=-1, copyKind=0, srcKind=-1, dstKind=-1, migrationCause=0

@@ -38,7 +38,8 @@ _IN_NSIGHT_COMPUTE = (
     "nsight-compute/*/host/target-*/nsys",
 )
 _HOW_TO_GET = (
-    "Install Nsight Systems (free, from developer.nvidia.com/nsight-systems) or conda-forge's nsight-compute, "
+    "Install Nsight Systems (free, from developer.nvidia.com/nsight-systems) or conda-forge's "
+    "nsight-compute, "
     "which holds a copy; neither needs a GPU. If you have one, set GPUWHY_NSYS to it. Or run "
     "`nsys export --type sqlite FILE` where you recorded, and open the .sqlite."
 )
@@ -116,7 +117,8 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
                 else "the version that recorded it"
             )
             raise CaptureError(
-                f"{name} could not be imported: {said}. A .qdstrm must be complete, and needs the QdstrmImporter of "
+                f"{name} could not be imported: {said}. A .qdstrm must be complete, and needs the "
+                "QdstrmImporter of "
                 f"Nsight Systems {version}. Install that, and set GPUWHY_NSYS to its nsys."
             )
     else:
@@ -127,7 +129,8 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
         ) is None:
             return exported
     raise CaptureError(
-        f"{name} could not be converted by {tools[-1]}: {said}. Either the file is incomplete, so copy it again, "
+        f"{name} could not be converted by {tools[-1]}: {said}. Either the file is incomplete, so "
+        "copy it again, "
         "or it is from a newer Nsight Systems, so install that one."
     )
 

@@ -33,7 +33,8 @@ _OVERHEADS = {
     6 << 16: ("Command buffer full", OverheadKind.QUEUE_FULL),
 }
 _OPENACC_EVENTS = (  # CUpti_OpenAccEventKind
-    "invalid device_init device_shutdown runtime_shutdown enqueue_launch enqueue_upload enqueue_download wait "
+    "invalid device_init device_shutdown runtime_shutdown enqueue_launch enqueue_upload "
+    "enqueue_download wait "
     "implicit_wait compute_construct update enter_data exit_data create delete alloc free"
 )
 
@@ -142,7 +143,7 @@ def _add_scopes(database: Database, out: Assembler, pid: int) -> None:
 
 def _owners(out: Assembler, database: Database, table: str, **columns: int) -> tuple[Columns, Ints]:
     """Rows whose objectId packs a process and a thread id, with their thread."""
-    rows, blobs = database.scan(table, blob="objectId", objectKind=_THREAD, **columns).result()
+    rows, blobs = database.scan(table, "1", "objectId", objectKind=_THREAD, **columns).result()
     ids = np.array([struct.unpack("<II", blob.ljust(8, b"\0")[:8]) for blob in blobs], np.int64).reshape(
         -1, 2
     )
@@ -226,7 +227,8 @@ def _describe(database: Database, strings: dict[int, str], out: Assembler, pid: 
     if any(database.rows(PREFIX + table, "id", where="1 LIMIT 1") for table in counters):
         out.collected_metrics = True
         text = (
-            "This run collected metrics, so nvprof replayed and serialised its kernels, and the times are not "
+            "This run collected metrics, so nvprof replayed and serialised its kernels, and the "
+            "times are not "
             "the program's own. For timing, record again without --metrics, --events or --analysis-metrics."
         )
         out.notices.append(Notice("collected-metrics", text))

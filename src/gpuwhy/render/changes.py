@@ -37,7 +37,8 @@ def prediction(result: Prediction) -> Document:
     if result.replayed_share < 0.9:
         blocks.append(
             Text(
-                f"Evenly spread samples were replayed, holding {percent(result.replayed_share)} of the calls.",
+                f"Evenly spread samples were replayed, holding {percent(result.replayed_share)} "
+                "of the calls.",
                 "quiet",
             )
         )

@@ -20,13 +20,15 @@ def answers(whole: ReportData, steady: ReportData, without_sync: ComparisonData)
         (
             f"Why does cudaStreamSynchronize take {duration(sync.total_ns / sync.count)} a frame?",
             [
-                f"Of its {duration(sync.total_ns)} in the steady state, {sync.explanation}. Only less GPU work shortens it."
+                f"Of its {duration(sync.total_ns)} in the steady state, {sync.explanation}. Only less "
+                "GPU work shortens it."
             ],
         ),
         (
             f"Why does cudaStreamCreateWithFlags average {duration(created.mean_ns)}?",
             [
-                f"In one of its {created.count} calls, {create.explanation}. The median is {duration(created.median_ns)}."
+                f"In one of its {created.count} calls, {create.explanation}. The median is "
+                f"{duration(created.median_ns)}."
             ],
         ),
         ("Why are there more syncs than frames?", [counts[sync.api]]),
@@ -38,7 +40,8 @@ def answers(whole: ReportData, steady: ReportData, without_sync: ComparisonData)
         (
             "Where does the wait go if I delete the sync, and what should I do instead?",
             [
-                f"{duration(move.moved_ns)} a frame moves from {move.from_api} to {move.to_api}, and a frame goes from "
+                f"{duration(move.moved_ns)} a frame moves from {move.from_api} to {move.to_api}, and a "
+                "frame goes from "
                 f"{duration(without_sync.before_ns)} to {duration(without_sync.after_ns)}.",
                 f"{top.fix} {saving_in_words(top, 'frame')} `gpuwhy explain {top.id}` shows the loop.",
             ],

@@ -86,8 +86,14 @@ def saving_in_words(finding: Finding, noun: str = "iteration") -> str:
     if finding.saving_ns is None:
         return f"Costs {duration(finding.cost_ns)}; what a fix would save is unknown."
     if finding.saving_per_iteration_ns is None:
-        return f"Estimated saving: {duration(finding.saving_ns)}, {percent(finding.saving_share or 0)} of the run."
-    return f"Estimated saving: {duration(finding.saving_per_iteration_ns)} ({percent(finding.saving_share or 0)}) of each {noun}."
+        return (
+            f"Estimated saving: {duration(finding.saving_ns)}, {percent(finding.saving_share or 0)} "
+            "of the run."
+        )
+    return (
+        f"Estimated saving: {duration(finding.saving_per_iteration_ns)} "
+        f"({percent(finding.saving_share or 0)}) of each {noun}."
+    )
 
 
 def places(finding: Finding, most: int) -> list[str]:
@@ -109,7 +115,8 @@ def _findings(report: ReportData) -> Document:
         if finding.saving_ns is not None:
             span = f"{duration(finding.saving_low_ns)} to {duration(finding.saving_high_ns)}"
             below.append(
-                f"Over the whole run that is {duration(finding.saving_ns)} ({span}). Assumed: {finding.assumption}"
+                f"Over the whole run that is {duration(finding.saving_ns)} ({span}). Assumed: "
+                f"{finding.assumption}"
             )
         tag = f"[{finding.id}{', minor' if finding.minor else ''}]"
         blocks.append(Item(f"{finding.title}.", tag, [*below, f"Fix: {finding.fix}"], position))

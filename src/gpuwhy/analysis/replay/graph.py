@@ -121,7 +121,9 @@ class Graph:
             tail,
         )
         self._own = np.clip(tail, 0, calls.duration[rows])
-        self._own = np.where(blockers.queue_full[rows] & (blocker >= 0), np.minimum(self._own, HELD_BACK_NS), self._own)
+        self._own = np.where(
+            blockers.queue_full[rows] & (blocker >= 0), np.minimum(self._own, HELD_BACK_NS), self._own
+        )
         self._add(Edge.CALL, self.call_node(rows, 0), self.call_node(rows, 1), rows, self._own)
         waits = (blocker >= 0) & is_last
         self._add(

@@ -29,16 +29,24 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="alloc-in-loop",
     summary="Device or pinned memory is allocated inside the loop.",
-    why="An allocation takes from a hundred microseconds to milliseconds, pinned memory the longest, and a free also "
+    why="An allocation takes from a hundred microseconds to milliseconds, pinned memory the longest, and "
+    "a free also "
     "waits for the whole device.",
     signs="At least a quarter of the steady iterations allocate device, managed or pinned memory.",
     estimate="The loop is replayed without its allocations and frees, or their waits.",
     fixes={
-        "CUDA C++": "Allocate once before the loop and reuse the buffers, or use cudaMallocAsync and cudaFreeAsync.",
-        "TensorRT": "Create the input and output buffers once, beside the execution context, not for each frame.",
+        "CUDA C++": (
+            "Allocate once before the loop and reuse the buffers, or use cudaMallocAsync and cudaFreeAsync."
+        ),
+        "TensorRT": (
+            "Create the input and output buffers once, beside the execution context, not for each frame."
+        ),
         "PyTorch": "Do not call torch.cuda.empty_cache() in the loop, and keep shapes steady or set "
         "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-        "CuPy": "Reuse arrays with out=, and drop references to old results so that the memory pool can reuse them.",
+        "CuPy": (
+            "Reuse arrays with out=, and drop references to old results so that the memory pool can "
+            "reuse them."
+        ),
     },
     check=check,
 )

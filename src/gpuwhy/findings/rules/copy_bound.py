@@ -33,9 +33,13 @@ RULE = Rule(
     signs="Pinned copies between the host and the device run with no kernel for 70% of the time or more.",
     estimate="As an illustration, the copies take half as long.",
     fixes={
-        "CUDA C++": "Copy less: keep data on the GPU between uses, or send a smaller type and convert it there. "
+        "CUDA C++": "Copy less: keep data on the GPU between uses, or send a smaller type and "
+        "convert it there. "
         "Check the link's width and generation with `nvidia-smi -q`.",
-        "PyTorch": "Copy less: offload fewer weights to the CPU, or send uint8 or half precision and convert on the GPU.",
+        "PyTorch": (
+            "Copy less: offload fewer weights to the CPU, or send uint8 or half precision and convert "
+            "on the GPU."
+        ),
         "Jetson": "A Jetson's CPU and GPU share their memory, so mapped memory needs no copy at all.",
     },
     check=check,

@@ -7,9 +7,7 @@ from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import BY_USER, Scene
 from gpuwhy.model.arrays import Ints, factorize
 from gpuwhy.model.trace import RangeKind
-from gpuwhy.model.units import (
-    clipped,
-)
+from gpuwhy.model.units import clipped
 
 MIN_SHARE = 0.05
 MIN_PASSES = 20
@@ -45,7 +43,8 @@ def check(scene: Scene) -> Diagnosis | None:
         title=f"A CPU loop that launches nothing takes {scene.portion(idle.total)}",
         cost_ns=idle.total,
         evidence=[
-            f"'{clipped(name)}' runs {scene.each_count(count, 'time')}, and keeps the GPU idle for {scene.each(total_ns)}."
+            f"'{clipped(name)}' runs {scene.each_count(count, 'time')}, and keeps the GPU idle for "
+            f"{scene.each(total_ns)}."
         ],
         fix=Fix(
             cut_host(spans, 0.1),
@@ -61,9 +60,11 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="cpu-loop",
     summary="A long loop runs on the CPU and launches nothing.",
-    why="One loop over pixels or elements that stayed on the CPU can take longer than all the kernels around it, "
+    why="One loop over pixels or elements that stayed on the CPU can take longer than all the kernels "
+    "around it, "
     "and its data must cross to the host and back.",
-    signs="A range named as a loop, or 20 or more passes of one range or Python function under one parent, launches "
+    signs="A range named as a loop, or 20 or more passes of one range or Python function under one "
+    "parent, launches "
     "no kernel and keeps the GPU idle for 5% of the time or more.",
     estimate="The loop is replayed ten times as fast; cautiously twice, and hopefully at no cost.",
     fixes={

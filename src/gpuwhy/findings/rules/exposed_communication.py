@@ -3,10 +3,7 @@ import numpy as np
 from gpuwhy.analysis.replay.change import Change, Fix, overlap
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.units import (
-    percent,
-    short_kernel_name,
-)
+from gpuwhy.model.units import percent, short_kernel_name
 
 MIN_SHARE = 0.05
 
@@ -28,7 +25,8 @@ def check(scene: Scene) -> Diagnosis | None:
         title=f"Communication that no computing hides takes {scene.portion(exposed_ns)}",
         cost_ns=exposed_ns,
         evidence=[
-            f"Of {scene.each(total_ns)} of communication, {percent(max(total_ns - exposed_ns, 0), total_ns)} runs beside other kernels.",
+            f"Of {scene.each(total_ns)} of communication, "
+            f"{percent(max(total_ns - exposed_ns, 0), total_ns)} runs beside other kernels.",
             *(f"{short_kernel_name(name)} is exposed for {scene.each(ns)}." for name, _, ns in top if ns),
         ],
         fix=Fix(
@@ -44,13 +42,23 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="exposed-communication",
     summary="The GPU communicates while it computes nothing.",
-    why="Communication that runs beside computation is nearly free. The rest adds to every step, and grows with the "
+    why="Communication that runs beside computation is nearly free. The rest adds to every step, and "
+    "grows with the "
     "number of GPUs.",
     signs="NCCL or RCCL kernels run with no other kernel for 5% of the time or more.",
-    estimate="Half of the exposed time is hidden, as far as there is computation to hide it; from none to all of it.",
+    estimate=(
+        "Half of the exposed time is hidden, as far as there is computation to hide it; from none "
+        "to all of it."
+    ),
     fixes={
-        "CUDA C++": "Start each collective in its own stream as soon as its data is ready, and send less: half precision, or less often.",
-        "PyTorch": "Tune DDP's bucket_cap_mb or FSDP's prefetching, accumulate gradients under no_sync(), or reduce them in bf16.",
+        "CUDA C++": (
+            "Start each collective in its own stream as soon as its data is ready, and send less: half "
+            "precision, or less often."
+        ),
+        "PyTorch": (
+            "Tune DDP's bucket_cap_mb or FSDP's prefetching, accumulate gradients under no_sync(), or "
+            "reduce them in bf16."
+        ),
     },
     check=check,
 )

@@ -6,13 +6,7 @@ from gpuwhy.analysis.verdict import GPU_BOUND_SHARE
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.trace import volume
-from gpuwhy.model.units import (
-    US,
-    counted,
-    duration,
-    percent,
-    short_kernel_name,
-)
+from gpuwhy.model.units import US, counted, duration, percent, short_kernel_name
 
 THREADS_PER_SM = 128  # one warp for each of an SM's four schedulers
 MAX_FILL = 0.25
@@ -40,12 +34,14 @@ def check(scene: Scene) -> Diagnosis | None:
     worst = same[work.duration[same].argmax(keepdims=True)]
     grid, block = int(volume(work.grid[worst])[0]), int(volume(work.block[worst])[0])
     evidence = [
-        f"{short_kernel_name(name)} runs for {duration(int(work.duration[worst][0]))} as {counted(grid, 'block')} of "
+        f"{short_kernel_name(name)} runs for {duration(int(work.duration[worst][0]))} as "
+        f"{counted(grid, 'block')} of "
         f"{counted(block, 'thread')}, on a GPU with {device.sm_count} multiprocessors."
     ]
     if found := occupancy(device, block, int(work.registers[worst][0]), int(work.shared_bytes[worst][0])):
         evidence.append(
-            f"With enough blocks its theoretical occupancy would be {percent(found.share)}, limited by {found.limit}."
+            f"With enough blocks its theoretical occupancy would be {percent(found.share)}, limited by "
+            f"{found.limit}."
         )
     explains = cost_ns >= EXPLAINS * scene.kernel_ns
     return Diagnosis(
@@ -66,12 +62,17 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="few-threads",
     summary="A kernel is launched with too few threads for this GPU.",
-    why="The GPU counts as busy while any kernel runs, even one that leaves nearly every multiprocessor empty.",
-    signs="Kernels of 50 µs or more have blocks for at most a quarter of the multiprocessors, or at most 32 threads "
+    why=(
+        "The GPU counts as busy while any kernel runs, even one that leaves nearly every "
+        "multiprocessor empty."
+    ),
+    signs="Kernels of 50 µs or more have blocks for at most a quarter of the multiprocessors, or at most "
+    "32 threads "
     "for each, and take 5% of the time.",
     estimate="Each shrinks to the share of the GPU that it used, which is the ideal; cautiously, to half.",
     fixes={
-        "CUDA C++": "Launch a thread for each element, in blocks of 128 to 256, or use a grid-stride loop over several "
+        "CUDA C++": "Launch a thread for each element, in blocks of 128 to 256, or use a grid-stride loop "
+        "over several "
         "blocks for each multiprocessor.",
         "TensorRT": "Use a larger batch, or run several inputs at once in separate streams.",
         "PyTorch": "Use a larger batch, and join small operations into one on a larger tensor.",

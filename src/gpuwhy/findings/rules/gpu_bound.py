@@ -4,11 +4,7 @@ from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.analysis.verdict import GPU_BOUND_SHARE
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.units import (
-    counted,
-    percent,
-    short_kernel_name,
-)
+from gpuwhy.model.units import counted, percent, short_kernel_name
 
 WORTH_SAYING_SHARE = 0.6
 TOP_KERNELS = 3
@@ -23,7 +19,8 @@ def check(scene: Scene) -> Diagnosis | None:
     total_ns = int(work.duration[kernels].sum())
     heaviest = kernels[np.isin(work.name[kernels], [scene.names.index(name) for name, _, _ in top])]
     evidence = [
-        f"{short_kernel_name(name)}: {percent(ns, total_ns)} of kernel time, {scene.each_count(count, 'launch', 'launches')}."
+        f"{short_kernel_name(name)}: {percent(ns, total_ns)} of kernel time, "
+        f"{scene.each_count(count, 'launch', 'launches')}."
         for name, count, ns in top
     ]
     return Diagnosis(
@@ -44,13 +41,17 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="gpu-bound",
     summary="The GPU is busy with kernels nearly all the time.",
-    why="This is the healthy state. A long synchronize here is the GPU doing real work, and removing it gains "
+    why="This is the healthy state. A long synchronize here is the GPU doing real work, and "
+    "removing it gains "
     "nothing. Only less work, or faster kernels, can make the program faster.",
     signs="Kernels fill 80% of the steady time or more. From 60% it is reported after any larger problem.",
-    estimate="A timeline cannot show how much faster a kernel could be, so the figure is an illustration: the three "
+    estimate="A timeline cannot show how much faster a kernel could be, so the figure is an "
+    "illustration: the three "
     "longest kernels at twice their speed. Try your own with `gpuwhy whatif --speedup NAME=FACTOR`.",
     fixes={
-        "CUDA C++": "Profile the top kernels with Nsight Compute to see whether memory or arithmetic bounds them.",
+        "CUDA C++": (
+            "Profile the top kernels with Nsight Compute to see whether memory or arithmetic bounds them."
+        ),
         "TensorRT": "Build the engine with FP16 or INT8, or use a smaller input or model.",
         "PyTorch": "Try mixed precision (torch.autocast), torch.compile and the channels_last layout.",
         "CuPy": "Fuse elementwise steps with cupy.fuse, and prefer float32 to float64.",

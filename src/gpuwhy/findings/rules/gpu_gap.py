@@ -4,9 +4,7 @@ from gpuwhy.analysis.verdict import host_in_words
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import PAUSE_NS, Scene
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.units import (
-    duration,
-)
+from gpuwhy.model.units import duration
 
 MIN_SHARE = 0.1
 
@@ -22,7 +20,8 @@ def _not_the_hosts(scene: Scene) -> Diagnosis | None:
         cost_ns=idle.total,
         evidence=[
             "The next work had been launched already, or its launch was not recorded.",
-            "Another process or an accelerator may have held it up. `nsys profile --gpuctxsw=true` would show the first.",
+            "Another process or an accelerator may have held it up. `nsys profile --gpuctxsw=true` "
+            "would show the first.",
         ],
         fix=None,
         idle=idle,
@@ -42,8 +41,10 @@ def check(scene: Scene) -> Diagnosis | None:
     )[:3]:
         if part.name == UNRECORDED and 10 * part.total_ns >= idle.total:
             evidence.append(
-                f"Nothing was recorded for {scene.each(part.total_ns)}. NVTX ranges around your host code would show "
-                "it, as would `nsys profile -t cuda,nvtx,osrt --sample=cpu` or torch.profiler's with_stack=True."
+                f"Nothing was recorded for {scene.each(part.total_ns)}. NVTX ranges around your host "
+                "code would show "
+                "it, as would `nsys profile -t cuda,nvtx,osrt --sample=cpu` or torch.profiler's "
+                "with_stack=True."
             )
         elif 10 * part.total_ns >= idle.total:
             evidence.append(f"{scene.each(part.total_ns)} is spent in {host_in_words(part)}.")
@@ -64,8 +65,10 @@ RULE = Rule(
     id="gpu-gap",
     summary="The GPU is idle for long stretches, and no sharper cause was recorded.",
     why="The time is not in CUDA at all, so no tuning of kernels, copies or allocations can win it back.",
-    signs="Pauses of 1 ms or more fill a tenth of the time. Without iterations, only pauses between the first "
-    "kernel and the last GPU work count. A sharper finding that explains most of the same pauses replaces this one.",
+    signs="Pauses of 1 ms or more fill a tenth of the time. Without iterations, only pauses "
+    "between the first "
+    "kernel and the last GPU work count. A sharper finding that explains most of the same pauses "
+    "replaces this one.",
     estimate="The pauses are removed, which is an upper bound; cautiously, halved.",
     fixes={
         "CUDA C++": "Find what the CPU does there, then shorten it or move it to another thread.",

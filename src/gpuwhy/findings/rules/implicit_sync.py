@@ -6,9 +6,7 @@ from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import pick
 from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SYNCS
 from gpuwhy.model.trace import RangeKind
-from gpuwhy.model.units import (
-    clipped,
-)
+from gpuwhy.model.units import clipped
 
 MIN_SHARE = 0.02
 
@@ -53,14 +51,23 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="implicit-sync",
     summary="A call that does not look like a synchronize waits for the GPU.",
-    why="cudaFree and cudaFreeHost wait for the whole device, and cudaMemcpy for its stream. They look slow in a "
+    why="cudaFree and cudaFreeHost wait for the whole device, and cudaMemcpy for its stream. They "
+    "look slow in a "
     "table, but the time is the GPU's work. The harm is that the CPU cannot queue what comes next.",
-    signs="Frees, allocations, copies, or syncs inside PyTorch operators spend 2% of the time waiting for earlier work.",
+    signs=(
+        "Frees, allocations, copies, or syncs inside PyTorch operators spend 2% of the time waiting for "
+        "earlier work."
+    ),
     estimate="Those waits are removed. Cautiously nothing is saved, since the CPU may need the result there.",
     fixes={
-        "CUDA C++": "Free after the loop or with cudaFreeAsync, and copy with cudaMemcpyAsync and pinned memory.",
-        "TensorRT": "Keep the buffers for the life of the execution context; a buffer's destructor waits for the GPU.",
-        "PyTorch": "Avoid .item(), .cpu(), print and `if tensor:` in the loop: keep totals on the GPU and read them "
+        "CUDA C++": (
+            "Free after the loop or with cudaFreeAsync, and copy with cudaMemcpyAsync and pinned memory."
+        ),
+        "TensorRT": (
+            "Keep the buffers for the life of the execution context; a buffer's destructor waits for the GPU."
+        ),
+        "PyTorch": "Avoid .item(), .cpu(), print and `if tensor:` in the loop: keep totals on the GPU "
+        "and read them "
         "every few steps. torch.cuda.set_sync_debug_mode(1) shows each place.",
         "CuPy": "Avoid .get(), float() and `if array:` in the loop, and leave the memory pool on.",
     },

@@ -8,14 +8,13 @@ from gpuwhy.findings.scene import BY_USER, Scene
 from gpuwhy.model.arrays import groups
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import RangeKind
-from gpuwhy.model.units import (
-    clipped,
-)
+from gpuwhy.model.units import clipped
 
 MIN_SHARE = 0.03
 
 _LOADING = re.compile(
-    r"(?i)data[ _]?load|(?<![a-z])(load|read|fetch|get|next|decode|grab|capture)(ing)?[ _]?(data|batch|input|image|frame|video|sample)|(?<![a-z])(imread|data[ _]?fetch)"
+    r"(?i)data[ _]?load|(?<![a-z])(load|read|fetch|get|next|decode|grab|capture)(ing)?[ _]?(data|batch|"
+    r"input|image|frame|video|sample)|(?<![a-z])(imread|data[ _]?fetch)"
 )
 _PREPARING = re.compile(r"(?i)pre[ _-]?proc|augment")
 _READING_CALLS = re.compile(r"p?(read|poll|select)|epoll_|recv|fread|fgets")
@@ -80,16 +79,22 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="input-bound",
     summary="Loading or preparing data starves the GPU.",
-    why="While the thread that launches work reads, decodes or transforms the next input, the GPU has nothing to "
+    why="While the thread that launches work reads, decodes or transforms the next input, the GPU has "
+    "nothing to "
     "do. Faster kernels change nothing until that is mended.",
-    signs="The GPU is idle for 3% of the time or more while the launching thread is in a range named for loading or "
+    signs="The GPU is idle for 3% of the time or more while the launching thread is in a range named for "
+    "loading or "
     "preprocessing, in PyTorch's DataLoader, or blocked in read or poll in a loop that copies to the device.",
-    estimate="That host time is removed. Cautiously, a single background loader sets the pace, or loaders that are "
+    estimate="That host time is removed. Cautiously, a single background loader sets the pace, or "
+    "loaders that are "
     "already in the background get twice as fast. Workers that compete for the CPU are not modelled.",
     fixes={
         "CUDA C++": "Read and prepare the next input on other threads while the GPU works on this one.",
-        "TensorRT": "Decode and preprocess the next frame on another thread, or on the GPU (NPP, VPI or CV-CUDA).",
-        "PyTorch": "Raise the DataLoader's num_workers, set persistent_workers=True and pin_memory=True, and move "
+        "TensorRT": (
+            "Decode and preprocess the next frame on another thread, or on the GPU (NPP, VPI or CV-CUDA)."
+        ),
+        "PyTorch": "Raise the DataLoader's num_workers, set persistent_workers=True and "
+        "pin_memory=True, and move "
         "heavy transforms to the GPU or do them once, offline.",
         "CuPy": "Load the next input on another thread, and do the preprocessing in CuPy instead of NumPy.",
     },

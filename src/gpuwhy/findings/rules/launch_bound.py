@@ -7,9 +7,7 @@ from gpuwhy.findings.scene import PAUSE_NS, Scene
 from gpuwhy.model.arrays import median
 from gpuwhy.model.cuda import SUBMITS, CallKind
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.units import (
-    duration,
-)
+from gpuwhy.model.units import duration
 
 MIN_SHARE = 0.1
 MIN_LAUNCHES = 10
@@ -47,7 +45,8 @@ def check(scene: Scene) -> Diagnosis | None:
         cost_ns=idle_ns,
         evidence=[
             f"{scene.each_count(len(scene.kernels), 'kernel')}, with a median length of {typical}.",
-            f"They run for {duration(scene.kernel_ns / each)}, and the short gaps between them add up to {duration(idle_ns / each)}.",
+            f"They run for {duration(scene.kernel_ns / each)}, and the short gaps between them add up "
+            f"to {duration(idle_ns / each)}.",
         ],
         fix=Fix(
             graphed(0.0) + one_launch,
@@ -63,16 +62,27 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="launch-bound",
     summary="Launching the work takes as long as doing it.",
-    why="Each launch costs the CPU some microseconds, and a framework adds tens more. When kernels are shorter than "
+    why="Each launch costs the CPU some microseconds, and a framework adds tens more. When kernels are "
+    "shorter than "
     "that, the GPU finishes each before the next arrives.",
     signs="Gaps under 200 µs between kernels, spent in launches or host code, fill a tenth of the time.",
-    estimate="Launches, and host code shorter than 1 ms between calls, are replayed at no cost, as under a CUDA graph; "
+    estimate="Launches, and host code shorter than 1 ms between calls, are replayed at no cost, as under a "
+    "CUDA graph; "
     "cautiously, at half. Waits stay where they are.",
     fixes={
-        "CUDA C++": "Capture the launches in a CUDA graph, fuse small kernels, or give each launch more work.",
-        "TensorRT": "Capture the enqueue in a CUDA graph (try `trtexec --useCudaGraph`), or use a larger batch.",
-        "PyTorch": 'Use torch.compile(mode="reduce-overhead") or torch.cuda.graph, a fused optimizer, or a larger batch.',
-        "CuPy": "Fuse steps with cupy.fuse, capture a graph with Stream.begin_capture, or work on larger arrays.",
+        "CUDA C++": (
+            "Capture the launches in a CUDA graph, fuse small kernels, or give each launch more work."
+        ),
+        "TensorRT": (
+            "Capture the enqueue in a CUDA graph (try `trtexec --useCudaGraph`), or use a larger batch."
+        ),
+        "PyTorch": (
+            'Use torch.compile(mode="reduce-overhead") or torch.cuda.graph, a fused optimizer, or a '
+            "larger batch."
+        ),
+        "CuPy": (
+            "Fuse steps with cupy.fuse, capture a graph with Stream.begin_capture, or work on larger arrays."
+        ),
     },
     check=check,
 )

@@ -5,10 +5,7 @@ from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import volume
-from gpuwhy.model.units import (
-    duration,
-    percent,
-)
+from gpuwhy.model.units import duration, percent
 
 LOW_CONCURRENCY = 0.1
 
@@ -34,7 +31,8 @@ def check(scene: Scene) -> Diagnosis | None:
         title="Small kernels run one at a time",
         cost_ns=small_ns,
         evidence=[
-            f"Kernel concurrency: {duration(together_ns)} / {duration(scene.kernel_ns)} = {percent(together_ns, scene.kernel_ns)}.",
+            f"Kernel concurrency: {duration(together_ns)} / {duration(scene.kernel_ns)} = "
+            f"{percent(together_ns, scene.kernel_ns)}.",
             f"Kernels that use half of the GPU or less take {scene.each(small_ns)}.",
         ],
         fix=Fix(
@@ -50,13 +48,20 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="low-concurrency",
     summary="Kernels that are small enough to share the GPU run one after another.",
-    why="Running kernels side by side helps only if each leaves much of the GPU free and they do not depend on "
+    why="Running kernels side by side helps only if each leaves much of the GPU free and they do "
+    "not depend on "
     "each other. The layers of a network usually do depend on each other.",
-    signs="Two kernels run at once for less than a tenth of the kernel time, which is Visual Profiler's figure, "
+    signs="Two kernels run at once for less than a tenth of the kernel time, which is Visual "
+    "Profiler's figure, "
     "and some have no more blocks than half the GPU's multiprocessors.",
-    estimate="Small kernels that alternate between streams take half their time; hopefully, all small kernels do.",
+    estimate=(
+        "Small kernels that alternate between streams take half their time; hopefully, all small kernels do."
+    ),
     fixes={
-        "CUDA C++": "Launch independent kernels in separate non-blocking streams with no sync between them, or batch them into one.",
+        "CUDA C++": (
+            "Launch independent kernels in separate non-blocking streams with no sync between them, or "
+            "batch them into one."
+        ),
         "TensorRT": "Use a larger batch, or several execution contexts, each in its own stream.",
         "PyTorch": "Use a larger batch, or run independent branches in separate torch.cuda.Stream objects.",
     },

@@ -7,12 +7,7 @@ from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import median
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import Memory
-from gpuwhy.model.units import (
-    US,
-    counted,
-    duration,
-    size,
-)
+from gpuwhy.model.units import US, counted, duration, size
 
 MIN_FAULTS = 10
 GPU_FAULT_NS = 30 * US  # about what the driver takes to serve one group of GPU faults
@@ -34,7 +29,8 @@ def check(scene: Scene) -> Diagnosis | None:
         for name, count, ns in scene.longest(work.name[faults], work.duration[faults])
     ]
     evidence.append(
-        f"They move {size(int(work.size_bytes[faults].sum()))}, typically {size(median(work.size_bytes[faults]))} at a time."
+        f"They move {size(int(work.size_bytes[faults].sum()))}, typically "
+        f"{size(median(work.size_bytes[faults]))} at a time."
     )
     if idle.total:
         evidence.append(f"The CPU spends {scene.each(idle.total)} between its faults, while the GPU is idle.")
@@ -56,14 +52,16 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="page-faults",
     summary="Unified memory is moved on demand, one page fault at a time.",
-    why="Whoever touches a page that is on the other side stalls while the driver fetches it. The stalls cost far "
+    why="Whoever touches a page that is on the other side stalls while the driver fetches it. The "
+    "stalls cost far "
     "more than the transfers, and a profiler lists only the transfers.",
     signs="Ten or more migrations were caused by faults, or by the driver's guesses around them.",
-    estimate="The transfers stay. Kernels lose 30 µs for each migration, and the CPU's time between faults is halved; "
+    estimate="The transfers stay. Kernels lose 30 µs for each migration, and the CPU's time between faults "
+    "is halved; "
     "a capture cannot tell that time from useful work, so the range runs from a tenth of it to all.",
     fixes={
         "CUDA C++": "Call cudaMemPrefetchAsync before each side reads the memory, including back to the CPU "
-        "(cudaCpuDeviceId), or use explicit copies.",
+        "(cudaCpuDeviceId), or use explicit copies."
     },
     check=check,
 )

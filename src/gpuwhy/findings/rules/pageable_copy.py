@@ -5,10 +5,7 @@ from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.cuda import CallKind
 from gpuwhy.model.trace import Memory
-from gpuwhy.model.units import (
-    share,
-    size,
-)
+from gpuwhy.model.units import share, size
 
 MIN_BYTES = 64 * 1024  # a smaller copy is all latency, pinned or not
 PCIE_BYTES_PER_NS = 12  # what PCIe 3.0 x16 delivers; used when the capture has no pinned copy to measure
@@ -33,7 +30,8 @@ def check(scene: Scene) -> Diagnosis | None:
         title="Copies use pageable memory",
         cost_ns=total_ns + int(scene.waits.own_ns[calls].sum()),
         evidence=[
-            f"{scene.each_count(len(copies), 'copy', 'copies')}, {size(total_bytes)} in all at {size(share(total_bytes, total_ns) * 1e9)}/s.",
+            f"{scene.each_count(len(copies), 'copy', 'copies')}, {size(total_bytes)} in all at "
+            f"{size(share(total_bytes, total_ns) * 1e9)}/s.",
             *scene.call_lines(calls),
         ],
         fix=Fix(
@@ -51,13 +49,17 @@ RULE = Rule(
     why="The driver must first copy the data to a pinned buffer of its own. That is slower, and makes even "
     "cudaMemcpyAsync block the CPU.",
     signs="Copies of 64 KiB or more have pageable memory on their host side.",
-    estimate="The staging goes, and the copies run as fast as the capture's pinned copies, or else at 12 GB/s. "
+    estimate="The staging goes, and the copies run as fast as the capture's pinned copies, or else "
+    "at 12 GB/s. "
     "Cautiously, only the staging goes. The cost of pinning is left out.",
     fixes={
         "CUDA C++": "Allocate the host buffers once with cudaMallocHost, or pin them with cudaHostRegister.",
         "PyTorch": "Set pin_memory=True on the DataLoader, and copy with .to(device, non_blocking=True).",
         "CuPy": "Make the host arrays with cupyx.empty_pinned.",
-        "Jetson": "A Jetson's CPU and GPU share their memory, so mapped memory (cudaHostAllocMapped) needs no copy at all.",
+        "Jetson": (
+            "A Jetson's CPU and GPU share their memory, so mapped memory (cudaHostAllocMapped) needs no "
+            "copy at all."
+        ),
     },
     check=check,
 )

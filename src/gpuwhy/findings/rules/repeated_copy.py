@@ -5,10 +5,7 @@ from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import factorize
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.units import (
-    listed,
-    size,
-)
+from gpuwhy.model.units import listed, size
 
 MIN_BYTES = 4096
 IN_MOST = 0.9
@@ -60,7 +57,8 @@ RULE = Rule(
     id="repeated-copy",
     summary="The same transfer to the GPU is made in every iteration.",
     why="Weights, tables and other constants need to cross only once.",
-    signs="A copy to the device of one size, 4 KiB or more, occurs in 90% of the iterations. A capture does not hold "
+    signs="A copy to the device of one size, 4 KiB or more, occurs in 90% of the iterations. A capture "
+    "does not hold "
     "the data, so the finding is minor unless the CPU had no time to rewrite it.",
     estimate="The copies are removed if the data cannot have changed; otherwise only in the high estimate.",
     fixes={

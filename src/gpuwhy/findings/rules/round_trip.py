@@ -4,10 +4,7 @@ from gpuwhy.analysis.replay.change import Change, Fix, remove, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import median
-from gpuwhy.model.units import (
-    US,
-    size,
-)
+from gpuwhy.model.units import US, size
 
 MIN_BYTES = 4096
 DEVICE_COPY_FACTOR = 0.1  # device memory is ten times as fast as PCIe, or more
@@ -31,7 +28,8 @@ def check(scene: Scene) -> Diagnosis | None:
         title="Data goes to the host and straight back",
         cost_ns=int(work.duration[both].sum()),
         evidence=[
-            f"{scene.each_count(len(down), 'copy', 'copies')} to the host, of typically {size(median(work.size_bytes[down]))}, "
+            f"{scene.each_count(len(down), 'copy', 'copies')} to the host, of typically "
+            f"{size(median(work.size_bytes[down]))}, "
             "followed by one of the same size to the GPU with no kernel between."
         ],
         fix=Fix(
@@ -47,15 +45,24 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="round-trip",
     summary="Data is copied to the host and then back, where a copy within the GPU would do.",
-    why="This is typical where one library hands its result to another through a host array. It crosses the bus "
+    why="This is typical where one library hands its result to another through a host array. It "
+    "crosses the bus "
     "twice, and makes the CPU wait.",
-    signs="A copy to the host of 4 KiB or more is promptly followed by one of the same size to the device, with no "
+    signs="A copy to the host of 4 KiB or more is promptly followed by one of the same size to the "
+    "device, with no "
     "kernel between.",
-    estimate="Both are replaced by one copy at a tenth of the time. Cautiously nothing is saved, since the data may differ.",
+    estimate=(
+        "Both are replaced by one copy at a tenth of the time. Cautiously nothing is saved, since the "
+        "data may differ."
+    ),
     fixes={
         "CUDA C++": "Pass the device pointer on, or copy with cudaMemcpyDeviceToDevice.",
-        "TensorRT": "Bind the device pointer of your preprocessed input (array.data.ptr, tensor.data_ptr()) directly.",
-        "PyTorch": "Avoid .cpu().numpy() between steps; torch.from_dlpack shares GPU memory with other libraries.",
+        "TensorRT": (
+            "Bind the device pointer of your preprocessed input (array.data.ptr, tensor.data_ptr()) directly."
+        ),
+        "PyTorch": (
+            "Avoid .cpu().numpy() between steps; torch.from_dlpack shares GPU memory with other libraries."
+        ),
         "CuPy": "Avoid .get() between steps; hand over array.data.ptr, or use DLPack.",
     },
     check=check,

@@ -21,7 +21,8 @@ def check(scene: Scene) -> Diagnosis | None:
     frees = scene.calls_of(FREES)
     if scene.recurs(frees):
         evidence.append(
-            f"{scene.names[scene.calls.name[frees[0]]]} in the loop waits for the GPU too, so deleting a synchronize alone saves nothing."
+            f"{scene.names[scene.calls.name[frees[0]]]} in the loop waits for the GPU too, so deleting "
+            "a synchronize alone saves nothing."
         )
     allocations = scene.calls_of([*ALLOCS, *FREES])
     pipelined = unblock(waits) + remove(allocations)
@@ -31,7 +32,8 @@ def check(scene: Scene) -> Diagnosis | None:
         evidence=evidence,
         fix=Fix(
             pipelined,
-            f"Two sets of buffers are allocated once, and no {scene.noun} needs the result of the one before.",
+            f"Two sets of buffers are allocated once, and no {scene.noun} needs the result of the "
+            "one before.",
             pipelined
             + Change(least_pace_ns=(scene.length_ns - min(idle.total, waited_ns) // 2) // scene.iterations),
         ),
@@ -45,18 +47,27 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="serial-pipeline",
     summary="Preprocessing, inference and postprocessing take turns.",
-    why="An iteration takes the CPU's time plus the GPU's. With two sets of buffers the CPU prepares the next input "
+    why="An iteration takes the CPU's time plus the GPU's. With two sets of buffers the CPU prepares the "
+    "next input "
     "and handles the last output while the GPU works, and an iteration takes only the longer of the two. "
     "Throughput rises; the latency of a single frame does not fall.",
-    signs="In most iterations the CPU waits for the GPU, and those waits and the GPU's pauses for host code each "
+    signs="In most iterations the CPU waits for the GPU, and those waits and the GPU's pauses for "
+    "host code each "
     "take a tenth of the time or more.",
-    estimate="The loop is replayed without its waits and allocations. Cautiously, only half of the shorter side is hidden.",
+    estimate=(
+        "The loop is replayed without its waits and allocations. Cautiously, only half of the shorter "
+        "side is hidden."
+    ),
     fixes={
-        "CUDA C++": "Double-buffer: allocate two sets of pinned and device buffers before the loop, queue item n, and "
+        "CUDA C++": "Double-buffer: allocate two sets of pinned and device buffers before the loop, queue "
+        "item n, and "
         "only then wait for item n-1's event and postprocess it.",
-        "TensorRT": "Double-buffer: allocate two sets of bindings before the loop, enqueue frame n, and only then wait "
+        "TensorRT": "Double-buffer: allocate two sets of bindings before the loop, enqueue frame n, and "
+        "only then wait "
         "for frame n-1's event and postprocess it.",
-        "PyTorch": "Copy results to pinned memory with non_blocking=True, record a torch.cuda.Event, and read step n-1's "
+        "PyTorch": "Copy results to pinned memory with non_blocking=True, record a "
+        "torch.cuda.Event, and read "
+        "step n-1's "
         "results only after queueing step n.",
     },
     check=check,

@@ -6,10 +6,7 @@ from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import Ints, median, pick
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.units import (
-    counted,
-    duration,
-)
+from gpuwhy.model.units import counted, duration
 
 MIN_ITERATIONS = 9
 DRIFT = 1.15  # the last third's lower quartile over the first third's median
@@ -37,8 +34,14 @@ def check(scene: Scene) -> Diagnosis | None:
         )
     elif len(spikes := _spikes(scene, loop)):
         factor[spikes] = np.minimum(median(steady) / loop.duration[spikes], 1)
-        title = f"{counted(len(spikes), scene.noun)} in {scene.iterations:,} {'is' if len(spikes) == 1 else 'are'} far slower than the rest"
-        evidence = f"Number {spikes[0] + 1:,} takes {duration(int(loop.duration[spikes[0]]))}, against a median of {duration(median(steady))}."
+        title = (
+            f"{counted(len(spikes), scene.noun)} in {scene.iterations:,} "
+            f"{'is' if len(spikes) == 1 else 'are'} far slower than the rest"
+        )
+        evidence = (
+            f"Number {spikes[0] + 1:,} takes {duration(int(loop.duration[spikes[0]]))}, against a median "
+            f"of {duration(median(steady))}."
+        )
     else:
         return None
     cost_ns = int(loop.duration @ (1 - factor))
@@ -69,15 +72,23 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="slowdown",
     summary="Iterations drift slower, or a few are far slower than the rest.",
-    why="A mean hides both. Drift on the GPU suggests heat or growing inputs, and on the CPU a leak or a growing "
+    why="A mean hides both. Drift on the GPU suggests heat or growing inputs, and on the CPU a leak "
+    "or a growing "
     "list. Spikes suggest garbage collection, logging, checkpoints or another process.",
-    signs="Among nine or more steady iterations, three quarters of the last third are 15% slower than the first "
-    "third's median, or there are outliers that launch no more than the rest, and the excess is 5% of the time.",
-    estimate="The slow iterations are scaled to the usual length. Cautiously nothing is saved, since they may do more work.",
+    signs="Among nine or more steady iterations, three quarters of the last third are 15% slower "
+    "than the first "
+    "third's median, or there are outliers that launch no more than the rest, and the excess is 5% "
+    "of the time.",
+    estimate=(
+        "The slow iterations are scaled to the usual length. Cautiously nothing is saved, since they may "
+        "do more work."
+    ),
     fixes={
-        "CUDA C++": "Look at one slow iteration with `--window START:END`. If kernels slowed, check the clocks and "
+        "CUDA C++": "Look at one slow iteration with `--window START:END`. If kernels slowed, check the "
+        "clocks and "
         "temperature with nvidia-smi.",
-        "PyTorch": "Look at one slow step with `--window START:END`. Check for tensors kept with their graph, changing "
+        "PyTorch": "Look at one slow step with `--window START:END`. Check for tensors kept with their "
+        "graph, changing "
         "shapes, recompilation and Python's garbage collector.",
         "Jetson": "On a Jetson, tegrastats shows the clocks and temperature.",
     },

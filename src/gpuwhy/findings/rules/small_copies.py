@@ -4,10 +4,7 @@ from gpuwhy.analysis.replay.change import Fix, cheaper, remove, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import median
-from gpuwhy.model.units import (
-    duration,
-    size,
-)
+from gpuwhy.model.units import duration, size
 
 SMALL_BYTES = 64 * 1024
 MIN_IN_ITERATION = 5
@@ -27,7 +24,8 @@ def check(scene: Scene) -> Diagnosis | None:
         title=f"Data crosses in many small copies: {scene.each_count(len(small), 'copy', 'copies')}",
         cost_ns=int(scene.waits.own_ns[calls].sum() + work.duration[extra].sum()),
         evidence=[
-            f"The median copy is {size(median(work.size_bytes[small]))} and takes the GPU {duration(median(work.duration[small]))}.",
+            f"The median copy is {size(median(work.size_bytes[small]))} and takes the GPU "
+            f"{duration(median(work.duration[small]))}.",
             *scene.call_lines(calls),
         ],
         fix=Fix(
@@ -42,12 +40,18 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="small-copies",
     summary="Data crosses between the host and the GPU in many small pieces.",
-    why="Each copy has a fixed cost of microseconds on both sides, which for a few kilobytes is nearly all of it.",
-    signs="Five or more copies in an iteration, or fifty in a run, are under 64 KiB and follow another in the same "
+    why=(
+        "Each copy has a fixed cost of microseconds on both sides, which for a few kilobytes is "
+        "nearly all of it."
+    ),
+    signs="Five or more copies in an iteration, or fifty in a run, are under 64 KiB and follow another "
+    "in the same "
     "direction with no kernel between.",
     estimate="All but the first of each such group are removed; cautiously, their calls take half as long.",
     fixes={
-        "CUDA C++": "Pack the pieces into one buffer and copy that, or pass small values as kernel arguments.",
+        "CUDA C++": (
+            "Pack the pieces into one buffer and copy that, or pass small values as kernel arguments."
+        ),
         "PyTorch": "Stack the tensors before .to(device), and create constants on the GPU with device=.",
         "CuPy": "Concatenate the arrays before cupy.asarray.",
     },

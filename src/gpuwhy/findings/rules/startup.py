@@ -3,9 +3,7 @@ import numpy as np
 from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.units import (
-    duration,
-)
+from gpuwhy.model.units import duration
 
 
 def check(scene: Scene) -> Diagnosis | None:
@@ -37,16 +35,21 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="startup",
     summary="CUDA's one-time initialisation is a large part of the run.",
-    why="Creating a context and loading modules and libraries takes from a tenth of a second to many seconds. "
+    why="Creating a context and loading modules and libraries takes from a tenth of a second to "
+    "many seconds. "
     "CUDA does it on first use, and bills it to whichever call came first, so a cudaFree or a "
     "cudaStreamCreateWithFlags looks absurdly slow. Removing that call only hands the bill to the next.",
-    signs="A call whose job is initialisation, or one that takes 20 ms or more, is the first to need a context or "
+    signs="A call whose job is initialisation, or one that takes 20 ms or more, is the first to need a "
+    "context or "
     "20 times slower than its like, and is not explained by GPU work.",
     estimate="Those calls are replayed at no cost; cautiously, at half. The saving is once for each run.",
     fixes={
-        "CUDA C++": "Keep the process alive between jobs, or call cudaFree(0) on a thread while you load data. Build "
-        "for your GPU's architecture, so that nothing is compiled at start, and set CUDA_MODULE_LOADING=LAZY.",
-        "TensorRT": "Deserialise the engine once and keep the process alive. Build the engine without the cuDNN and "
+        "CUDA C++": "Keep the process alive between jobs, or call cudaFree(0) on a thread while you load "
+        "data. Build "
+        "for your GPU's architecture, so that nothing is compiled at start, and set "
+        "CUDA_MODULE_LOADING=LAZY.",
+        "TensorRT": "Deserialise the engine once and keep the process alive. Build the engine without "
+        "the cuDNN and "
         "cuBLAS tactic sources, so that those libraries need not load.",
         "PyTorch": "Keep the process alive between jobs, and run a warm-up step before you time anything.",
         "CuPy": "Keep the process alive between jobs, and keep CUPY_CACHE_DIR so that kernels compile once.",

@@ -5,9 +5,7 @@ from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import Ints, groups, median, sum_by
 from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS
-from gpuwhy.model.units import (
-    counted,
-)
+from gpuwhy.model.units import counted
 
 MIN_SHARE = 0.05
 LAST_IN = 0.6  # the share of all waiting that one GPU must cause
@@ -56,8 +54,10 @@ def check(scene: Scene) -> Diagnosis | None:
         title=f"The other GPUs wait for {who}",
         cost_ns=cost_ns,
         evidence=[
-            f"It arrives last at {late.sum():,} of {counted(len(late), 'collective')}, and the others wait {scene.each(cost_ns)}.",
-            f"It spends {scene.each(excess[label])} more than they do on {(BUSY_LABELS | IDLE_LABELS)[label]}.",
+            f"It arrives last at {late.sum():,} of {counted(len(late), 'collective')}, and the others "
+            f"wait {scene.each(cost_ns)}.",
+            f"It spends {scene.each(excess[label])} more than they do on "
+            f"{(BUSY_LABELS | IDLE_LABELS)[label]}.",
         ],
         fix=Fix(
             shorten(waiters[order], remains[order]),
@@ -71,12 +71,22 @@ def check(scene: Scene) -> Diagnosis | None:
 RULE = Rule(
     id="straggler",
     summary="One GPU reaches the collectives late, and the others wait for it.",
-    why="A collective cannot finish until every rank has joined, so the others' waiting looks like slow communication.",
-    signs="With several GPUs, one causes 60% of the waiting inside matching collectives, and that is 5% of the time.",
-    estimate="On the other GPUs, each such collective takes only as long as on the straggler; cautiously, halfway.",
+    why=(
+        "A collective cannot finish until every rank has joined, so the others' waiting looks like slow "
+        "communication."
+    ),
+    signs=(
+        "With several GPUs, one causes 60% of the waiting inside matching collectives, and that is 5% "
+        "of the time."
+    ),
+    estimate=(
+        "On the other GPUs, each such collective takes only as long as on the straggler; cautiously, halfway."
+    ),
     fixes={
         "CUDA C++": "Divide the work evenly, and check that GPU's clocks, CPU affinity and input.",
-        "PyTorch": "Balance batches by length across ranks, and keep logging and checkpoints off the step of rank 0.",
+        "PyTorch": (
+            "Balance batches by length across ranks, and keep logging and checkpoints off the step of rank 0."
+        ),
     },
     check=check,
 )

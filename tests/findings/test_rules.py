@@ -1,0 +1,256 @@
+"""Each rule has a program on which it fires, and a near miss on which it does not."""
+
+import pytest
+
+from gpuwhy.analysis.occupancy import occupancy
+from gpuwhy.findings.catalogue import all_rules
+from gpuwhy.model.trace import Device
+from gpuwhy.model.units import MS, US
+from gpuwhy.simulate.detector import detector
+from gpuwhy.simulate.program import Program
+from tests.support import by
+from tests.support.programs import loop, steady
+
+CASES = {}
+MB = 10**6
+
+
+def case(function):
+    CASES[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def looped(function):
+    """A case given as the body of a loop, which ends with a wait."""
+
+    def build(bad):
+        return loop(lambda p, index: (function(p, bad, index), p.sync()))
+
+    build.__name__ = function.__name__
+    return case(build)
+
+
+@case
+def startup(bad):
+    p = Program()
+    p.call("cudaMalloc", 300 * MS if bad else 2 * MS)
+    p.launch("k", MS)
+    return p
+
+
+@case
+def gpu_bound(bad):
+    return steady(5 * MS, 100 * US if bad else 5 * MS)
+
+
+@looped
+def input_bound(p, bad, _):
+    p.cpu(0 if bad else 10 * US)
+    if not bad:
+        p.launch("k", 20 * MS)
+    with p.range("load batch"):
+        p.cpu(10 * MS)
+    p.launch("k", 500 * US)
+
+
+@looped
+def cpu_loop(p, bad, _):
+    with p.range("pixel loop"):
+        for _ in range(20):
+            p.cpu(MS)
+            if not bad:
+                p.launch("row", 10 * US)
+    p.launch("k", MS)
+
+
+@case
+def gpu_gap(bad):
+    return steady(MS, 30 * MS if bad else 50 * US)
+
+
+@case
+def serial_pipeline(bad):
+    def body(p, index):
+        p.cpu(4 * MS)
+        p.launch("infer", 6 * MS)
+        p.record(index)
+        if bad or index:
+            p.sync_event(index if bad else index - 1)
+
+    return loop(body)
+
+
+@looped
+def launch_bound(p, bad, _):
+    for layer in range(30):
+        p.cpu(20 * US)
+        p.launch(f"layer{layer}", (5 if bad else 50) * US)
+
+
+@looped
+def sync_per_launch(p, bad, _):
+    for layer in range(4):
+        p.launch(f"layer{layer}", 30 * US)
+        if bad:
+            p.sync()
+
+
+@looped
+def implicit_sync(p, bad, _):
+    p.launch("a", 600 * US)
+    p.copy("DtoH", 8, wait=bad)
+    p.cpu(500 * US)
+    p.launch("b", 100 * US)
+
+
+@looped
+def alloc_in_loop(p, bad, index):
+    if bad or not index:
+        p.call("cudaMallocHost", MS)
+    p.launch("k", 2 * MS)
+
+
+@looped
+def pageable_copy(p, bad, index):
+    p.copy("HtoD", 10 * MB + index, pinned=not bad)
+    p.launch("k", MS)
+
+
+@looped
+def small_copies(p, bad, index):
+    for _ in range(40 if bad else 3):
+        p.copy("HtoD", 100, wait=True)
+    p.launch("k", 200 * US)
+
+
+@looped
+def repeated_copy(p, bad, index):
+    p.copy("HtoD", 12 * MB + (0 if bad else index))
+    p.launch("k", MS)
+
+
+@looped
+def round_trip(p, bad, _):
+    p.launch("resize", MS)
+    p.copy("DtoH", 6 * MB, wait=True)
+    p.copy("HtoD", 6 * MB if bad else 5 * MB)
+    p.launch("infer", MS)
+
+
+@case
+def page_faults(bad):
+    p = Program()
+    p.launch("k", MS)
+    p.sync()
+    for _ in range(100 if bad else 5):
+        p.fault("DtoH", 65536, 200 * US)
+    p.free()
+    return p
+
+
+@looped
+def no_overlap(p, bad, index):
+    p.copy("HtoD", 12 * MB + index, 7 if bad else 8)
+    p.launch("k", MS)
+
+
+@looped
+def copy_bound(p, bad, index):
+    p.copy("HtoD", 12 * MB + index)
+    p.launch("k", 100 * US if bad else MS)
+
+
+@looped
+def low_concurrency(p, bad, _):
+    for stream in (8, 9, 10):
+        p.launch("branch", MS, stream, blocks=4)
+        if bad and stream < 10:
+            p.record(stream, stream)
+            p.wait_event(stream, stream + 1)
+
+
+@looped
+def few_threads(p, bad, _):
+    p.launch("k", 5 * MS, blocks=1 if bad else 8)
+
+
+@case
+def slowdown(bad):
+    return loop(lambda p, i: (p.launch("k", 2 * MS + i * (100 if bad else 5) * US), p.sync()), 30)
+
+
+def _ranks(compute_ns, reduce_ns, beside=False):
+    first = Program()
+    for p, ns in zip((first, Program(first.machine, pid=101, device=1)), compute_ns, strict=True):
+
+        def body(p, _, ns=ns):
+            p.launch("backward", ns)
+            p.launch("ncclDevKernel_AllReduce", max(compute_ns) - ns + reduce_ns, 8 if beside else 7)
+            p.sync()
+
+        loop(body, program=p)
+    return first
+
+
+@case
+def straggler(bad):
+    return _ranks((4 * MS, 8 * MS if bad else 4100 * US), 100 * US)
+
+
+@case
+def exposed_communication(bad):
+    return _ranks((4 * MS, 4 * MS), 3 * MS, beside=not bad)
+
+
+def test_every_timing_rule_has_a_case():
+    assert set(CASES) == set(all_rules())
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_it_fires_with_evidence_and_a_price(report, rule):
+    finding = by(report(CASES[rule](True))["findings"], "id")[rule]
+    assert not finding["minor"]
+    assert finding["evidence"]
+    assert finding["cost_ns"] > 0
+    assert finding["saving_low_ns"] <= finding["saving_ns"] <= finding["saving_high_ns"]
+    assert finding["saving_ns"] > 0
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_a_near_miss_does_not(report, rule):
+    findings = report(CASES[rule](False))["findings"]
+    assert rule not in [name for each in findings for name in (each["id"], *each["merged"])]
+
+
+def test_a_healthy_run_gets_no_invented_problem(report):
+    assert [each["id"] for each in report(steady(10 * MS))["findings"] if not each["minor"]] == ["gpu-bound"]
+
+
+def test_a_recurring_saving_comes_before_a_larger_one_time_cost(report):
+    findings = by(report(detector())["findings"], "id")
+    assert next(iter(findings)) == "serial-pipeline"
+    assert findings["startup"]["saving_ns"] > findings["serial-pipeline"]["saving_ns"]
+
+
+def test_the_fix_fits_the_stack_and_the_board(report):
+    findings = by(report(detector())["findings"], "id")
+    assert "bindings" in findings["serial-pipeline"]["fix"]
+    assert "mapped memory" not in by(report(pageable_copy(True))["findings"], "id")["pageable-copy"]["fix"]
+    on_board = pageable_copy(True)
+    on_board.machine.integrated = True
+    assert "mapped memory" in by(report(on_board)["findings"], "id")["pageable-copy"]["fix"]
+
+
+@pytest.mark.parametrize(
+    ("threads", "registers", "shared", "share", "limit"),
+    [
+        (256, 32, 0, 1.0, "warp slots"),
+        (256, 128, 0, 0.25, "registers"),
+        (32, 16, 0, 0.5, "block size"),
+        (128, 32, 49152, 0.125, "shared memory"),
+    ],
+)
+def test_occupancy_on_a_v100(threads, registers, shared, share, limit):
+    v100 = Device(0, "V100", "", False, 80, 32, 64, 32, 65536, 98304, 7, 0)
+    found = occupancy(v100, threads, registers, shared)
+    assert (found.share, found.limit) == (share, limit)

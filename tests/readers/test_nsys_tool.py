@@ -1,0 +1,98 @@
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import gpuwhy
+from gpuwhy.readers import nsys_tool
+from tests.support import by, optional
+from tests.support.programs import steady
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="uses a script as a program")
+
+
+def script(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.fixture
+def native(tmp_path):
+    path = tmp_path / "input" / "run.nsys-rep"
+    path.parent.mkdir()
+    path.write_bytes(nsys_tool.REPORT_MAGIC + str(tmp_path).encode())
+    return path
+
+
+@posix
+def test_a_report_is_converted_once_and_never_beside_the_input(native, saved, tmp_path, monkeypatch):
+    tool = script(tmp_path / "nsys", f'echo ran >> "{tmp_path}/log"; cp "{saved(steady())}" "$5"')
+    monkeypatch.setenv("GPUWHY_NSYS", str(tool))
+    assert [gpuwhy.open(native).report().iterations["count"] for _ in range(2)] == [12, 12]
+    assert (tmp_path / "log").read_text() == "ran\n"
+    assert list(native.parent.iterdir()) == [native]
+    nsys_tool.cache_entry(native).write_bytes(b"SQLite format 3\0 damaged")
+    assert gpuwhy.open(native).report().iterations["count"] == 12
+
+
+@posix
+def test_a_failed_conversion_passes_on_what_nsys_said(native, tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUWHY_NSYS", str(script(tmp_path / "nsys", "echo too new >&2; exit 1")))
+    with pytest.raises(gpuwhy.CaptureError, match=r"run.nsys-rep could not be converted.*too new"):
+        gpuwhy.open(native)
+
+
+def test_without_nsys_the_error_says_how_to_get_it(native, monkeypatch):
+    monkeypatch.setattr(nsys_tool, "find_nsys", list)
+    with pytest.raises(gpuwhy.CaptureError, match="Install Nsight Systems"):
+        gpuwhy.open(native)
+
+
+@posix
+def test_nsys_is_found_in_its_usual_folders_newest_first(tmp_path, monkeypatch):
+    for name in ("GPUWHY_NSYS", "CONDA_PREFIX"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATH", "")
+    places = [
+        "opt/nvidia/nsight_systems/nsys",
+        "opt/nvidia/nsight-systems/2024.10.1/bin/nsys",
+        "opt/nvidia/nsight-systems/2024.2.1/bin/nsys",
+        "opt/nvidia/nsight-compute/2026.1/host/target-linux-x64/nsys",
+    ]
+    tools = [script(tmp_path / place, "") for place in places]
+    assert nsys_tool.find_nsys(tmp_path) == tools
+
+
+def _record(nsys, folder):
+    sleep = [sys.executable, "-c", "import select; select.select([], [], [], 0.2)"]
+    command = [
+        nsys,
+        "profile",
+        "-t",
+        "osrt",
+        "--sample=none",
+        "--cpuctxsw=none",
+        "-o",
+        folder / "run",
+        *sleep,
+    ]
+    subprocess.run(command, capture_output=True, check=False)
+
+
+def test_a_report_from_the_real_nsys(tmp_path):
+    _record(optional.nsys(), tmp_path)
+    found = gpuwhy.open(tmp_path / "run.nsys-rep").report().to_dict()
+    assert by(found["os_calls"])["select"]["total_ns"] >= 200_000_000
+    assert "no CUDA events" in found["verdict"]
+
+
+def test_a_raw_stream_from_the_real_nsys(tmp_path):
+    # Without an importer beside it, as on many boards, nsys leaves a .qdstrm.
+    nsys = optional.nsys().resolve()
+    alone = shutil.copytree(nsys.parent, tmp_path / "target" / nsys.parent.name, symlinks=True)
+    _record(alone / nsys.name, tmp_path)
+    shutil.rmtree(alone)
+    assert "select" in gpuwhy.open(tmp_path / "run.qdstrm").report().os_calls["name"]
