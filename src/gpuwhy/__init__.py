@@ -6,8 +6,9 @@ The names in __all__ are the public interface; docs/python.md describes them. Ev
 from typing import TYPE_CHECKING, Any
 
 from gpuwhy.model.errors import CaptureError, GpuwhyError
+from gpuwhy.model.version import VERSION
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = [
     "Capture",
     "CaptureError",

@@ -21,7 +21,9 @@ def test_operators_stacks_and_steps(tmp_path):
     assert (ranges["aten::mm"]["kind"], ranges["aten::mm"]["gpu_ns"]) == ("operator", 5_000_000)
     assert ranges["ProfilerStep#0"]["count"] == 1
     assert (found["iterations"]["count"], found["iterations"]["median_ns"]) == (5, 4_200_000)
-    assert found["findings"][0]["locations"] == [{"file": "train.py", "line": 2, "function": "load"}]
+    assert found["findings"][0]["locations"] == [
+        {"file": "train.py", "line": 2, "function": "load", "by_name": False, "changed": False}
+    ]
 
 
 def test_the_categories_and_thread_ids_of_2021(tmp_path):

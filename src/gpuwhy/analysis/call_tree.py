@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.analysis.nesting import depths
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.tables import RANGE_KINDS
 from gpuwhy.model.arrays import Ints, factorize, groups, pick, sum_by
@@ -24,16 +25,6 @@ class Paths:
     of_call: Ints
 
 
-def _depths(parent: Ints) -> Ints:
-    depth, above = (parent >= 0).astype(np.int32), parent.copy()
-    rows = np.flatnonzero(above >= 0)
-    while len(rows):
-        depth[rows] += depth[above[rows]]
-        above[rows] = above[above[rows]]
-        rows = rows[above[rows] >= 0]
-    return depth
-
-
 def paths(run: Run) -> Paths:
     nesting, ranges = run.nesting, run.trace.ranges
     names, family = nesting.families
@@ -51,7 +42,7 @@ def paths(run: Run) -> Paths:
         )
         return node + first
 
-    depth = _depths(nesting.parent)
+    depth = depths(nesting.parent)
     shown = nesting.nests & (depth < MAX_DEPTH)
     for level, rows in groups(np.where(shown, depth, MAX_DEPTH)):
         if level < MAX_DEPTH:

@@ -16,6 +16,28 @@ _LIBRARY_DOMAIN = re.compile(
 _TENSORRT_RANGE = re.compile(r"ExecutionContext::|myelin")
 
 
+_LOOP = re.compile(r"(?i)(?<![a-z])loop(?![a-z])")
+_INSTRUMENTED = re.compile(r" \(.+:\d+\)$")
+
+
+def is_loop(name: str) -> bool:
+    """Our instrumentation names a loop by its keyword. Any other range is one if it says so."""
+    return bool(
+        re.match(r"(async )?(for|while|do) ", name)
+        or (_LOOP.search(name[:300]) and not _INSTRUMENTED.search(name[:2000]))
+    )
+
+
+def depths(parent: Ints) -> Ints:
+    depth, above = (parent >= 0).astype(np.int32), parent.copy()
+    rows = np.flatnonzero(above >= 0)
+    while len(rows):
+        depth[rows] += depth[above[rows]]
+        above[rows] = above[above[rows]]
+        rows = rows[above[rows] >= 0]
+    return depth
+
+
 def family(name: str) -> str:
     """A range's name less its counter, so that "step 7" and "step 8" are one thing."""
     counter = re.search(
@@ -86,6 +108,11 @@ class Nesting:
             self.trace, self.ranges.name, lambda n: known.setdefault(family(n), len(known)), np.int32
         )
         return list(known), of_range
+
+    @cached_property
+    def loops(self) -> Mask:
+        by_user = (self.ranges.kind == RangeKind.USER) | (self.ranges.kind == RangeKind.ASYNC)
+        return by_user & per_name(self.trace, self.ranges.name, is_loop)
 
     @cached_property
     def libraries(self) -> tuple[list[str], Ints]:

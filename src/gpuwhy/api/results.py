@@ -10,7 +10,7 @@ import polars as pl
 
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import ComparisonData, Prediction, ReportData
-from gpuwhy.render import changes, markdown, report_page, terminal
+from gpuwhy.render import changes, html, markdown, report_page, terminal
 from gpuwhy.render.document import Document
 
 Data = TypeVar("Data", ReportData, Prediction, ComparisonData)
@@ -74,6 +74,9 @@ class _Result(Generic[Data]):
 
     def __repr__(self) -> str:
         return terminal.render(self._document())
+
+    def _repr_html_(self) -> str:
+        return html.render(self._document())
 
     def _repr_markdown_(self) -> str:
         return self.to_markdown()

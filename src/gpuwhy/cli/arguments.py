@@ -74,6 +74,17 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_source(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--source",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="a folder of the program's code; repeat it for several",
+    )
+
+
 def _add_report_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--window",
@@ -113,6 +124,7 @@ def parser() -> argparse.ArgumentParser:
             help="from Nsight Systems, nvprof or PyTorch; several for one run's processes or ranks",
         )
         _add_reading(added)
+        _add_source(added)
         return added
 
     demo = command("demo", "report on a simulated capture of a video pipeline")
@@ -168,6 +180,33 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_reading(compare)
     _add_output(compare)
+
+    view = with_captures("view", "open the timeline, call tree, findings and code in a browser")
+    view.add_argument(
+        "-o", "--output", type=Path, metavar="FILE", help="write one HTML file that works offline"
+    )
+    view.add_argument("--compare", metavar="AFTER", help="show this capture beside it, with the comparison")
+    view.add_argument(
+        "--window", type=_window, default="all", help="load only this part: steady, last, or START:END"
+    )
+    view.add_argument("--port", type=int, default=0, help="serve on this port of 127.0.0.1 (default: any)")
+    view.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    save = with_captures("save", "write a .gpuwhy file that opens without nsys or the originals")
+    save.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+
+    export = with_captures("export", "write the events for Perfetto, or as a table")
+    export.add_argument(
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="ends in .json or .json.gz for Perfetto, .parquet or .csv",
+    )
+    export.add_argument(
+        "--table", choices=TABLES, metavar="NAME", help="this table of the report instead of the events"
+    )
 
     command("explain", "describe a finding, or list them all").add_argument("id", nargs="?", metavar="ID")
     return top

@@ -46,7 +46,7 @@ def open_capture(
     paths: Iterable[str | Path], options: Namespace, tell: Callable[[str], None]
 ) -> gpuwhy.Capture:
     choices = {name: getattr(options, name, None) for name in ("device", "iterations", "iteration_range")}
-    return gpuwhy.open(*paths, progress=tell, **choices)
+    return gpuwhy.open(*paths, source=getattr(options, "source", ()), progress=tell, **choices)
 
 
 def as_text(document: Document, to_file: bool = False) -> str:

@@ -13,7 +13,7 @@ def show(report: Report, options: Namespace, inputs: Iterable[str], closing: Doc
     if options.csv:
         table = report.table(options.csv)
         marked = table.with_columns(simulated=True) if report.simulated and table.height else table
-        console.write(spreadsheet.render(marked), options.output, inputs)
+        console.write(spreadsheet.inert(marked).write_csv(), options.output, inputs)
         return
     if options.table:
         document = [block for name in options.table for block in report_tables.full_table(report._data, name)]

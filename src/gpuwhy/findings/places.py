@@ -1,6 +1,7 @@
 """Where a diagnosis points: lines of the user's code, and events on the timeline."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -8,47 +9,86 @@ import numpy as np
 from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.run import Run
 from gpuwhy.findings.rule import Diagnosis
-from gpuwhy.model.arrays import Ints, pick, sum_by
+from gpuwhy.model.arrays import Ints, factorize, pick, sum_by
 from gpuwhy.model.report import Event, Location
-from gpuwhy.source.frames import user_location
+from gpuwhy.source.index import SourceIndex
 
 MAX_LOCATIONS = 5
 MAX_EVENTS = 10
 
 
 class Places:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    """Each range, call and piece of work has a place: a position in `known`, or -1.
+
+    A place is several locations where a name alone matches several.
+    """
+
+    def __init__(self, run: Run, index: SourceIndex) -> None:
+        self.run, self.index = run, index
+        self.known: dict[tuple[Location, ...], int] = {}
+
+    def _numbered(self, names: Ints, find: Callable[[str], list[Location]]) -> Ints:
+        def number(text: str) -> int:
+            found = tuple(find(text))
+            return self.known.setdefault(found, len(self.known)) if found else -1
+
+        return per_name(self.run.trace, names, number, np.int32)
 
     @cached_property
-    def of_range(self) -> tuple[list[Location], Ints]:
-        """The known locations, and for each range the innermost one at or above it, or -1."""
-        trace, known = self.run.trace, dict[Location, int]()
+    def named_by_range(self) -> Ints:
+        ranges = self.run.trace.ranges
+        return self._numbered(np.where(ranges.stack >= 0, ranges.stack, ranges.name), self.index.recorded)
 
-        def number(text: str) -> int:
-            location = user_location(text)
-            return -1 if location is None else known.setdefault(location, len(known))
+    @cached_property
+    def of_range(self) -> Ints:
+        """The innermost place at or above each range."""
+        own = self.named_by_range
+        return pick(own, self.run.nesting.nearest(own >= 0)) if (own >= 0).any() else own
 
-        ranges = trace.ranges
-        own = per_name(trace, np.where(ranges.stack >= 0, ranges.stack, ranges.name), number, np.int32)
-        return list(known), pick(own, self.run.nesting.nearest(own >= 0)) if known else own
+    @cached_property
+    def of_call(self) -> Ints:
+        """The line that launches its kernel, else the user's function on its stack, else its range's place."""
+        run, calls = self.run, self.run.calls
+        found = pick(self.of_range, run.nesting.around_call)
+        stacked = np.flatnonzero(calls.stack >= 0)
+        by_stack = self._numbered(calls.stack[stacked], self.index.on_stack)
+        found[stacked] = np.where(by_stack >= 0, by_stack, found[stacked])
+        if self.index.tree.paths:
+            launches = np.flatnonzero(run.activity.launches_kernel & (run.activity.last_work >= 0))
+            kernel = run.work.name[run.activity.last_work[launches]]
+            around = list(self.known)
+            pairs, pair = factorize(kernel.astype(np.int64) * (len(around) + 1) + found[launches] + 1)
+            chosen = []
+            for name, place in (divmod(each, len(around) + 1) for each in pairs.tolist()):
+                sites = tuple(self.index.launches(run.names[name], around[place - 1] if place else ()))
+                chosen.append(self.known.setdefault(sites, len(self.known)) if sites else place - 1)
+            found[launches] = np.array(chosen, np.int32)[pair]
+        return found
+
+    @cached_property
+    def of_work(self) -> Ints:
+        """Its call's place, else its kernel's definition."""
+        found = pick(self.of_call, self.run.activity.launcher)
+        if self.index.tree.paths:
+            rest = np.flatnonzero((found < 0) & self.run.activity.is_kernel)
+            found[rest] = self._numbered(self.run.work.name[rest], self.index.kernel_definitions)
+        return found
 
     def locations(self, diagnosis: Diagnosis) -> list[Location]:
-        known, of_range = self.of_range
-        if not known:
-            return []
-        run, around = self.run, self.run.nesting.around_call
-        ranges = np.concatenate(
-            [diagnosis.ranges, around[diagnosis.calls], pick(around, run.activity.launcher[diagnosis.work])]
+        run = self.run
+        places = (
+            self.of_range[diagnosis.ranges],
+            self.of_call[diagnosis.calls],
+            self.of_work[diagnosis.work],
         )
         durations = (
             run.trace.ranges.duration[diagnosis.ranges],
             run.calls.duration[diagnosis.calls],
             run.work.duration[diagnosis.work],
         )
-        totals = sum_by(pick(of_range, ranges), np.concatenate(durations), len(known) + 1)[:-1]
-        ranked = Counter(dict(zip(known, totals.tolist(), strict=True))).most_common(MAX_LOCATIONS)
-        return [location for location, total in ranked if total]
+        totals = sum_by(np.concatenate(places), np.concatenate(durations), len(self.known) + 1)[:-1]
+        ranked = Counter(dict(zip(self.known, totals.tolist(), strict=True))).most_common(MAX_LOCATIONS)
+        return list(dict.fromkeys(each for place, total in ranked if total for each in place))[:MAX_LOCATIONS]
 
     def events(self, diagnosis: Diagnosis) -> list[Event]:
         """The longest few of the evidence."""

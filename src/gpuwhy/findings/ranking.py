@@ -11,6 +11,7 @@ from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.report import Finding
 from gpuwhy.model.units import share
+from gpuwhy.source.index import SourceIndex
 
 REAL_SHARE = 0.05  # of an iteration: a recurring saving this large comes before any one-time saving
 NOISE_SHARE = 0.02  # below this a change is seldom measurable
@@ -21,8 +22,8 @@ _EXPLAINED_BY = {
 
 
 class Diagnoser:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, index: SourceIndex) -> None:
+        self.run, self.index = run, index
         self.has_timing = run.device in run.activity.busy and not run.trace.collected_metrics
 
     @cached_property
@@ -35,7 +36,7 @@ class Diagnoser:
 
     @cached_property
     def places(self) -> Places:
-        return Places(self.run)
+        return Places(self.run, self.index)
 
     @cached_property
     def diagnoses(self) -> dict[str, Diagnosis]:

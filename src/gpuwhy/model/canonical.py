@@ -64,6 +64,7 @@ def canonical(trace: Trace) -> Trace:
         ranges=ranges.take(_by_thread(ranges, -ranges.end, ranges.kind)),
         os_calls=trace.os_calls.take(_by_thread(trace.os_calls, -trace.os_calls.end)),
         overheads=trace.overheads.take(_by_thread(trace.overheads, -trace.overheads.end)),
+        tasks=trace.tasks.take(order_by(trace.tasks.start, trace.tasks.engine, trace.tasks.end)),
         samples=trace.samples.take(_by_thread(trace.samples)),
         counters=trace.counters.take(order_by(trace.counters.start, trace.counters.name)),
     )
@@ -117,6 +118,7 @@ def merged(traces: list[Trace]) -> Trace:
             replace(s, process=s.process + first, device=devices[s.device]) for s in trace.streams
         )
         whole.sources.extend(trace.sources)
+        whole.files.extend(file for file in trace.files if file not in whole.files)
         whole.notices.extend(notice for notice in trace.notices if notice not in whole.notices)
     tables = {name: type(getattr(whole, name)).concat([getattr(p, name) for p in parts]) for name in TABLES}
     return canonical(

@@ -11,6 +11,7 @@ BUSY_LABELS = {
     "communication": "communicating with other GPUs",
     "copy": "copying memory",
 }
+ACCELERATOR = "accelerator"  # a label only where such tasks were recorded
 IDLE_LABELS = {
     "profiler": "the profiler's own work",
     "startup": "one-time initialisation",
@@ -22,6 +23,7 @@ IDLE_LABELS = {
     "queued": "launched work yet to start",
     "unknown": "no launch was recorded",
 }
+LABELS = {**BUSY_LABELS, ACCELERATOR: "an accelerator's work, such as a DLA's", **IDLE_LABELS}
 
 
 @dataclass(frozen=True)
@@ -189,6 +191,8 @@ class Location:
     file: str
     line: int
     function: str | None
+    by_name: bool = False  # matched by a name alone, so it may be the wrong place
+    changed: bool = False  # the source is not what it was when recorded
 
 
 @dataclass(frozen=True)

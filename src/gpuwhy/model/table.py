@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from enum import IntEnum
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,6 +13,10 @@ from gpuwhy.model.arrays import Ints, Mask, pick
 
 def column(dtype: type, fill: int = 0) -> Any:
     return field(default=None, metadata={"dtype": dtype, "fill": fill})
+
+
+def coded(codes: type[IntEnum]) -> Any:
+    return field(default=None, metadata={"dtype": np.int8, "fill": 0, "codes": codes})
 
 
 def time_column() -> Any:

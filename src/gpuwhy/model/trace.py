@@ -10,7 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 from gpuwhy.model.arrays import Floats, Ints, Mask
-from gpuwhy.model.table import Spans, Table, column, reference
+from gpuwhy.model.table import Spans, Table, coded, column, reference
 
 
 class WorkKind(IntEnum):
@@ -65,17 +65,18 @@ class Calls(ThreadSpans):
 
     stream: Ints = reference("streams")  # of a synchronize, an event record or an event wait
     record: Ints = reference("calls")  # the event record that this call waits for
+    stack: Ints = reference("names")  # functions joined by ";", innermost first
 
 
 @dataclass(frozen=True, eq=False)
 class Work(Spans):
     """What the GPU did. The name of a transfer is its direction, such as HtoD."""
 
-    kind: Ints = column(np.int8)
+    kind: Ints = coded(WorkKind)
     stream: Ints = reference("streams")
     call: Ints = reference("calls")
     size_bytes: Ints = column(np.int64, -1)
-    memory: Ints = column(np.int8)
+    memory: Ints = coded(Memory)
     grid: Ints = column(np.int64)  # see pack_dims; 0 is unknown
     block: Ints = column(np.int64)
     registers: Ints = column(np.int16, -1)
@@ -84,7 +85,7 @@ class Work(Spans):
 
 @dataclass(frozen=True, eq=False)
 class Ranges(ThreadSpans):
-    kind: Ints = column(np.int8)
+    kind: Ints = coded(RangeKind)
     domain: Ints = reference("names")
     stack: Ints = reference("names")  # Python frames joined by ";", innermost first
     unclosed: Mask = column(np.bool_)
@@ -94,7 +95,14 @@ class Ranges(ThreadSpans):
 class Overheads(ThreadSpans):
     """Thread id 0 stands for the whole process."""
 
-    kind: Ints = column(np.int8)
+    kind: Ints = coded(OverheadKind)
+
+
+@dataclass(frozen=True, eq=False)
+class Tasks(Spans):
+    """What an accelerator beside the GPU did, such as a DLA."""
+
+    engine: Ints = reference("names")
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,6 +176,12 @@ class Source:
     format: str
 
 
+@dataclass(frozen=True)
+class SourceFile:
+    path: str
+    text: str
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     names: list[str] = field(default_factory=list)
@@ -180,16 +194,20 @@ class Trace:
     ranges: Ranges = field(default_factory=Ranges)
     os_calls: ThreadSpans = field(default_factory=ThreadSpans)
     overheads: Overheads = field(default_factory=Overheads)
+    tasks: Tasks = field(default_factory=Tasks)
     samples: Samples = field(default_factory=Samples)
     counters: Counters = field(default_factory=Counters)
     sources: list[Source] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
+    files: list[SourceFile] = field(default_factory=list)  # the program's code, as it was when recorded
     epoch_ns: int | None = None  # the wall clock at time 0
     simulated: bool = False
     collected_metrics: bool = False  # kernels were replayed, so timing means little
 
 
-TABLES = ("calls", "work", "ranges", "os_calls", "overheads", "samples", "counters")
+SAVED_MANIFEST = "gpuwhy.json"
+SAVED_VERSION = 1
+TABLES = ("calls", "work", "ranges", "os_calls", "overheads", "tasks", "samples", "counters")
 
 
 def pack_dims(x: Ints, y: Ints, z: Ints) -> Ints:

@@ -68,7 +68,8 @@ def short_kernel_name(name: str) -> str:
     function = re.split(r"[<(]", bare, maxsplit=1)[0].rsplit("::", 1)[-1].strip()
     if function in ("Kernel", "Kernel2", "kernel", "device_kernel") and "<" in bare:
         # CUTLASS wraps every kernel in one template, whose argument is the real name.
-        function = re.split(r"[<>(,]", bare.split("<", 1)[1], maxsplit=1)[0].rsplit("::", 1)[-1]
+        scopes = re.split(r"[<>(,]", bare.split("<", 1)[1], maxsplit=1)[0].split("::")
+        function = "::".join(scopes[-3:-1]) if scopes[-1].endswith("traits") else scopes[-1]
     return clipped(function or name)
 
 

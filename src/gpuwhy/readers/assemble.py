@@ -21,6 +21,7 @@ from gpuwhy.model.trace import (
     Ranges,
     Samples,
     Stream,
+    Tasks,
     Thread,
     ThreadSpans,
     Trace,
@@ -57,6 +58,7 @@ class Assembler:
         self.ranges: list[Ranges] = []
         self.os_calls: list[ThreadSpans] = []
         self.overheads: list[Overheads] = []
+        self.tasks: list[Tasks] = []
         self.samples: list[Samples] = []
         self.counters: list[Counters] = []
         self.waits: list[Scopes] = []

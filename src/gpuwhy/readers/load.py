@@ -11,7 +11,8 @@ from typing import IO
 from gpuwhy.files import scratch_folder
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.trace import Source, Trace
-from gpuwhy.readers import database, kineto, nsys, nsys_tool, nvprof
+from gpuwhy.model.units import listed
+from gpuwhy.readers import database, kineto, nsys, nsys_tool, nvprof, saved
 from gpuwhy.readers.assemble import MalformedError
 from gpuwhy.readers.compression import unpacked
 from gpuwhy.readers.json_stream import NoEventsError
@@ -67,7 +68,7 @@ def _read(path: Path, progress: Callable[[str], None]) -> tuple[Trace, str]:
             )
         if head.lstrip()[:1] in (b"{", b"["):
             return _read_json(file, path), kineto.FORMAT
-        if not head.startswith(database.MAGIC) and not nsys_tool.is_native(head):
+        if not (head.startswith(database.MAGIC) or nsys_tool.is_native(head) or saved.recognises(head)):
             known = (text for pattern, text in _FOREIGN if re.match(pattern, head, re.DOTALL))
             raise CaptureError(
                 f"{path} is {next(known, 'not a capture in a known format. ' + _WHAT_IS_READ)}"
@@ -96,6 +97,9 @@ def _read_json(file: IO[bytes], path: Path) -> Trace:
 def _read_binary(path: Path, head: bytes, name: str, progress: Callable[[str], None]) -> tuple[Trace, str]:
     if head.startswith(database.MAGIC):
         return _read_database(path, name)
+    if saved.recognises(head):
+        trace = saved.read(path, name)
+        return trace, listed(list(dict.fromkeys(source.format for source in trace.sources))) or "gpuwhy"
     entry = nsys_tool.cache_entry(path)
     if entry.exists():
         with suppress(MalformedError, CaptureError, OSError):  # a damaged entry is made again

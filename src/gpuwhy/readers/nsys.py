@@ -5,6 +5,7 @@ from concurrent.futures import Future
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from gpuwhy.model.arrays import Ints, factorize, pick
 from gpuwhy.model.cuda import api_name
@@ -45,11 +46,13 @@ def _start_scans(database: Database) -> dict[str, Future[Any]]:
     nvtx: dict[str, Any] = {**TIMES, "eventType": 0, "globalTid": 0, "textId": -1, "domainId": 0}
     name = "demangledName" if "demangledName" in database.columns(PREFIX + "KERNEL") else "shortName"
     leaves = "stackDepth = 0" if "stackDepth" in database.columns("SAMPLING_CALLCHAINS") else "0"
+    chained: dict[str, Any] = {"callchainId": -1} if "CUDA_CALLCHAINS" in database.tables else {}
     return {
-        "calls": scan(PREFIX + "RUNTIME", **on_thread, correlationId=0),
+        "calls": scan(PREFIX + "RUNTIME", **on_thread, correlationId=0, **chained),
         "kernels": scan(PREFIX + "KERNEL", **on_stream | GEOMETRY | {name: -1}),
         "nvtx": scan("NVTX_EVENTS", "1", "text", **nvtx),
-        "driver": scan(PREFIX + "DRIVER", **on_thread, correlationId=0),
+        "driver": scan(PREFIX + "DRIVER", **on_thread, correlationId=0, **chained),
+        "stacks": scan("CUDA_CALLCHAINS", id=0, symbol=-1, unresolved=0, stackDepth=0),
         "copies": scan(
             PREFIX + "MEMCPY", **on_stream, bytes=-1, copyKind=0, srcKind=-1, dstKind=-1, migrationCause=0
         ),
@@ -80,9 +83,11 @@ def read(database: Database) -> Trace:
         name = out.names(found["nameId"], text_of(strings, tidy))
         return {"start": found["start"], "end": found["end"], "name": name, "thread": _threads(out, found)}
 
+    stacks = _stacks(out, strings, rows("stacks"))
     for key in ("calls", "driver"):
         found = rows(key)
-        out.add_calls(Calls(**on_thread(found, api_name)), found["correlationId"])
+        stack = lookup(found["callchainId"], stacks, -1) if stacks else np.array(-1)
+        out.add_calls(Calls(**on_thread(found, api_name), stack=stack), found["correlationId"])
     found = rows("kernels")
     name = out.names(found["demangledName" if "demangledName" in found else "shortName"], text_of(strings))
     cupti.add_kernels(out, found, pid_of(found["globalPid"]), name)
@@ -115,6 +120,16 @@ def read(database: Database) -> Trace:
 def _threads(out: Assembler, rows: Columns) -> Ints:
     packed, positions = factorize(rows["globalTid"])
     return out.threads(pid_of(packed), tid_of(packed))[positions]
+
+
+def _stacks(out: Assembler, strings: dict[int, str], frames: Columns) -> list[tuple[int, int]]:
+    """Each call chain's id, with the name that joins its functions."""
+    resolved = pl.DataFrame(frames).filter(pl.col("unresolved") == 0).sort("id", "stackDepth")
+    chains = resolved.group_by("id").agg("symbol").group_by("symbol").agg("id")
+    named = (
+        (out.name(";".join(strings.get(s, "") for s in symbols)), ids) for symbols, ids in chains.iter_rows()
+    )
+    return [(chain, name) for name, ids in named for chain in ids]
 
 
 def _overhead_kind(name: str) -> int:

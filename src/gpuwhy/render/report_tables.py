@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from gpuwhy.model.report import Finding, RangeSummary, ReportData, Summary
+from gpuwhy.model.report import Finding, Location, RangeSummary, ReportData, Summary
 from gpuwhy.model.units import duration, number, percent, size
 from gpuwhy.render.document import Code, Column, Document, Heading, Item, Table, Text
 
@@ -96,11 +96,13 @@ def saving_in_words(finding: Finding, noun: str = "iteration") -> str:
     )
 
 
+def _place(at: Location) -> str:
+    notes = [at.function, "matched by name alone" * at.by_name, "changed since recording" * at.changed]
+    return f"{at.file}:{at.line}" + (f" ({', '.join(filter(None, notes))})" if any(notes) else "")
+
+
 def places(finding: Finding, most: int) -> list[str]:
-    found = [
-        f"{at.file}:{at.line}" + (f" ({at.function})" if at.function else "")
-        for at in finding.locations[:most]
-    ]
+    found = [_place(at) for at in finding.locations[:most]]
     return [f"At {', '.join(found)}."] if found else []
 
 

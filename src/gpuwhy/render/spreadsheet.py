@@ -12,7 +12,7 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def render(frame: pl.DataFrame) -> str:
+def inert(frame: pl.DataFrame) -> pl.DataFrame:
     columns = []
     for column in frame.get_columns():
         if column.dtype.is_nested():
@@ -21,4 +21,4 @@ def render(frame: pl.DataFrame) -> str:
             known = {text: _inert(text) for text in column.drop_nulls().unique()}
             column = column.replace(known) if known else column
         columns.append(column)
-    return pl.DataFrame(columns).write_csv()
+    return pl.DataFrame(columns)

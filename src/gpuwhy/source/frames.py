@@ -9,6 +9,7 @@ _PYTHON_FRAME = re.compile(r"(.+)\((\d{1,9})\): (.*)")
 _FILE_AND_LINE = re.compile(
     r"(?:^|[@ (])((?:/[^:@()]*|[^\s:@()]+)\.(?:py|jl|cu|cuh|cc|cpp|cxx|c|h|hpp|f90|m|rs)):(\d{1,9})\b"
 )
+_INSTRUMENTED = re.compile(r"(.+?) \((.+):(\d{1,9})\)")  # as gpuwhy's own ranges are named
 _MAX_NAME = 2000
 # PyTorch strips the site-packages prefix from a file's path, which leaves the package's name in front.
 _PACKAGES = frozenset(
@@ -34,5 +35,7 @@ def user_location(text: str) -> Location | None:
     for part in text.split(";"):
         if (frame := python_frame(part)) and is_users(frame):
             return frame
+    if (ours := _INSTRUMENTED.fullmatch(text[:_MAX_NAME])) and re.search(r"\.\w{1,4}$", ours[2]):
+        return Location(ours[2], int(ours[3]), ours[1])
     named = _FILE_AND_LINE.search(text[:_MAX_NAME])
     return Location(named[1], int(named[2]), None) if named else None

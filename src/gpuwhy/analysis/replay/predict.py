@@ -12,7 +12,7 @@ from gpuwhy.analysis.replay.graph import Edge
 from gpuwhy.analysis.replay.lanes import Lanes
 from gpuwhy.analysis.replay.stretch import PACED_FROM_ITERATIONS, Outcome, Stretch
 from gpuwhy.analysis.run import Run
-from gpuwhy.model.arrays import Ints, Mask, distinct
+from gpuwhy.model.arrays import Ints, Mask, distinct, no_ints
 from gpuwhy.model.report import PathPart, Window
 from gpuwhy.model.units import share
 
@@ -190,6 +190,24 @@ class Replayer:
             self._add_path(stretch, stretch.outcome(change), totals)
         whole = sum(totals.values())
         return [PathPart(kind, name, total / whole) for (kind, name), total in totals.most_common() if total]
+
+    def critical_events(self) -> tuple[Ints, Ints]:
+        """The calls and the work on the critical path of each replayed stretch, and of the last iteration."""
+        run, loop = self.run, self.run.iterations
+        stretches = [each for phase in (self.main, *self.others) for each in phase.stretches + phase.exact]
+        if loop and self.replayed_share < 1:
+            rows = np.flatnonzero(self.lanes.included & (loop.of_call == len(loop) - 1))
+            window = Window(int(loop.begin[-1]), int(loop.done[-1]))
+            stretches += [Stretch(run, self.lanes, rows, window, window.end_ns, False)] * (
+                len(rows) <= MAX_CALLS
+            )
+        calls, work = [no_ints()], [no_ints()]
+        for stretch in stretches:
+            edges, path = stretch.graph.edges, stretch.critical_edges(stretch.baseline)
+            calls.append(edges.row[path[np.isin(edges.kind[path], [Edge.CALL, Edge.WAIT])]])
+            work.append(edges.row[path[edges.kind[path] == Edge.RUN]])
+            calls.append(run.activity.launcher[edges.row[path[edges.kind[path] == Edge.LAUNCH]]])
+        return np.concatenate(calls), np.concatenate(work)
 
     def _add_path(self, stretch: Stretch, outcome: Outcome, totals: Counter[tuple[str, str]]) -> None:
         run, edges, path = self.run, stretch.graph.edges, stretch.critical_edges(outcome)

@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 
 from gpuwhy.analysis.replay.change import Fix, cut_host
@@ -12,13 +10,11 @@ from gpuwhy.model.units import clipped
 MIN_SHARE = 0.05
 MIN_PASSES = 20
 
-_LOOP = re.compile(r"(?i)(?<![a-z])loop(?![a-z])|^(for|while)\b")
-
 
 def _loops(scene: Scene) -> tuple[Ints, Ints]:
     """Ranges named as loops, and ranges that are one of many passes under one parent."""
     nesting, ranges = scene.run.nesting, scene.run.trace.ranges
-    named = scene.ranges_named(_LOOP, BY_USER)
+    named = np.flatnonzero(nesting.loops & scene.focus.begun(ranges.start))
     rows = np.flatnonzero(np.isin(ranges.kind, [*BY_USER, RangeKind.PYTHON]) & (scene.range_launches == 0))
     rows = rows[(nesting.parent[rows] >= 0) & (scene.range_launches[nesting.parent[rows]] == 0)]
     names, family = nesting.families

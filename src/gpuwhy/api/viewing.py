@@ -1,0 +1,83 @@
+"""Gather what the viewer needs from the analysis, the findings and the sources."""
+
+import re
+
+import numpy as np
+
+from gpuwhy.analysis import states
+from gpuwhy.analysis.timeline import Annotations, timeline
+from gpuwhy.findings.ranking import Diagnoser
+from gpuwhy.model.arrays import distinct, no_ints
+from gpuwhy.model.report import Location, ReportData
+from gpuwhy.model.trace import SourceFile
+from gpuwhy.model.view import Code, CodeFile, Spot, View
+from gpuwhy.source.index import function_name
+
+
+def _places(diagnoser: Diagnoser) -> np.ndarray:
+    places = diagnoser.places
+    return np.concatenate([places.of_range, places.of_call, places.of_work])
+
+
+def _code(diagnoser: Diagnoser) -> Code:
+    """The files that events lie in or kernels are defined in, and those that these were generated from."""
+    run, index, tree = diagnoser.run, diagnoser.index, diagnoser.index.tree
+    paths: dict[str, int] = {}
+
+    def spots(locations: list[Location] | tuple[Location, ...]) -> list[Spot]:
+        files: list[list[str | None]] = [[*tree.find(at.file)] or [None] for at in locations]
+        return [
+            Spot(at, None if path is None else paths.setdefault(path, len(paths)))
+            for at, found in zip(locations, files, strict=True)
+            for path in found
+        ]
+
+    _places(diagnoser)
+    places = [spots(place) for place in diagnoser.places.known]
+    definitions, kernels = {}, {}
+    for name in distinct(run.work.name[run.activity.is_kernel]).tolist() if tree.paths else ():
+        if found := index.kernel_definitions(run.names[name]):
+            kernels[name] = function_name(run.names[name])
+            definitions[kernels[name]] = spots(found)
+    origins = [{line: spots(found) for line, found in index.origins(path).items()} for path in list(paths)]
+    origins += [{}] * (len(paths) - len(origins))
+    called = {word for path in paths for word in re.findall(r"(\w++)\s*+[(<\[]", tree.text(path))}
+    for path, position in paths.items():
+        for each in index.symbols(path).definitions:
+            if each.name in called and each.name not in kernels.values():
+                spot = Spot(Location(path, each.line, each.name, by_name=True), position)
+                definitions.setdefault(each.name, []).append(spot)
+    files = [
+        CodeFile(path, tree.text(path), str(local) if (local := tree.on_disk(path)) else None, traced)
+        for path, traced in zip(paths, origins, strict=True)
+    ]
+    return Code(files, places, definitions, kernels)
+
+
+def used_files(diagnoser: Diagnoser) -> list[SourceFile]:
+    index = diagnoser.index
+    if not index.tree.paths:
+        return []
+    paths = [file.path for file in _code(diagnoser).files]
+    paths += [graph for path in paths for graph in index.graphs_of(path)]
+    return [SourceFile(path, index.tree.text(path)) for path in dict.fromkeys(paths)]
+
+
+def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, int]) -> View:
+    run, place = diagnoser.run, _places(diagnoser)
+    critical, part = np.zeros(len(place), np.bool_), run.select(window).window
+    if diagnoser.has_timing:
+        calls, work = diagnoser.replayer.critical_events()
+        critical[np.append(calls, work + len(run.calls)) + len(run.trace.ranges)] = True
+    loop = run.iterations
+    return View(
+        report=report,
+        window=part,
+        timeline=timeline(run, Annotations(place, critical), None if window == "all" else part),
+        gpus=states.gpu_states(run, part),
+        cpu=states.cpu_states(run, part),
+        iteration_edges=np.append(loop.begin, loop.done[-1]) if loop else no_ints(),
+        iteration_starts=np.minimum(loop.begin, loop.host_start) if loop else no_ints(),
+        code=_code(diagnoser),
+        path_is_sampled=diagnoser.has_timing and diagnoser.replayer.replayed_share < 1,
+    )

@@ -1,0 +1,1 @@
+"""The browser viewer: its data, its page and its server. static/app.js is built from /viewer."""

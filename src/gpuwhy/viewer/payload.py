@@ -1,0 +1,132 @@
+"""Pack views for the browser: the length of a JSON header, the header, and the arrays that it refers to.
+
+viewer/src/data/types.ts describes the header. Times are counted from the start of each run's window.
+"""
+
+import os
+import re
+from dataclasses import fields, replace
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+import numpy as np
+
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.report import BUSY_LABELS, LABELS
+from gpuwhy.model.timeline import Category, States
+from gpuwhy.model.units import short_kernel_name
+from gpuwhy.model.view import CodeFile, View
+from gpuwhy.render import report_page
+from gpuwhy.render.document import Document
+from gpuwhy.render.report_tables import saving_in_words
+from gpuwhy.viewer.highlight import highlighted
+
+ALIGNMENT = 8
+_EDITORS = {name: name + "://file{path}:{line}" for name in ("vscode", "vscodium", "cursor", "zed")}
+_EDITORS |= {name: name + "://open?file={path}&line={line}" for name in ("pycharm", "clion", "idea")}
+
+
+def _editor() -> str:
+    given = os.environ.get("GPUWHY_EDITOR") or "vscode"
+    if given not in _EDITORS and not re.match(r"[\w+.-]+://.*\{path\}", given):
+        raise GpuwhyError(
+            f"GPUWHY_EDITOR is {given!r}. Set it to one of {', '.join(_EDITORS)}, or a URL with "
+            f"{{path}} and {{line}}."
+        )
+    return _EDITORS.get(given, given)
+
+
+class _Arrays:
+    def __init__(self) -> None:
+        self.pieces: list[bytes | memoryview] = []
+        self.size = 0
+
+    def add(self, values: Any, dtype: str = "") -> dict[str, Any]:
+        """Without a type, the narrowest integer that holds the values."""
+        reach = 0 if dtype else int(values.max(initial=0))
+        dtype = dtype or ("i1" if reach < 2**7 else "i2" if reach < 2**15 else "i4")
+        data = np.ascontiguousarray(values, f"<{dtype}").view(np.uint8).data
+        reference = {"$array": dtype, "offset": self.size, "length": len(values)}
+        self.pieces += [data, bytes(-len(data) % ALIGNMENT)]
+        self.size += len(data) + len(self.pieces[-1])
+        return reference
+
+
+def _blocks(document: Document) -> list[Any]:
+    return [{"type": type(block).__name__, **msgspec.to_builtins(block)} for block in document]
+
+
+def _file(file: CodeFile) -> dict[str, Any]:
+    path = file.on_disk and quote("/" + file.on_disk.replace("\\", "/").lstrip("/"), safe="/:")
+    link = path and _editor().replace("{path}", path)
+    return {
+        "path": file.path,
+        "lines": highlighted(file.path, file.text),
+        "editor": link,
+        "origins": file.origins,
+    }
+
+
+def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
+    origin, timeline, report = view.window.start_ns, view.timeline, view.report
+    events, noun = timeline.events, report.iterations.noun or "iteration"
+
+    def states(each: States) -> dict[str, Any]:
+        return vars(each) | {"start": arrays.add(each.start - origin, "f8"), "label": arrays.add(each.label)}
+
+    columns = {name: arrays.add(getattr(events, name) - origin, "f8") for name in ("start", "end")}
+    columns |= {name: arrays.add(getattr(events, name), "f4") for name in ("gpu_ns", "waited_ns")}
+    columns |= {
+        f.name: arrays.add(getattr(events, f.name))
+        for f in fields(events)
+        if f.name not in (*columns, "lane")
+    }
+    kernels = np.flatnonzero(np.bincount(events.name[events.shape >= 0])).tolist()
+    lanes = sum(track.lanes for track in timeline.tracks)
+    return {
+        "report": replace(report, ranges=[], call_tree=[], os_calls=[], library_calls=[]),
+        "savings": [saving_in_words(finding, noun) for finding in report.findings],
+        "overview": _blocks(report_page.overview(report)),
+        "networks": [],
+        "origin": str(origin),
+        "length": view.window.length_ns,
+        "partial": view.window.name != "all",
+        "names": timeline.names,
+        "shortNames": {name: short_kernel_name(timeline.names[name]) for name in kernels},
+        "events": columns,
+        "laneEdges": arrays.add(np.searchsorted(events.lane, np.arange(lanes + 1))),
+        "tracks": timeline.tracks,
+        "shapes": timeline.shapes,
+        "nodeParent": timeline.node_parent,
+        "nodeName": timeline.node_name,
+        "series": [
+            {
+                "name": each.name,
+                "time": arrays.add(each.time - origin, "f8"),
+                "value": arrays.add(each.value, "f4"),
+            }
+            for each in timeline.series
+        ],
+        "gpus": [states(each) for each in view.gpus],
+        "cpu": view.cpu and states(view.cpu),
+        "iterationEdges": arrays.add(view.iteration_edges - origin, "f8"),
+        "iterationStarts": arrays.add(view.iteration_starts - origin, "f8"),
+        "code": vars(view.code) | {"files": [_file(file) for file in view.code.files]},
+        "pathIsSampled": view.path_is_sampled,
+    }
+
+
+def pack(views: list[View], comparison: Document | None) -> list[bytes | memoryview]:
+    arrays = _Arrays()
+    header = msgspec.json.encode(
+        {
+            "runs": [_run(view, arrays) for view in views],
+            "comparison": comparison and _blocks(comparison),
+            "categories": [each.name.lower() for each in Category],
+            "labels": LABELS,
+            "busyLabels": list(BUSY_LABELS),
+        }
+    )
+    header += b" " * (-len(header) % ALIGNMENT)
+    return [len(header).to_bytes(ALIGNMENT, "little"), header, *arrays.pieces]

@@ -1,0 +1,76 @@
+"""Serve the page and its data, and nothing else, to this machine only. No request reaches the file system."""
+
+import secrets
+import threading
+import webbrowser
+from collections.abc import Sequence
+from contextlib import suppress
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import parse_qs
+
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.viewer import page
+
+_HOSTS = ("127.0.0.1", "localhost")
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, data: Sequence[bytes | memoryview], port: int) -> None:
+        super().__init__((_HOSTS[0], port), _Handler)
+        self.token = secrets.token_urlsafe(24)
+        self.url = f"http://{_HOSTS[0]}:{self.server_port}/?token={self.token}"
+        self.routes = {
+            "/": ("text/html; charset=utf-8", [page.served()]),
+            "/data": ("application/octet-stream", data),
+        }
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Server
+    timeout = 60
+
+    def do_GET(self) -> None:
+        path, _, query = self.path.partition("?")
+        token = parse_qs(query).get("token", [""])[0]
+        # Any port will do, since an SSH tunnel may change it.
+        if self.headers.get("Host", "").rsplit(":", 1)[0] not in _HOSTS:
+            self._send(HTTPStatus.FORBIDDEN, "text/plain", [b"Use 127.0.0.1 or localhost as the host."])
+        elif not secrets.compare_digest(token.encode(), self.server.token.encode()):
+            self._send(
+                HTTPStatus.FORBIDDEN, "text/plain", [b"Open the whole address that gpuwhy view printed."]
+            )
+        elif path in self.server.routes:
+            self._send(HTTPStatus.OK, *self.server.routes[path])
+        else:
+            self._send(HTTPStatus.NOT_FOUND, "text/plain", [b"Not found."])
+
+    def _send(self, status: HTTPStatus, kind: str, body: Sequence[bytes | memoryview]) -> None:
+        with suppress(ConnectionError, TimeoutError):
+            self.send_response(status)
+            self.send_header("Content-Type", kind)
+            self.send_header("Content-Length", str(sum(map(len, body))))
+            self.send_header("Cache-Control", "no-store")
+            self.send_header("X-Content-Type-Options", "nosniff")
+            self.send_header("Content-Security-Policy", "frame-ancestors 'none'")
+            self.end_headers()
+            for piece in body:
+                self.wfile.write(piece)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """Requests hold the token, so they are not logged."""
+
+
+def start(data: Sequence[bytes | memoryview], port: int = 0, browser: bool = False) -> Server:
+    """Serve in the background, until the process ends."""
+    try:
+        server = Server(data, port)
+    except (OSError, OverflowError) as error:
+        raise GpuwhyError(
+            f"Cannot serve on port {port}: {error}. Choose another, or leave --port out."
+        ) from error
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    if browser:
+        threading.Thread(target=webbrowser.open, args=[server.url], daemon=True).start()
+    return server

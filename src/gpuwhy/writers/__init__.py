@@ -1,0 +1,1 @@
+"""Our saved file, and exports for other tools."""

@@ -1,0 +1,99 @@
+"""Drive the viewer as a person would."""
+
+LABELS_PX, RULER_PX = 150, 38
+
+
+class Viewer:
+    def __init__(self, page):
+        self.page = page
+        page.wait_for_selector("canvas[data-drawn]")
+        self.canvas = page.locator("canvas[data-drawn]").first
+        self.panel, self.event = page.get_by_role("tabpanel"), page.get_by_label("Event statistics")
+
+    def settle(self):
+        self.page.evaluate(
+            "() => new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))"
+        )
+        return self
+
+    def click(self, name, role="button"):
+        self.page.get_by_role(role, name=name, exact=True).first.click()
+        return self.settle()
+
+    def tab(self, name):
+        return self.click(name, "tab")
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+            self.settle()
+
+    def find(self, text):
+        box = self.page.get_by_label("Search events")
+        box.fill(text)
+        box.press("Enter")
+        box.fill("")
+        self.canvas.focus()
+        return self.settle()
+
+    @property
+    def view(self):
+        return tuple(map(int, self.settle().canvas.get_attribute("data-drawn").split("_")))
+
+    @property
+    def length(self):
+        start, end = self.view
+        return end - start
+
+    @property
+    def selected(self):
+        return self.settle().event.locator(".event-name").get_attribute("title")
+
+    def facts(self):
+        return dict(zip(*(self.event.locator(tag).all_inner_texts() for tag in ("dt", "dd")), strict=True))
+
+    def time(self):
+        rows = self.settle().page.locator("[data-label]")
+        return dict(rows.evaluate_all("rows => rows.map(row => [row.dataset.label, Number(row.dataset.ns)])"))
+
+    def rows(self):
+        """Each row of the open table: its name, and its numbers by column."""
+        return (
+            self.settle()
+            .panel.locator("tbody tr[tabindex]")
+            .evaluate_all(
+                """rows => rows.map(row => Object.fromEntries([...row.cells].map((cell, at) => [
+                row.closest('table').tHead.rows[0].cells[at].textContent,
+                at ? Number(cell.dataset.value) : cell.title])))"""
+            )
+        )
+
+    def point(self, along, y=RULER_PX + 8):
+        box = self.canvas.bounding_box()
+        return box["x"] + LABELS_PX + along * (box["width"] - LABELS_PX), box["y"] + y
+
+    def drag(self, start, end):
+        self.page.mouse.move(*start)
+        self.page.mouse.down()
+        self.page.mouse.move(*end, steps=4)
+        self.page.mouse.up()
+
+    def pixels(self, variable):
+        """Where the canvas has a colour close to one of the style sheet's, as (x, y, alpha)."""
+        return self.settle().canvas.evaluate(
+            """(canvas, variable) => {
+                const hex = getComputedStyle(canvas).getPropertyValue(variable).trim(), found = [];
+                const wanted = [1, 3, 5].map(at => parseInt(hex.slice(at, at + 2), 16));
+                const {data, width} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+                for (let at = 0; at < data.length; at += 4)
+                    if (data[at + 3] && at / 4 % width >= 150
+                        && wanted.every((v, c) => Math.abs(data[at + c] - v) < 36))
+                        found.push([at / 4 % width, Math.floor(at / 4 / width), data[at + 3]]);
+                return found.filter((_, at) => found.length < 4000 || at % 17 == 0);
+            }""",
+            variable,
+        )
+
+    def code_line(self):
+        row = self.settle().panel.locator('tr[aria-selected="true"]')
+        return self.panel.locator("th.text").inner_text(), int(row.get_attribute("data-line"))

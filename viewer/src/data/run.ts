@@ -1,0 +1,109 @@
+import { first } from "./search";
+import { StateSums } from "./states";
+import type { Events, Evidence, RunData, Spot, Track } from "./types";
+
+export type Span = [from: number, to: number];
+
+export const WHOLE_RUN = -1;
+
+/** One capture, and the ways from one of its events to another. */
+export class Run {
+  readonly events: Events;
+  readonly count: number;
+  readonly iterations: number;
+  readonly gpus: StateSums[];
+  readonly cpu: StateSums | null;
+
+  constructor(
+    readonly data: RunData,
+    readonly categories: string[],
+  ) {
+    this.events = data.events;
+    this.count = data.events.start.length;
+    this.iterations = data.partial ? 0 : Math.max(data.iterationEdges.length - 1, 0);
+    this.gpus = data.gpus.map((states) => new StateSums(states));
+    this.cpu = data.cpu && new StateSums(data.cpu);
+  }
+
+  get title(): string {
+    const files = this.data.report.sources.map((source) => source.path.split(/[\\/]/).at(-1));
+    return files.length > 2 ? `${files[0]} and ${files.length - 1} more` : files.join(", ");
+  }
+
+  get noun(): string {
+    return this.data.report.iterations.noun ?? "iteration";
+  }
+
+  span(scope: number): Span {
+    const { iterationStarts: starts, iterationEdges: edges } = this.data;
+    const [from, to] = scope === WHOLE_RUN ? [0, this.data.length] : [starts[scope], edges[scope + 1]];
+    return [from, Math.max(to, from + 1)];
+  }
+
+  label(name: number): string {
+    return this.data.shortNames[name] ?? this.data.names[name];
+  }
+
+  category(event: number): string {
+    return this.categories[this.events.category[event]];
+  }
+
+  duration(event: number): number {
+    return this.events.end[event] - this.events.start[event];
+  }
+
+  lane(event: number): number {
+    const edges = this.data.laneEdges;
+    return first(0, edges.length, (at) => edges[at] > event) - 1;
+  }
+
+  track(event: number): Track {
+    const [lane, tracks] = [this.lane(event), this.data.tracks];
+    return tracks[first(0, tracks.length, (at) => tracks[at].first_lane + tracks[at].lanes > lane)];
+  }
+
+  spots(event: number): Spot[] {
+    return this.data.code.places[this.events.place[event]] ?? [];
+  }
+
+  definitions(identifier: string | undefined): Spot[] {
+    const known = this.data.code.definitions;
+    return identifier !== undefined && Object.hasOwn(known, identifier) ? known[identifier] : [];
+  }
+
+  /** What an event called or launched, in order of time. */
+  children(event: number): number[] {
+    const { parent, start } = this.events;
+    const found: number[] = [];
+    for (let at = parent.indexOf(event); at >= 0; at = parent.indexOf(event, at + 1)) found.push(at);
+    return found.sort((a, b) => start[a] - start[b]);
+  }
+
+  /** The wanted event that starts next after a moment, or last before it. Ties go by position. */
+  nearest(wanted: (event: number) => boolean, time: number, tie: number, step: 1 | -1): number {
+    const start = this.events.start;
+    let best = -1;
+    for (let at = step > 0 ? 0 : this.count - 1; at >= 0 && at < this.count; at += step) {
+      if ((start[at] - time || at - tie) * step <= 0) continue;
+      if ((best < 0 || (start[at] - start[best]) * step < 0) && wanted(at)) best = at;
+    }
+    return best;
+  }
+
+  longest(wanted: (event: number) => boolean): number {
+    let best = -1;
+    for (let at = 0; at < this.count; at++) {
+      if (wanted(at) && (best < 0 || this.duration(at) > this.duration(best))) best = at;
+    }
+    return best;
+  }
+
+  locate(evidence: Evidence): { event: number; span: Span } {
+    const { start, name } = this.events;
+    const from = evidence.start_ns - Number(this.data.origin);
+    let event = evidence.kind === "idle" ? -1 : start.indexOf(from);
+    while (event >= 0 && this.data.names[name[event]] !== evidence.name)
+      event = start.indexOf(from, event + 1);
+    return { event, span: [from, from + evidence.end_ns - evidence.start_ns] };
+  }
+}

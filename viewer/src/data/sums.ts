@@ -1,0 +1,62 @@
+import { type Run, WHOLE_RUN } from "./run";
+
+export interface Total {
+  key: number;
+  count: number;
+  total: number;
+  max: number;
+  longest: number;
+  gpu: number;
+  waited: number;
+  bytes: number;
+}
+
+/** Totals of the events of one iteration, or of all, by a key. Events whose key is -1 are left out. */
+export function totals(run: Run, scope: number, keyOf: (event: number) => number): Total[] {
+  const { start, end, iteration, gpu_ns, waited_ns, shape } = run.events;
+  const found: Total[] = [];
+  for (let event = 0; event < run.count; event++) {
+    const key = scope === WHOLE_RUN || iteration[event] === scope ? keyOf(event) : -1;
+    if (key < 0) continue;
+    found[key] ??= { key, count: 0, total: 0, max: -1, longest: event, gpu: 0, waited: 0, bytes: 0 };
+    const [row, length] = [found[key], end[event] - start[event]];
+    row.count++;
+    row.total += length;
+    row.gpu += gpu_ns[event];
+    row.waited += waited_ns[event];
+    if (shape[event] >= 0) row.bytes += run.data.shapes[shape[event]].size_bytes ?? Number.NaN;
+    if (length > row.max) [row.max, row.longest] = [length, event];
+  }
+  return Object.values(found);
+}
+
+export function isAlike(run: Run, event: number): (other: number) => boolean {
+  const { name, category } = run.events;
+  return (other) => name[other] === name[event] && category[other] === category[event];
+}
+
+/** The sorted durations of all events with this one's name. */
+export function spread(run: Run, event: number): Float64Array {
+  const [alike, found] = [isAlike(run, event), [] as number[]];
+  for (let other = 0; other < run.count; other++) if (alike(other)) found.push(run.duration(other));
+  return Float64Array.from(found).sort();
+}
+
+/** For each line of a file, the totals of its CPU events and of its GPU work. What nests counts once. */
+export function lineTotals(run: Run, scope: number, file: number): Map<number, { cpu: number; gpu: number }> {
+  const { place, parent, shape } = run.events;
+  const lines = new Map<number, { cpu: number; gpu: number }>();
+  const keyOf = (event: number) => {
+    if (place[event] < 0) return -1;
+    if (shape[event] >= 0) return 2 * place[event] + 1;
+    return parent[event] >= 0 && place[parent[event]] === place[event] ? -1 : 2 * place[event];
+  };
+  for (const { key, total } of totals(run, scope, keyOf)) {
+    for (const spot of run.data.code.places[key >> 1].filter((each) => each.file === file)) {
+      const line = lines.get(spot.at.line) ?? { cpu: 0, gpu: 0 };
+      line[key % 2 ? "gpu" : "cpu"] += total;
+      lines.set(spot.at.line, line);
+    }
+  }
+  return lines;
+}

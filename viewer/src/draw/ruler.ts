@@ -1,0 +1,52 @@
+import { first } from "../data/search";
+import { capitalised, count, duration, moment } from "../format";
+import { RULER_HEIGHT } from "./layout";
+import { fitted, type Scene, xOf } from "./scene";
+
+const TICK_SPACING = 120;
+const MARKS_TOP = 19;
+
+function drawTicks(scene: Scene): void {
+  const { context, palette } = scene;
+  const rough = ((scene.to - scene.from) * TICK_SPACING) / scene.width;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = Math.max(([1, 2, 5].find((each) => each * power >= rough) ?? 10) * power, 1);
+  const origin = Number(scene.run.data.origin);
+  for (let tick = Math.ceil((scene.from + origin) / step); tick * step <= scene.to + origin; tick++) {
+    const x = Math.round(xOf(scene, tick * step - origin));
+    context.fillStyle = palette.get("line");
+    context.fillRect(x, 3, 1, MARKS_TOP - 4);
+    context.fillStyle = palette.get("quiet");
+    context.fillText(moment(tick * step, step), x + 4, 10);
+  }
+}
+
+function drawIterations(scene: Scene, scope: number): void {
+  const { context, palette, run } = scene;
+  const edges = run.data.iterationEdges;
+  const pixel = (scene.to - scene.from) / scene.width;
+  let at = Math.max(first(0, edges.length, (each) => edges[each] > scene.from) - 1, 0);
+  while (at + 1 < edges.length && edges[at] < scene.to) {
+    const next = first(at + 1, edges.length - 1, (each) => edges[each] >= edges[at] + 4 * pixel);
+    const left = Math.max(xOf(scene, edges[at]), scene.left);
+    const width = Math.min(xOf(scene, edges[next]), scene.left + scene.width) - left;
+    const isChosen = at <= scope && scope < next;
+    context.fillStyle = palette.get(isChosen ? "accent-soft" : "band");
+    context.fillRect(left, MARKS_TOP, Math.max(width - 1, 1), RULER_HEIGHT - MARKS_TOP - 3);
+    if (width > 34) {
+      const name = `${capitalised(run.noun)} ${count(at + 1)} · ${duration(edges[next] - edges[at])}`;
+      context.fillStyle = palette.get(isChosen ? "text" : "quiet");
+      context.fillText(
+        fitted(context, width > 130 ? name : count(at + 1), width - 6),
+        left + 4,
+        MARKS_TOP + 8.5,
+      );
+    }
+    at = next;
+  }
+}
+
+export function drawRuler(scene: Scene, scope: number): void {
+  drawTicks(scene);
+  drawIterations(scene, scope);
+}

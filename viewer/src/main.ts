@@ -1,0 +1,56 @@
+import { load } from "./data/load";
+import { clamp } from "./data/search";
+import { App } from "./state/app";
+import { drag, fill, h } from "./views/dom";
+import { eventPane } from "./views/event";
+import { header } from "./views/header";
+import { listenToKeys } from "./views/keys";
+import { summary } from "./views/summary";
+import { tabs } from "./views/tabs";
+import { Timeline } from "./views/timeline";
+import { toolbar } from "./views/toolbar";
+
+function divider(above: HTMLElement): HTMLElement {
+  const element = h("div", {
+    class: "divider",
+    role: "separator",
+    tabindex: 0,
+    "aria-label": "Height of the timeline",
+  });
+  const resize = (height: number) => {
+    above.style.flex = `0 0 ${clamp(height, 120, innerHeight - 200)}px`;
+  };
+  element.onpointerdown = (down) =>
+    drag(down, (event) => resize(event.clientY - above.getBoundingClientRect().top));
+  element.onkeydown = (event) => {
+    const step = { ArrowUp: -30, ArrowDown: 30 }[event.key];
+    if (step) resize(above.clientHeight + step);
+  };
+  return element;
+}
+
+async function start(root: HTMLElement): Promise<void> {
+  const app = new App(await load());
+  const top = header(app); // first, since it sets the theme that the canvases read
+  const timelines = h(
+    "div",
+    { class: "timelines" },
+    ...app.runs.map((_, at) => new Timeline(app, at).element),
+  );
+  const middle = h("div", { class: "middle" }, timelines, divider(timelines), tabs(app));
+  fill(root, top, toolbar(app), h("main", {}, middle, h("aside", {}, summary(app), eventPane(app))));
+  listenToKeys(app);
+}
+
+const root = document.getElementById("app") as HTMLElement;
+start(root).catch((error: Error) => {
+  fill(
+    root,
+    h(
+      "p",
+      { class: "loading" },
+      `The capture could not be loaded (${error.message}). Run gpuwhy view again.`,
+    ),
+  );
+  throw error;
+});

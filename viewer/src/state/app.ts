@@ -1,0 +1,142 @@
+import { Run, type Span, WHOLE_RUN } from "../data/run";
+import { clamp } from "../data/search";
+import { Shown } from "../data/shown";
+import type { Evidence, Payload, Spot } from "../data/types";
+import { fromAddress, keepInAddress } from "./address";
+import { type State, Store } from "./store";
+
+const MIN_SPAN_NS = 20;
+const MIN_REVEALED = 0.004; // of the view's width
+
+/** The runs, the state that every pane shares, and the actions that change it. */
+export class App {
+  readonly runs: Run[];
+  readonly store: Store;
+  shown: Shown[] = [];
+
+  constructor(readonly payload: Payload) {
+    this.runs = payload.runs.map((data) => new Run(data, payload.categories));
+    this.store = new Store(fromAddress(this.runs));
+    keepInAddress(this.store, this.runs);
+    this.store.watch(["hidden", "thresholdMs"], () => {
+      this.shown = this.runs.map((run) => new Shown(run, this.state.hidden, this.state.thresholdMs * 1e6));
+    });
+    this.store.watch(["hidden", "thresholdMs", "query", "critical"], () => {
+      for (const [at, run] of this.runs.entries()) this.shown[at].highlight(this.highlighted(run));
+    });
+  }
+
+  get state(): State {
+    return this.store.state;
+  }
+
+  get run(): Run {
+    return this.runs[this.state.active];
+  }
+
+  get scope(): number {
+    return this.state.scopes[this.state.active];
+  }
+
+  get view(): Span {
+    return this.state.views[this.state.active];
+  }
+
+  highlighted(run: Run): ((event: number) => boolean) | null {
+    const { name, critical } = run.events;
+    const [query, onPath] = [this.state.query.trim().toLowerCase(), this.state.critical];
+    if (!query && !onPath) return null;
+    const matches = Uint8Array.from(run.data.names, (each) => Number(each.toLowerCase().includes(query)));
+    return (event) => matches[name[event]] === 1 && (!onPath || critical[event] === 1);
+  }
+
+  activate(active: number): void {
+    if (active !== this.state.active) this.store.set({ active, selected: -1, code: null });
+  }
+
+  /** Runs side by side keep one scale, and line up at the starts of their iterations. */
+  setView([from, to]: Span, of = this.state.active): void {
+    const whole = Math.max(...this.runs.map((run) => run.data.length), MIN_SPAN_NS);
+    const length = clamp(to - from, MIN_SPAN_NS, whole);
+    const anchors = this.runs.map((run, at) => run.span(this.state.scopes[at])[0]);
+    const slack = this.runs.length > 1 ? length : 0;
+    const start = clamp((from + to - length) / 2, 0, Math.max(this.runs[of].data.length - length + slack, 0));
+    const views = anchors.map(
+      (anchor): Span => [start + anchor - anchors[of], start + anchor - anchors[of] + length],
+    );
+    this.store.set({ views });
+  }
+
+  zoom(factor: number, around = 0.5, of = this.state.active): void {
+    const [from, to] = this.state.views[of];
+    const [pivot, length] = [from + around * (to - from), Math.max((to - from) * factor, MIN_SPAN_NS)];
+    this.setView([pivot - around * length, pivot + (1 - around) * length], of);
+  }
+
+  pan(widths: number, of = this.state.active): void {
+    const [from, to] = this.state.views[of];
+    this.setView([from + widths * (to - from), to + widths * (to - from)], of);
+  }
+
+  /** Other runs take the iteration that is as far from their last. */
+  setScope(scope: number): void {
+    const fromEnd = this.run.iterations - scope;
+    const scopes = this.runs.map((run) =>
+      scope === WHOLE_RUN || !run.iterations
+        ? WHOLE_RUN
+        : clamp(run.iterations - fromEnd, 0, run.iterations - 1),
+    );
+    const spans = this.runs.map((run, at) => run.span(scopes[at]));
+    const longest = Math.max(...spans.map(([from, to]) => to - from));
+    this.store.set({ scopes, views: spans.map(([from]) => [from, from + longest]) });
+  }
+
+  frame([from, to]: Span, margin = 0.25): void {
+    const room = Math.max(to - from, 200) * margin;
+    this.setView([from - room, to + room]);
+  }
+
+  select(selected: number): void {
+    this.store.set({ selected, code: null });
+  }
+
+  /** Select an event, and move the view no more than it takes to see it. */
+  reveal(event: number): void {
+    if (event < 0) return;
+    const [start, end] = [this.run.events.start[event], this.run.events.end[event]];
+    const [from, to] = this.view;
+    this.follow(event);
+    if (end - start < MIN_REVEALED * (to - from)) this.frame([start, end], 12);
+    else if (end > from && start < to) this.setView([from, to]);
+    else if (end - start > to - from) this.frame([start, end]);
+    else this.setView([(start + end + from - to) / 2, (start + end - from + to) / 2]);
+    this.select(event);
+  }
+
+  /** The tables follow the selection into another iteration. */
+  private follow(event: number): void {
+    const iteration = event < 0 ? WHOLE_RUN : this.run.events.iteration[event];
+    if (this.scope !== WHOLE_RUN && iteration !== this.scope) this.setScope(iteration);
+  }
+
+  showEvidence(evidence: Evidence): void {
+    const { event, span } = this.run.locate(evidence);
+    this.follow(event);
+    this.store.set({ hidden: [], thresholdMs: 0 });
+    this.frame(span, event < 0 ? 0.25 : 1.5);
+    this.select(event);
+  }
+
+  /** Step through the wanted events in order of time, from the selection or the view's edge, and around. */
+  step(wanted: (event: number) => boolean, direction: 1 | -1): void {
+    const { selected } = this.state;
+    const shown = (event: number) => this.shown[this.state.active].passes(event) && wanted(event);
+    const time = selected >= 0 ? this.run.events.start[selected] : this.view[direction > 0 ? 0 : 1];
+    const next = this.run.nearest(shown, time, selected, direction);
+    this.reveal(next >= 0 ? next : this.run.nearest(shown, -direction * Infinity, 0, direction));
+  }
+
+  showCode(spot: Spot | undefined): void {
+    this.store.set({ tab: "code", code: spot && spot.file !== null ? [spot.file, spot.at.line] : null });
+  }
+}
