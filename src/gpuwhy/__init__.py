@@ -14,20 +14,32 @@ __all__ = [
     "CaptureError",
     "Comparison",
     "GpuwhyError",
+    "Recording",
     "Report",
     "WhatIf",
     "compare",
     "explain",
     "open",
+    "profile",
+    "range",
+    "recording",
+    "start",
+    "stop",
+    "view",
 ]
 
 if TYPE_CHECKING:
     from gpuwhy.api import Capture, Comparison, Report, WhatIf, compare, explain, open
+    from gpuwhy_agent.api import Recording, profile, range, recording, start, stop, view
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `gpuwhy --help` does not wait for NumPy and Polars.
     if name in __all__:
+        from gpuwhy_agent import api as recorder
+
+        if name in recorder.__all__:
+            return getattr(recorder, name)
         from gpuwhy import api
 
         return getattr(api, name)

@@ -1,5 +1,6 @@
 """Real captures and vendor tools. A test that needs one skips without it, unless GPUWHY_REQUIRE_ALL is set."""
 
+import importlib.util
 import os
 import shutil
 from functools import cache
@@ -22,6 +23,18 @@ def need(found, what):
 
 def program(name, variable=""):
     return need(shutil.which(os.environ.get(variable, name)), name)
+
+
+def package(name):
+    need(importlib.util.find_spec(name), name)
+
+
+def python36():
+    return (
+        program("python3.6", "GPUWHY_TEST_PYTHON36")
+        if "GPUWHY_TEST_PYTHON36" in os.environ
+        else need(None, "Python 3.6")
+    )
 
 
 def nsys():

@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from gpuwhy.analysis.nesting import without_place
 from gpuwhy.analysis.run import Run
 from gpuwhy.model.arrays import pick
 from gpuwhy.model.report import CallCount
@@ -11,7 +12,7 @@ from gpuwhy.model.units import counted, listed, number
 def iteration_noun(run: Run) -> str:
     """The program's own word for an iteration."""
     marker = run.iterations.marker if run.iterations else None
-    name = marker.name.lower() if marker and marker.ranges is not None else ""
+    name = without_place(marker.name).lower() if marker and marker.ranges is not None else ""
     words = (
         ("frame", "frame"),
         ("step", "step"),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from gpuwhy.analysis import tables
 from gpuwhy.analysis.call_counts import iteration_noun
-from gpuwhy.analysis.nesting import family
+from gpuwhy.analysis.nesting import family, without_place
 from gpuwhy.analysis.noise import margin_ns
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.wait_table import wait_table
@@ -39,6 +39,11 @@ def kernel_key(name: str) -> str:
     return name.replace(" ", "")
 
 
+def _range_key(name: str) -> str:
+    """An edit moves a function to another line."""
+    return family(without_place(name))
+
+
 def _differences(
     sides: list[tuple[Iterable[_Row], int]], key: Callable[[str], str] = str
 ) -> list[Difference]:
@@ -47,7 +52,7 @@ def _differences(
     counted = True
     for (rows, units), side in zip(sides, sums, strict=True):
         for name, count, total in rows:
-            names.setdefault(common := key(name), name if key is not family else common)
+            names.setdefault(common := key(name), name if key is not _range_key else common)
             side[common][0] += (count or 0) / units
             side[common][1] += total / units
             counted = count is not None
@@ -191,5 +196,5 @@ def compare(before: Run, after: Run, items: tuple[float, float] | None = None) -
         api=table(
             lambda s: [(a.name, a.count, a.total_ns) for a in tables.summaries(s.run, s.run.calls, s.calls)]
         ),
-        ranges=table(lambda side: [(r.name, r.count, r.total_ns) for r in tables.ranges(side)], family),
+        ranges=table(lambda side: [(r.name, r.count, r.total_ns) for r in tables.ranges(side)], _range_key),
     )

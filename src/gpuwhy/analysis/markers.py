@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuwhy.analysis.nesting import Nesting
+from gpuwhy.analysis.nesting import Nesting, without_place
 from gpuwhy.model.arrays import Floats, Ints, Mask, distinct, groups, median, pick, prefix_sums, sum_by
 from gpuwhy.model.cuda import SUBMITS, SYNCS, CallKind
 from gpuwhy.model.errors import GpuwhyError
@@ -61,6 +61,11 @@ class Marker:
         turns = int(np.count_nonzero(self.thread[1:] != self.thread[:-1]))
         concurrent = 1 < len(by_thread) <= min(MAX_LANES, turns // 2)
         return by_thread if concurrent else [np.arange(len(self.start))]
+
+
+def _hints(hint: re.Pattern[str], name: str) -> bool:
+    """The name of a file, or of a whole loop, does not make a range an iteration."""
+    return hint.search(without_place(name)) is not None and not re.match("(for|while) ", name)
 
 
 def _mix(values: Ints) -> Ints:
@@ -180,7 +185,7 @@ def _range_markers(nesting: Nesting, sequence: Sequence, wanted: str | None) -> 
     counts = np.bincount(family[usable], minlength=len(names))
     longest = [each for each in np.argsort(-totals, kind="stable").tolist() if counts[each]]
     if wanted is None:
-        hinted = [each for each in longest if any(hint.search(names[each]) for hint in _HINTS)]
+        hinted = [each for each in longest if any(_hints(hint, names[each]) for hint in _HINTS)]
         repeated = [each for each in longest if counts[each] > 2]
         chosen = list(dict.fromkeys(hinted[:MAX_CANDIDATES] + repeated[:MAX_CANDIDATES]))
     else:
@@ -239,7 +244,7 @@ def _hinted(markers: list[Marker], sequence: Sequence) -> Marker | None:
     for strength, hint in enumerate(_HINTS):
         for marker in markers:
             repeats = len(marker.start) > 1
-            if hint.search(marker.name) and (
+            if _hints(hint, marker.name) and (
                 strength == 0 or (repeats and (not sequence.launches.any() or sequence.fills(marker)))
             ):
                 return marker

@@ -28,6 +28,11 @@ def is_loop(name: str) -> bool:
     )
 
 
+def without_place(name: str) -> str:
+    """A range's name less the file and line that our instrumentation adds."""
+    return _INSTRUMENTED.sub("", name[:2000])
+
+
 def depths(parent: Ints) -> Ints:
     depth, above = (parent >= 0).astype(np.int32), parent.copy()
     rows = np.flatnonzero(above >= 0)

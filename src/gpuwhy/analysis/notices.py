@@ -20,7 +20,8 @@ HOW_TO_RECORD = (
 def _missing(run: Run) -> Iterator[Notice]:
     activity = run.activity
     if not len(run.calls) and not len(run.work):
-        yield Notice("no-cuda", f"There are no CUDA events. {HOW_TO_RECORD}")
+        how = "If the program uses a GPU, `gpuwhy doctor` says why." if run.trace.recording else HOW_TO_RECORD
+        yield Notice("no-cuda", f"There are no CUDA events. {how}")
     elif not len(run.work) and activity.of_kind(SUBMITS).any():
         yield Notice(
             "no-gpu-work",

@@ -96,4 +96,5 @@ def build(selection: Selection, findings: list[Finding]) -> ReportData:
         gpu_metrics=tables.counters(selection),
         threads=tables.threads(selection),
         clock_skew_ns=int(run.activity.early_by.max(initial=0)) if linked else None,
+        recording=trace.recording,
     )

@@ -1,6 +1,7 @@
 """What bounds the program, in one or two plain sentences."""
 
 from gpuwhy.analysis.call_counts import iteration_noun
+from gpuwhy.analysis.host_only import own_time
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.wait_table import work_in_words
 from gpuwhy.model.arrays import Mask, median, sum_by
@@ -139,7 +140,15 @@ def _without_gpu_work(run: Run) -> str:
     held = ", ".join(counted(len(table), noun) for table, noun in counts if len(table)) or "no events"
     lacks = "no GPU work" if len(trace.calls) else "no CUDA events"
     over = f" over {duration(window.length_ns)}" if window.length_ns else ""
-    return f"This capture has {lacks}, so what the GPU did is unknown. It holds {held}{over}."
+    unknown = f"This capture has {lacks}, so what the GPU did is unknown."
+    if trace.recording and run.focus.window.length_ns and len(trace.ranges):
+        totals = sum_by(trace.ranges.name, own_time(run.focus), len(run.names))
+        if totals.any():
+            most = f"{percent(int(totals.max()), run.focus.window.length_ns)} of {_scope(run, run.focus)}"
+            return (
+                f"{unknown} On the CPU, {most} is spent in '{clipped(run.names[int(totals.argmax())], 80)}'."
+            )
+    return f"{unknown} It holds {held}{over}."
 
 
 def verdict(selection: Selection, waits: list[Wait]) -> str:

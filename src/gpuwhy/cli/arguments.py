@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from gpuwhy import __version__
+from gpuwhy.cli import recording_arguments
 
 TABLES = (
     "findings waits calls_per_iteration host api kernels graphs transfers ranges marks "
@@ -134,6 +135,7 @@ def parser() -> argparse.ArgumentParser:
     )
     _add_report_options(demo)
 
+    recording_arguments.add_commands(command)
     _add_report_options(
         with_captures("report", "say where the time went, why the CPU waited, and what to fix first")
     )

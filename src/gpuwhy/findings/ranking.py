@@ -40,9 +40,12 @@ class Diagnoser:
 
     @cached_property
     def diagnoses(self) -> dict[str, Diagnosis]:
-        if not self.has_timing or self.scene.length_ns <= 0:
-            return {}
-        found = {rule.id: rule.check(self.scene) for rule in all_rules().values()}
+        timed = self.has_timing and self.scene.length_ns > 0
+        found = {
+            rule.id: rule.check(self.scene)
+            for rule in all_rules().values()
+            if timed or not rule.needs_timeline
+        }
         return {rule_id: diagnosis for rule_id, diagnosis in found.items() if diagnosis}
 
     def _advice(self, rule: Rule) -> str:

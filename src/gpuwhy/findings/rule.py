@@ -39,6 +39,7 @@ class Rule:
     ]  # by stack; "CUDA C++" serves for any that is not listed, and "Jetson" is added there
     check: Callable[[Scene], Diagnosis | None]
     example: str | None = None
+    needs_timeline: bool = True  # if not, it is also asked about a capture with no GPU work on record
 
     @property
     def sections(self) -> dict[str, str]:

@@ -32,6 +32,9 @@ class Scene:
         self.calls, self.work, self.waits, self.names = run.calls, run.work, run.waits, run.names
         self.iterations = self.focus.iteration_count
         self.length_ns = self.focus.working_ns
+        self.is_timed = (
+            run.device in run.activity.busy and not run.trace.collected_metrics and self.length_ns > 0
+        )
         self.noun = iteration_noun(run)
         self.on_device: Mask = self.focus.work & (run.activity.device == run.device)
         self.kernels: Ints = np.flatnonzero(
@@ -159,10 +162,12 @@ class Scene:
         for stack, pattern in _STACK_KERNELS.items():
             if stack in used or any(re.search(pattern, name[:300]) for name in kernels):
                 return stack
-        return "CUDA C++"
+        return "Python" if any(file.path.endswith(".py") for file in self.run.trace.files) else "CUDA C++"
 
     @cached_property
     def on_jetson(self) -> bool:
+        if not self.run.trace.devices:
+            return False
         device = self.run.trace.devices[self.run.device or 0]
         return bool(device.integrated or re.search("Tegra|Xavier|Orin|Thor", device.name))
 

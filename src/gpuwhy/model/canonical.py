@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuwhy.model.arrays import Ints, group_order, order_by
 from gpuwhy.model.table import Table
-from gpuwhy.model.trace import TABLES, Device, Notice, Trace
+from gpuwhy.model.trace import TABLES, Device, Notice, Process, Trace
 
 Item = TypeVar("Item")
 
@@ -96,15 +96,31 @@ def _on_one_clock(traces: list[Trace]) -> tuple[list[Trace], list[Notice]]:
     return moved, []
 
 
+def of_one_machine(traces: list[Trace], epoch_ns: int) -> Trace:
+    """What several tools recorded of one run, with time 0 at `epoch_ns`. Equal process ids are one process."""
+    moved = [shifted(each, 0 if each.epoch_ns is None else each.epoch_ns - epoch_ns) for each in traces]
+    return replace(_joined(moved, [], share_processes=True), epoch_ns=epoch_ns)
+
+
+def _place_process(processes: list[Process], process: Process, share: bool) -> int:
+    if not share or process.pid not in (pids := [each.pid for each in processes]):
+        processes.append(process)
+        return len(processes) - 1
+    return pids.index(process.pid)
+
+
 def merged(traces: list[Trace]) -> Trace:
     """The processes or ranks of one run, on one clock."""
     if len(traces) == 1:
         return traces[0]
-    traces, notices = _on_one_clock(traces)
+    return _joined(*_on_one_clock(traces))
+
+
+def _joined(traces: list[Trace], notices: list[Notice], share_processes: bool = False) -> Trace:
     whole = Trace(notices=notices)
     parts: list[Trace] = []
     for trace in traces:
-        first = len(whole.processes)
+        processes = [_place_process(whole.processes, each, share_processes) for each in trace.processes]
         devices = [_place_device(whole.devices, device) for device in trace.devices]
         offsets = {name: len(getattr(whole, name)) for name in ("names", "threads", "streams")}
         offsets["calls"] = sum(len(part.calls) for part in parts)
@@ -112,10 +128,9 @@ def merged(traces: list[Trace]) -> Trace:
             trace = _renumbered(trace, target, np.arange(len(getattr(trace, target))) + offset)
         parts.append(trace)
         whole.names.extend(trace.names)
-        whole.processes.extend(trace.processes)
-        whole.threads.extend(replace(t, process=t.process + first) for t in trace.threads)
+        whole.threads.extend(replace(t, process=processes[t.process]) for t in trace.threads)
         whole.streams.extend(
-            replace(s, process=s.process + first, device=devices[s.device]) for s in trace.streams
+            replace(s, process=processes[s.process], device=devices[s.device]) for s in trace.streams
         )
         whole.sources.extend(trace.sources)
         whole.files.extend(file for file in trace.files if file not in whole.files)
@@ -125,6 +140,7 @@ def merged(traces: list[Trace]) -> Trace:
         replace(
             whole,
             epoch_ns=traces[0].epoch_ns,
+            recording=next(filter(None, (trace.recording for trace in traces)), None),
             simulated=any(trace.simulated for trace in traces),
             collected_metrics=any(trace.collected_metrics for trace in traces),
             **tables,

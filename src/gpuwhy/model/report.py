@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from gpuwhy.model.trace import Notice, Source
+from gpuwhy.model.trace import Notice, RunFacts, Source
 
 FORMAT_VERSION = 1
 
@@ -321,5 +321,6 @@ class ReportData:
     gpu_metrics: list[CounterSummary]
     threads: list[ThreadSummary]
     clock_skew_ns: int | None
+    recording: RunFacts | None = None
     layers: None = None
     board: None = None

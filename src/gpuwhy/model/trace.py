@@ -182,6 +182,26 @@ class SourceFile:
     text: str
 
 
+@dataclass(frozen=True)
+class Folded:
+    """A function or loop too short and frequent for ranges, and its calls after it was folded."""
+
+    name: str
+    count: int
+
+
+@dataclass(frozen=True)
+class RunFacts:
+    """How gpuwhy recorded the run."""
+
+    command: list[str]
+    backend: str
+    host: str
+    exit_code: int | None
+    overhead_ns: int | None  # an estimate of what the ranges in Python code cost
+    folded: list[Folded]
+
+
 @dataclass(frozen=True, eq=False)
 class Trace:
     names: list[str] = field(default_factory=list)
@@ -200,6 +220,7 @@ class Trace:
     sources: list[Source] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     files: list[SourceFile] = field(default_factory=list)  # the program's code, as it was when recorded
+    recording: RunFacts | None = None
     epoch_ns: int | None = None  # the wall clock at time 0
     simulated: bool = False
     collected_metrics: bool = False  # kernels were replayed, so timing means little

@@ -12,7 +12,7 @@ from gpuwhy.files import scratch_folder
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.trace import Source, Trace
 from gpuwhy.model.units import listed
-from gpuwhy.readers import database, kineto, nsys, nsys_tool, nvprof, saved
+from gpuwhy.readers import database, kineto, nsys, nsys_tool, nvprof, recording, saved
 from gpuwhy.readers.assemble import MalformedError
 from gpuwhy.readers.compression import unpacked
 from gpuwhy.readers.json_stream import NoEventsError
@@ -33,62 +33,71 @@ _FOREIGN = (
 )
 
 
-def read(path: Path, progress: Callable[[str], None] = lambda _: None) -> Trace:
-    progress(f"Reading {path.name}")
+def read(path: Path, progress: Callable[[str], None] = lambda _: None, name: str | None = None) -> Trace:
+    """`name` is what messages call the file, if that is not its path."""
+    name = name or str(path)
+    progress(f"Reading {Path(name).name}")
     try:
         if path.is_dir():
-            raise CaptureError(f"{path} is a folder. Name the captures in it, for instance with a wildcard.")
+            raise CaptureError(f"{name} is a folder. Name the captures in it, for instance with a wildcard.")
         if path.exists() and not path.is_file():
-            raise CaptureError(f"{path} is not a regular file. Save the capture to a file, and open that.")
-        trace, format_name = _read(path, progress)
+            raise CaptureError(f"{name} is not a regular file. Save the capture to a file, and open that.")
+        trace, format_name = _read(path, name, progress)
     except FileNotFoundError as error:
-        raise CaptureError(f"{path} does not exist. Check the path.") from error
+        raise CaptureError(f"{name} does not exist. Check the path.") from error
     except OSError as error:
         cause = error.strerror or error
         raise CaptureError(
-            f"{path} cannot be read: {cause}. Check its permissions, and the free disk space."
+            f"{name} cannot be read: {cause}. Check its permissions, and the free disk space."
         ) from error
     except database.LockedError as error:
-        message = (
-            f"{path} is locked: a program is writing it, or died doing so. Let the profiler finish, or "
+        raise CaptureError(
+            f"{name} is locked: a program is writing it, or died doing so. Let the profiler finish, or "
             "record again."
-        )
-        raise CaptureError(message) from error
+        ) from error
     except MalformedError as error:
-        raise CaptureError(f"{path} is damaged: {error}. Copy it again, or record again.") from error
-    return replace(trace, sources=[Source(str(path), format_name)])
+        raise CaptureError(f"{name} is damaged: {error}. Copy it again, or record again.") from error
+    return replace(trace, sources=[Source(name, format_name)])
 
 
-def _read(path: Path, progress: Callable[[str], None]) -> tuple[Trace, str]:
+def _read(path: Path, name: str, progress: Callable[[str], None]) -> tuple[Trace, str]:
     with unpacked(path) as (file, transformed):
         head = file.peek(4096)
         if not head.strip():
             raise CaptureError(
-                f"{path} is empty. The profiler may have been stopped before it wrote; record again."
+                f"{name} is empty. The profiler may have been stopped before it wrote; record again."
             )
         if head.lstrip()[:1] in (b"{", b"["):
-            return _read_json(file, path), kineto.FORMAT
-        if not (head.startswith(database.MAGIC) or nsys_tool.is_native(head) or saved.recognises(head)):
+            return _read_json(file, name), kineto.FORMAT
+        is_ours = saved.recognises(head) or recording.recognises(head)
+        if not (head.startswith(database.MAGIC) or nsys_tool.is_native(head) or is_ours):
             known = (text for pattern, text in _FOREIGN if re.match(pattern, head, re.DOTALL))
             raise CaptureError(
-                f"{path} is {next(known, 'not a capture in a known format. ' + _WHAT_IS_READ)}"
+                f"{name} is {next(known, 'not a capture in a known format. ' + _WHAT_IS_READ)}"
             )
         if not transformed:
-            return _read_binary(path, head, str(path), progress)
+            return _read_binary(path, head, name, progress)
         with scratch_folder() as scratch:
             with (scratch / "capture").open("wb") as plain:
                 shutil.copyfileobj(file, plain, 1 << 20)
-            return _read_binary(scratch / "capture", head, str(path), progress)
+            return _read_binary(scratch / "capture", head, name, progress)
 
 
-def _read_json(file: IO[bytes], path: Path) -> Trace:
+def _read_packed(path: Path, name: str, progress: Callable[[str], None]) -> Trace:
+    with unpacked(path) as (file, _):
+        if recording.recognises(file.peek(100)):
+            raise MalformedError("it holds another recording")
+    return read(path, progress, name)
+
+
+def _read_json(file: IO[bytes], name: str) -> Trace:
     try:
         trace = kineto.read(file)
     except NoEventsError as error:
-        raise CaptureError(f"{path} is JSON without traceEvents, so not a trace. {_WHAT_IS_READ}") from error
+        raise CaptureError(f"{name} is JSON without traceEvents, so not a trace. {_WHAT_IS_READ}") from error
     if not (len(trace.calls) or len(trace.work) or len(trace.ranges)):
         raise CaptureError(
-            f"{path} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
+            f"{name} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
             "after at least one active step."
         )
     return trace
@@ -97,6 +106,8 @@ def _read_json(file: IO[bytes], path: Path) -> Trace:
 def _read_binary(path: Path, head: bytes, name: str, progress: Callable[[str], None]) -> tuple[Trace, str]:
     if head.startswith(database.MAGIC):
         return _read_database(path, name)
+    if recording.recognises(head):
+        return recording.read(path, name, lambda inner, called: _read_packed(inner, called, progress))
     if saved.recognises(head):
         trace = saved.read(path, name)
         return trace, listed(list(dict.fromkeys(source.format for source in trace.sources))) or "gpuwhy"

@@ -1,42 +1,23 @@
 """Find an installed nsys, and have it convert its own formats to SQLite in the cache."""
 
 import hashlib
-import os
 import re
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from gpuwhy.files import cache_folder, scratch_folder
 from gpuwhy.model.errors import CaptureError
+from gpuwhy_agent import AgentError
+from gpuwhy_agent import tools as installed
 
 REPORT_MAGIC = b"NVIDIA Tegra Profiler Report"
 MAX_CACHE_BYTES = 20 << 30
 STALE_SCRATCH_S = 24 * 3600
 
 _STREAM = re.compile(rb"NVIDIA [A-Za-z ]+ Stream ([\d.@]*\d)?")
-_NSYS_PATTERNS = (
-    "opt/nvidia/nsight_systems/nsys",  # JetPack 4
-    "opt/nvidia/nsight-systems*/*/bin/nsys",
-    "opt/nvidia/nsight-systems*/*/target-linux-*/nsys",
-    "usr/local/cuda*/bin/nsys",
-    "usr/local/cuda*/nsight-systems-*/bin/nsys",
-    "usr/lib/nsight-systems/bin/nsys",
-    "opt/nvidia/hpc_sdk/*/*/profilers/*/Nsight_Systems/bin/nsys",
-    "opt/nvidia/nsight-compute/*/host/target-linux-*/nsys",
-    "usr/local/cuda*/nsight-compute-*/host/target-linux-*/nsys",
-    "usr/local/NVIDIA-Nsight-Compute*/host/target-linux-*/nsys",
-    "Program Files/NVIDIA Corporation/Nsight Systems */target-windows-*/nsys.exe",
-    "Program Files/NVIDIA Corporation/Nsight Compute */host/target-windows-*/nsys.exe",
-)
-_IN_NSIGHT_COMPUTE = (
-    "host/target-*/nsys",
-    "nsight-compute*/host/target-*/nsys",
-    "nsight-compute/*/host/target-*/nsys",
-)
 _HOW_TO_GET = (
     "Install Nsight Systems (free, from developer.nvidia.com/nsight-systems) or conda-forge's "
     "nsight-compute, "
@@ -49,34 +30,12 @@ def is_native(head: bytes) -> bool:
     return head.startswith(REPORT_MAGIC) or _STREAM.search(head[:80]) is not None
 
 
-def _newest_first(paths: Iterator[Path]) -> list[Path]:
-    return sorted(paths, key=lambda path: [int(n) for n in re.findall(r"\d+", str(path))], reverse=True)
-
-
 def find_nsys(root: Path | None = None) -> list[Path]:
     """Every installed nsys, the preferred one first."""
-    if chosen := os.environ.get("GPUWHY_NSYS"):
-        if not (named := shutil.which(chosen)):
-            raise CaptureError(
-                f"GPUWHY_NSYS is {chosen}, which is not a program. Point it at nsys, or unset it."
-            )
-        return [Path(named).absolute()]
-    root = root or Path(Path.home().anchor)
-    found = [Path(on_path).absolute()] if (on_path := shutil.which("nsys")) else []
-    for pattern in _NSYS_PATTERNS:
-        found += _newest_first(root.glob(pattern))
-    homes = [Path(prefix) for prefix in [os.environ.get("CONDA_PREFIX")] if prefix]
-    if ncu := shutil.which("ncu"):
-        homes += [Path(ncu).resolve().parent, Path(ncu).absolute().parent.parent]
-    for home in homes:
-        for pattern in _IN_NSIGHT_COMPUTE:
-            found += _newest_first(home.glob(pattern))
-    return list({path.resolve(): path for path in found if os.access(path, os.X_OK)}.values())
-
-
-def _importers(nsys: Path) -> list[Path]:
-    home = nsys.resolve().parent.parent
-    return [*home.glob("*/QdstrmImporter"), *home.glob("*/QdstrmImporter.exe")]
+    try:
+        return [Path(each) for each in installed.find_nsys(str(root) if root else None)]
+    except AgentError as error:
+        raise CaptureError(str(error)) from error
 
 
 def _run(command: list[str | Path], output: Path) -> str | None:
@@ -107,7 +66,7 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
     said: str | None = "no QdstrmImporter was found beside nsys"
     if stream:
         raw = shutil.copyfile(path, scratch / "capture.qdstrm")
-        for importer in (importer for nsys in tools for importer in _importers(nsys)):
+        for importer in (importer for nsys in tools for importer in installed.importers(str(nsys))):
             if (said := _run([importer, "--input-file", raw, "--output-file", report], report)) is None:
                 break
         if said is not None:

@@ -27,17 +27,25 @@ class _Manifest(msgspec.Struct):
     trace: msgspec.Raw = msgspec.Raw(b"{}")
 
 
+def first_member_is(head: bytes, name: str) -> bool:
+    return head.startswith(b"PK\x03\x04") and head.startswith(name.encode(), _ZIP_HEADER_BYTES)
+
+
 def recognises(head: bytes) -> bool:
-    return head.startswith(b"PK\x03\x04") and head.startswith(SAVED_MANIFEST.encode(), _ZIP_HEADER_BYTES)
+    return first_member_is(head, SAVED_MANIFEST)
 
 
-def _member(archive: zipfile.ZipFile, name: str) -> bytes:
+def checked_entry(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
     entry = archive.getinfo(name)
     if entry.file_size > max(entry.compress_size * MAX_RATIO, RATIO_APPLIES_FROM_BYTES):
         raise MalformedError(
             f"{name} in it unpacks to {entry.file_size:,} bytes, over the limit for its size"
         )
-    return archive.read(entry)
+    return entry
+
+
+def member(archive: zipfile.ZipFile, name: str) -> bytes:
+    return archive.read(checked_entry(archive, name))
 
 
 def _table(kind: type[Table], raw: bytes) -> Table:
@@ -83,7 +91,7 @@ def _check(trace: Trace) -> None:
 def read(path: Path, name: str) -> Trace:
     try:
         with zipfile.ZipFile(path) as archive:
-            manifest = msgspec.json.decode(_member(archive, SAVED_MANIFEST), type=_Manifest)
+            manifest = msgspec.json.decode(member(archive, SAVED_MANIFEST), type=_Manifest)
             if manifest.format_version > SAVED_VERSION:
                 raise CaptureError(
                     f"{name} has format version {manifest.format_version}, from "
@@ -97,7 +105,7 @@ def read(path: Path, name: str) -> Trace:
                 if each.name in stored and each.name not in TABLES
             }
             for table in TABLES:
-                parts[table] = _table(type(getattr(trace, table)), _member(archive, f"{table}.parquet"))
+                parts[table] = _table(type(getattr(trace, table)), member(archive, f"{table}.parquet"))
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError),
         *(msgspec.DecodeError, pl.exceptions.PolarsError, pl.exceptions.PanicException),

@@ -95,7 +95,8 @@ def comparison(result: ComparisonData) -> Document:
         )
         blocks.append(Text(f"Times are for one iteration, from {counts}.", "quiet"))
     whole_ns = max(result.before_ns, result.after_ns)
-    blocks += _differences("GPU time", result.time, whole_ns, _state)
+    if result.kernels or result.transfers or result.api:
+        blocks += _differences("GPU time", result.time, whole_ns, _state)
     blocks += _differences("Kernels", result.kernels, whole_ns, short_kernel_name)
     blocks += _differences("Transfers", result.transfers, whole_ns)
     return (

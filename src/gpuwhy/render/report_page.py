@@ -198,6 +198,22 @@ def _largest(report: ReportData) -> Document:
     )
 
 
+def _recording(report: ReportData) -> Document:
+    facts = report.recording
+    if facts is None or facts.overhead_ns is None or not report.window.length_ns:
+        return []
+    text = f"Ranges in Python code cost an estimated {duration(facts.overhead_ns)}"
+    text += (
+        f", {percent(facts.overhead_ns, report.window.length_ns)} of the run."
+        if report.window.name == "all"
+        else "."
+    )
+    folded = [f"{each.name} {counted(each.count, 'more time')}" for each in facts.folded[:SHOWN]]
+    folded += [f"{len(facts.folded) - SHOWN:,} others"] * (len(facts.folded) > SHOWN)
+    text += f" Too short for ranges, and only counted: {listed(folded)}." if folded else ""
+    return [Heading("Recording", f"on {facts.host}"), Text(text)]
+
+
 def _notices(report: ReportData) -> Document:
     return (
         [Heading("Notes"), *(Text(notice.text, "warning") for notice in report.notices)]
@@ -215,6 +231,7 @@ def overview(report: ReportData) -> Document:
         *loop,
         *_waits(report),
         *_largest(report),
+        *_recording(report),
         *_notices(report),
     ]
 
@@ -222,4 +239,12 @@ def overview(report: ReportData) -> Document:
 def in_full(report: ReportData) -> Document:
     tables = [full_table(report, name) if getattr(report, name) else [] for name in TABLES]
     rest = [block for table in tables[1:] for block in table]
-    return [*_head(report), *tables[0], *_time(report, True), *_iterations(report), *rest, *_notices(report)]
+    return [
+        *_head(report),
+        *tables[0],
+        *_time(report, True),
+        *_iterations(report),
+        *rest,
+        *_recording(report),
+        *_notices(report),
+    ]

@@ -36,6 +36,6 @@ def user_location(text: str) -> Location | None:
         if (frame := python_frame(part)) and is_users(frame):
             return frame
     if (ours := _INSTRUMENTED.fullmatch(text[:_MAX_NAME])) and re.search(r"\.\w{1,4}$", ours[2]):
-        return Location(ours[2], int(ours[3]), ours[1])
+        return Location(ours[2], int(ours[3]), None if " " in ours[1] else ours[1])
     named = _FILE_AND_LINE.search(text[:_MAX_NAME])
     return Location(named[1], int(named[2]), None) if named else None

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from gpuwhy.analysis.host_only import main_thread
 from gpuwhy.analysis.replay.change import Change, Fix
 from gpuwhy.analysis.replay.graph import Edge
 from gpuwhy.analysis.replay.lanes import Lanes
@@ -131,7 +132,23 @@ class Replayer:
             stretches.append(Stretch(run, self.lanes, rows[inside], window, host_end, True))
         return Phase(run.focus.window.length_ns, stretches, [])
 
+    def _without_calls(self, change: Change | None) -> Times:
+        """With no CUDA call, the run is the host code of its main thread, one thing after another."""
+        run, main = self.run, main_thread(self.run)
+        cuts = [
+            (spans, factor) for thread, spans, factor in (change.host if change else ()) if thread == main
+        ]
+        edges = distinct(np.concatenate([no_ints(), *(edge for s, _ in cuts for edge in (s.start, s.end))]))
+        remains = np.prod([np.where(spans.holds(edges[:-1]), factor, 1.0) for spans, factor in cuts], axis=0)
+        focus_ns, whole_ns = (
+            each.window.length_ns - float((each.span.covered(edges[:-1], edges[1:]) * (1 - remains)).sum())
+            for each in (run.focus, run.everything)
+        )
+        return Times(round(focus_ns / self.units), round(whole_ns))
+
     def times(self, change: Change | None) -> Times:
+        if not len(self.run.calls) and not len(self.run.work):
+            return self._without_calls(change)
         main_ns = self.main.replayed_ns(change)
         return Times(
             round(main_ns / self.units),

@@ -1,0 +1,40 @@
+"""gpuwhy run"""
+
+import shlex
+from argparse import Namespace
+from dataclasses import asdict
+
+from gpuwhy.cli import console, fetch, remote
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.record.job import Job, Place
+from gpuwhy.record.link import transport
+
+
+def _job(options: Namespace) -> Job:
+    command = options.program[1:] if options.program[:1] == ["--"] else options.program
+    if not command:
+        raise GpuwhyError("Name the program to record, as in `gpuwhy run -- python infer.py`.")
+    if options.delay and options.start_later:
+        raise GpuwhyError("--delay and --start-later both say when to begin. Give one of them.")
+    same = "backend metrics memory source delay duration range skip start_later keep_running cwd".split()
+    return Job(
+        command,
+        extra=options.flag,
+        instrument=not options.no_instrument,
+        keep=options.keep is not None,
+        env=dict(options.env),
+        where=remote.place_of(options).flags,
+        **{name: getattr(options, name) for name in same},
+    )
+
+
+def run(options: Namespace) -> int:
+    job, place = asdict(_job(options)), remote.place_of(options)
+    if not options.dry_run:
+        return fetch.receive({"verb": "run", "job": job}, options)
+    lines = [shlex.join(each) for each in remote.target_of(options).ask({"verb": "plan", "job": job})]
+    lines = [f"cd {shlex.quote(options.cwd)}"] * bool(options.cwd) + lines
+    if place != Place():
+        lines = [shlex.join(transport(place, options.python or "python3")), "# which runs there:", *lines]
+    console.write("\n".join(lines) + "\n")
+    return 0

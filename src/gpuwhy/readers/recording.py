@@ -1,0 +1,127 @@
+"""What the agent packs after a run: the profiler's files, the agent's own logs, and a manifest."""
+
+import re
+import shutil
+import zipfile
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from gpuwhy.files import scratch_folder
+from gpuwhy.model.canonical import of_one_machine
+from gpuwhy.model.cut import cut
+from gpuwhy.model.errors import CaptureError
+from gpuwhy.model.trace import Folded, Notice, RunFacts, SourceFile, Trace
+from gpuwhy.model.units import SECOND, clipped, counted
+from gpuwhy.readers.assemble import MalformedError
+from gpuwhy.readers.host_log import HostLogs
+from gpuwhy.readers.saved import checked_entry, first_member_is, member
+from gpuwhy_agent import runs
+from gpuwhy_agent.api import RECORDED
+from gpuwhy_agent.sinks import is_called
+
+FORMATS = {
+    "nsys": "Nsight Systems",
+    "torch": "PyTorch profiler",
+    "host": "host code only",
+    "ncu": "Nsight Compute",
+}
+_CAPTURE = re.compile(r"(capture[\w.-]*|torch-\d+)\.(sqlite|nsys-rep|qdrep|qdstrm|nvvp|csv|json)")
+
+
+class _Manifest(msgspec.Struct):
+    format_version: int
+    command: list[str]
+    backend: str
+    host: str
+    began_ns: int
+    ended_ns: int = 0
+    exit_code: int | None = None
+    range: str | None = None
+    skip: int = 0
+    delay: float | None = None
+
+
+def recognises(head: bytes) -> bool:
+    return first_member_is(head, runs.MANIFEST)
+
+
+def capture_names(archive: zipfile.ZipFile) -> list[str]:
+    return [name for name in archive.namelist() if _CAPTURE.fullmatch(name)]
+
+
+def _captures(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], Trace]) -> list[Trace]:
+    entries, traces = capture_names(archive), []
+    exported = {Path(each).stem for each in entries if each.endswith(".sqlite")}
+    for entry in entries:
+        if entry.endswith(".csv") and not re.search(rb'^"', member(archive, entry), re.MULTILINE):
+            continue  # it holds only the profiler's complaints
+        if entry.endswith(".sqlite") or Path(entry).stem not in exported:
+            with scratch_folder() as scratch:
+                with (
+                    archive.open(checked_entry(archive, entry)) as packed,
+                    (scratch / entry).open("wb") as plain,
+                ):
+                    shutil.copyfileobj(packed, plain, 1 << 20)
+                traces.append(read_one(scratch / entry, f"{entry} in {name}"))
+    return traces
+
+
+def _focused(trace: Trace, manifest: _Manifest) -> Trace:
+    """From the first wanted occurrence of the named range to the end of its last."""
+    wanted, ranges = manifest.range or RECORDED, trace.ranges
+    ours = [at for at, text in enumerate(trace.names) if is_called(text, wanted)]
+    rows = np.flatnonzero(
+        np.isin(ranges.name, ours or [at for at, text in enumerate(trace.names) if text == wanted])
+    )
+    skipped = manifest.skip if manifest.range else 0
+    if len(rows) > skipped:
+        return cut(trace, int(np.sort(ranges.start[rows])[skipped]), int(ranges.end[rows].max()))
+    if not manifest.range:
+        return trace
+    text = (
+        f"The range {clipped(wanted)!r} occurs {counted(len(rows), 'time')}, so the whole recording is kept."
+    )
+    return replace(trace, notices=[*trace.notices, Notice("range-missing", text)])
+
+
+def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], Trace]) -> tuple[Trace, str]:
+    raw = member(archive, runs.MANIFEST)
+    manifest = msgspec.json.decode(raw, type=_Manifest)
+    if manifest.format_version > runs.FORMAT_VERSION:
+        raise CaptureError(f"{name} was recorded by a later gpuwhy. Upgrade gpuwhy.")
+    logs, traces = HostLogs(), _captures(archive, name, read_one)
+    if "sources.json" in archive.namelist():
+        logs.sources = msgspec.json.decode(member(archive, "sources.json"), type=dict[str, str])
+    for entry in archive.namelist():
+        if found := re.fullmatch(r"host-(\d{1,9})-\d+\.log", entry):
+            logs.add(int(found[1]), member(archive, entry), manifest.ended_ns)
+    backend = manifest.backend if traces else "host"
+    if not traces and manifest.backend not in ("host", "torch"):
+        logs_of_tool = [
+            each for each in archive.namelist() if each == "profiler.log" or each.endswith(".csv")
+        ]
+        said = b" ".join(member(archive, each) for each in logs_of_tool).decode(errors="replace")
+        why = f"The range {manifest.range!r} may never have begun. " if manifest.range else ""
+        text = f"{manifest.backend} wrote no capture. {why}{' '.join(said.split())[-400:]}".strip()
+        logs.out.notices.append(Notice("no-capture", text))
+    logs.out.epoch_ns = 0
+    trace = of_one_machine([*traces, logs.out.finish(rebase=True)], manifest.began_ns)
+    if manifest.delay and backend == "nvprof":  # it has no delay of its own
+        trace = cut(trace, round(min(manifest.delay * SECOND, 2**60)), 2**61)
+    folded = [Folded(text, calls) for text, calls in logs.folded.most_common()]
+    facts = RunFacts(manifest.command, backend, manifest.host, manifest.exit_code, logs.overhead_ns, folded)
+    files = [SourceFile(path, text.replace("\r\n", "\n")) for path, text in logs.sources.items()]
+    return _focused(replace(trace, recording=facts, files=files), manifest), FORMATS.get(backend, backend)
+
+
+def read(path: Path, name: str, read_one: Callable[[Path, str], Trace]) -> tuple[Trace, str]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _read(archive, name, read_one)
+    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, msgspec.DecodeError) as error:
+        raise MalformedError(f"it is cut short or altered ({str(error)[:200]})") from error

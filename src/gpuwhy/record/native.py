@@ -1,0 +1,126 @@
+"""Put ranges around the host functions and loops of one C, C++ or CUDA file. No line moves."""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import tree_sitter_cuda
+from tree_sitter import Language, Node, Parser
+
+MAX_HEADER = 40
+_LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
+_NOT_FOR_THE_HOST = re.compile(rb"\b(__global__|__device__|constexpr|consteval)\b")
+_PAUSES = ("co_await_expression", "co_yield_statement", "co_return_statement")
+_OWN_SCOPE = ("lambda_expression", "function_definition")
+
+
+@dataclass
+class Instrumented:
+    text: bytes
+    functions: int = 0
+    loops: int = 0
+    unparsed: list[int] = field(default_factory=list)  # the lines of functions left as they were
+
+
+def _below(node: Node, stop_at: tuple[str, ...]) -> Iterator[Node]:
+    pending = node.children[::-1]
+    while pending:
+        yield (node := pending.pop())
+        if node.type not in stop_at:
+            pending += node.children[::-1]
+
+
+def _name(function: Node) -> bytes | None:
+    declarator = function.child_by_field_name("declarator")
+    while declarator and declarator.type not in ("function_declarator", "operator_cast"):
+        declarator = declarator.child_by_field_name("declarator") or next(
+            iter(declarator.named_children[-1:]), None
+        )
+    name = declarator and (declarator.child_by_field_name("declarator") or declarator)
+    return name.text if name else None
+
+
+def _follows_pragma(loop: Node) -> bool:
+    """OpenMP, OpenACC and unrolling directives must stand right before their loop."""
+    before = loop.prev_named_sibling
+    while before and before.type == "comment":
+        before = before.prev_named_sibling
+    return bool(
+        before
+        and re.search(rb"#\s*pragma|_Pragma", before.text or b"")
+        and before.type.startswith(("preproc", "expr"))
+    )
+
+
+def _can_wrap(loop: Node) -> bool:
+    """A jump into the loop would skip the start of its range."""
+    inner = _below(loop, (*_OWN_SCOPE, "switch_statement"))
+    is_macro_idiom = re.search(rb"while\s*\(\s*(0|false)\s*\)\s*;$", loop.text or b"")
+    is_attributed = loop.parent is not None and loop.parent.type == "attributed_statement"
+    return not (
+        is_macro_idiom
+        or is_attributed
+        or any(each.type in ("labeled_statement", "case_statement") for each in inner)
+    )
+
+
+def _loops(body: Node) -> Iterator[Node]:
+    directed_until = 0
+    for node in _below(body, _OWN_SCOPE):
+        if node.type.endswith(("statement", "loop")) and _follows_pragma(node):
+            directed_until = max(directed_until, node.end_byte)
+        if node.type in _LOOPS and node.start_byte >= directed_until and _can_wrap(node):
+            yield node
+
+
+def _loop_title(loop: Node, source: bytes) -> bytes:
+    body = loop.child_by_field_name("body")
+    if loop.type == "do_statement" or body is None:
+        return b"do while"
+    header = b" ".join(source[loop.start_byte : body.start_byte].split())
+    header = (
+        re.sub(rb"^(for|while) ?\(\s*(.*)\).*", rb"\1 \2", header).replace(b";", b",").replace(b" (", b"(")
+    )
+    return header if len(header) <= MAX_HEADER else header[: MAX_HEADER - 3] + b"..."
+
+
+def _literal(text: bytes) -> bytes:
+    return b'"' + re.sub(rb'[^ -~]|["\\?]', lambda found: b"\\%03o" % found[0][0], text) + b'"'
+
+
+def instrument(source: bytes, label: str, header: str) -> Instrumented:
+    """`label` stands for the file in the ranges' names, and `header` is the path to include."""
+    source = source.removeprefix(codecs.BOM_UTF8)
+    tree, done = Parser(Language(tree_sitter_cuda.language())).parse(source), Instrumented(source)
+    inserts: list[tuple[int, int, bytes]] = []  # at one place, a loop's end comes before the next one's start
+
+    def macro(title: bytes, node: Node) -> bytes:
+        name = b"%s (%s:%d)" % (title, label.encode(errors="replace"), node.start_point.row + 1)
+        return b" GPUWHY_RANGE(%d, %s) " % (len(inserts), _literal(name))
+
+    for function in _below(tree.root_node, _OWN_SCOPE):
+        body = function.child_by_field_name("body") if function.type == "function_definition" else None
+        if body is None or body.type != "compound_statement":
+            continue
+        head, name = source[function.start_byte : body.start_byte], _name(function)
+        if _NOT_FOR_THE_HOST.search(head) or any(each.type in _PAUSES for each in _below(body, _OWN_SCOPE)):
+            continue
+        if function.has_error or name is None:
+            done.unparsed.append(function.start_point.row + 1)
+            continue
+        inserts.append((body.start_byte + 1, 1, macro(b"".join(name.split()), function)))
+        done.functions += 1
+        for loop in _loops(body):
+            inserts += [
+                (loop.start_byte, 2, b"{" + macro(_loop_title(loop, source), loop)),
+                (loop.end_byte, 0, b" }"),
+            ]
+            done.loops += 1
+    if inserts:
+        pieces, at = [b'#include "%s"\n#line 1\n' % header.encode()], 0
+        for offset, _, text in sorted(inserts):
+            pieces += [source[at:offset], text]
+            at = offset
+        done.text = b"".join([*pieces, source[at:]])
+    return done

@@ -1,0 +1,152 @@
+"""Have the agent do something: in this process, or at the other end of a link."""
+
+import json
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from gpuwhy.files import scratch_folder
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.record.archive import agent_archive
+from gpuwhy.record.job import Place
+from gpuwhy.record.link import Link, LostLinkError
+from gpuwhy_agent import AgentError, collect, runs, serve, supervise
+
+Request = dict[str, Any]
+Delivery = tuple[Path, dict[str, Any]]  # a packed run, and its manifest
+
+
+@dataclass(frozen=True)
+class Screen:
+    out: Callable[[bytes], None]
+    err: Callable[[bytes], None]
+    say: Callable[[str], None]
+    transferred: Callable[[int, int], None]  # bytes so far, and in all
+    is_terminal: bool
+
+
+class Target(Protocol):
+    def ask(self, request: Request) -> Any: ...
+
+    def receive(self, request: Request) -> AbstractContextManager[Delivery]:
+        """Record or fetch. The target drops its copy only if the `with` body succeeds."""
+
+
+@contextmanager
+def _on_interrupt(stop: Callable[[], None], screen: Screen) -> Iterator[None]:
+    """The first Ctrl-C ends the recording in good order. The second is an ordinary one."""
+
+    def announce() -> None:
+        stop()
+        screen.say("Stopping. What was recorded is kept.")
+
+    def handle(*_: Any) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        threading.Thread(target=announce).start()  # the interrupted code may hold their locks
+
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    before = {number: signal.signal(number, handle) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def _in_place(request: Request) -> Iterator[None]:
+    folder, variables = Path.cwd(), dict(os.environ)
+    try:
+        if "job" in request:
+            supervise.enter_place(request["job"])
+        yield
+    except (AgentError, OSError) as error:
+        raise GpuwhyError(str(error)) from error
+    finally:
+        os.chdir(folder)
+        os.environ.clear()
+        os.environ.update(variables)
+
+
+@dataclass(frozen=True)
+class _Here:
+    screen: Screen
+
+    def ask(self, request: Request) -> Any:
+        with _in_place(request):
+            return serve.answer(request)
+
+    @contextmanager
+    def receive(self, request: Request) -> Iterator[Delivery]:
+        screen, interrupted = self.screen, threading.Event()
+        with _in_place(request):
+            if request["verb"] == "run":
+                console = supervise.Console(
+                    screen.out, screen.err, screen.say, screen.is_terminal, True, interrupted
+                )
+                with _on_interrupt(interrupted.set, screen):
+                    folder = supervise.record(request["job"], agent_archive(), console)
+            else:
+                folder = serve.finished_run(request["id"])
+            delivery = Path(collect.packed(folder)), runs.read_manifest(folder)
+        yield delivery
+        collect.discard(folder)
+
+
+@dataclass(frozen=True)
+class _Linked:
+    screen: Screen
+    place: Place
+    python: str
+
+    def ask(self, request: Request) -> Any:
+        with closing(Link(self.place, self.python, self.screen.err)) as link:
+            return json.loads(list(link.ask(request))[-1][1])
+
+    def _download(self, link: Link, request: Request, path: Path) -> dict[str, Any]:
+        screen, size, manifest = self.screen, 0, {}
+        frames = link.ask(request | {"is_terminal": screen.is_terminal})
+        kind, data = next(frames)  # until the agent answers, Ctrl-C just ends the attempt
+        with path.open("wb") as file, _on_interrupt(lambda: link.send(serve.INTERRUPT), screen):
+            while kind:
+                if kind in (serve.OUT, serve.ERR):
+                    (screen.out if kind == serve.OUT else screen.err)(data)
+                elif kind == serve.SAY:
+                    screen.say(json.loads(data))
+                elif kind == serve.SIZE:
+                    size = json.loads(data)
+                elif kind == serve.DATA:
+                    file.write(data)
+                    screen.transferred(file.tell(), size)
+                else:
+                    manifest = json.loads(data)
+                kind, data = next(frames, (b"", b""))
+        return manifest
+
+    @contextmanager
+    def receive(self, request: Request) -> Iterator[Delivery]:
+        run_id = request["job"]["id"] if "job" in request else request["id"]
+        again = f"`gpuwhy fetch{' ' + run_id if run_id else ''}{self.place.flags}` brings what was recorded."
+        with scratch_folder() as scratch, closing(Link(self.place, self.python, self.screen.err)) as link:
+            try:
+                manifest = self._download(link, request, scratch / runs.PACKED)
+            except LostLinkError as error:
+                raise GpuwhyError(f"{error} {again}") from error
+            except OSError as error:
+                raise GpuwhyError(
+                    f"Cannot store the run in {scratch}: {error.strerror}. Make room; {again}"
+                ) from error
+            yield scratch / runs.PACKED, manifest
+            link.send(serve.RECEIVED)
+
+
+def target(place: Place, python: str | None, screen: Screen) -> Target:
+    if place == Place():
+        return _Here(screen)
+    return _Linked(screen, place, python or ("python3" if place.host or place.container else sys.executable))

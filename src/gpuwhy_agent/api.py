@@ -1,0 +1,197 @@
+"""Recording from inside a Python program. `gpuwhy` offers these names, with or without the rest of it."""
+
+import atexit
+import builtins
+import functools
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from typing import Any, Callable, List, Optional
+
+from gpuwhy_agent import AgentError, importing, live, nvtx, runs, tracker
+from gpuwhy_agent.tracker import TRACKER
+
+__all__ = ["Recording", "profile", "range", "recording", "start", "stop", "view"]
+
+RECORDED, ITERATION = "gpuwhy recording", "iteration"
+_COROUTINE_OR_GENERATOR = 0x20 | 0x80 | 0x200  # code flags
+_made: List["Recording"] = []
+
+
+def _package() -> Any:
+    return __import__("gpuwhy")
+
+
+def _error(message: str) -> Exception:
+    return getattr(sys.modules.get("gpuwhy"), "GpuwhyError", AgentError)(message)
+
+
+_profiler = functools.lru_cache(maxsize=None)(nvtx.connect)
+
+
+class range:
+    """A named range, as a context manager or a decorator. It does nothing while nothing records."""
+
+    def __new__(cls, name: Any = None) -> Any:
+        return cls()(name) if callable(name) else super().__new__(cls)
+
+    def __init__(self, name: Any = None) -> None:
+        self._name, self._closers = None if name is None else str(name), threading.local()
+
+    def __enter__(self) -> None:
+        caller = sys._getframe(1)
+        self._open(self._name or _place(caller.f_code.co_name, caller.f_code.co_filename, caller.f_lineno))
+
+    def _open(self, name: str) -> None:
+        closers = vars(self._closers).setdefault("pending", [])
+        functions = None if TRACKER.log else _profiler()
+        if functions:
+            functions[0](name.encode("utf-8", "replace"))
+            closers.append(functions[1])
+        else:
+            closers.append(functools.partial(TRACKER.leave, name) if TRACKER.enter(name) else int)
+
+    def __exit__(self, *_: Any) -> None:
+        self._closers.pending.pop()()
+
+    def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        code = getattr(function, "__code__", None)
+        if code and code.co_flags & _COROUTINE_OR_GENERATOR:
+            raise _error(
+                f"{code.co_name} is a generator or a coroutine, and a range cannot stay open while it is "
+                "suspended. Put `with gpuwhy.range(...)` around the statements inside it."
+            )
+        title = getattr(function, "__qualname__", type(function).__name__)
+        name = self._name or (_place(title, code.co_filename, code.co_firstlineno) if code else title)
+
+        @functools.wraps(function)
+        def ranged(*args: Any, **kwargs: Any) -> Any:
+            self._open(name)
+            try:
+                return function(*args, **kwargs)
+            finally:
+                self.__exit__()
+
+        return ranged
+
+
+def _place(title: str, filename: str, line: int) -> str:
+    return f"{title} ({os.path.basename(filename)}:{line})"
+
+
+class Recording:
+    """A recording of part of this process. `path` is its file, once it has stopped."""
+
+    def __init__(self, output: Any = None) -> None:
+        self.path: Optional[str] = None
+        self._output = output and os.path.abspath(output)
+        self._capture: Any = None
+        self._folder: Optional[str] = None
+        self._is_on = False
+        self._range = range(RECORDED)
+
+    def __enter__(self) -> "Recording":
+        if _made and _made[-1]._is_on:
+            raise _error("A recording is running already. Stop it before you start another.")
+        if self._output and not os.access(os.path.dirname(self._output), os.W_OK):
+            raise _error(f"Cannot write {self._output}: its folder is missing or read-only. Choose another.")
+        _made[:] = [self]
+        self._is_on = True
+        if TRACKER.log:  # under `gpuwhy run`, which keeps what lies in this range
+            runs.signal_run(TRACKER.folder, tracker.START)
+            TRACKER.poll()
+            self._range._open(RECORDED)
+            return self
+        self._folder, self._began = tempfile.mkdtemp(prefix="gpuwhy-"), time.time()
+        tracker.install()
+        importing.install([])
+        TRACKER.torch_is_ready = "torch" in sys.modules
+        # CUPTI serves one profiler at a time.
+        TRACKER.begin(self._folder, {"sink": "host" if _profiler() else "torch"})
+        main = getattr(sys.modules.get("__main__"), "__file__", None) or "."
+        self._swapped = live.instrument([os.getcwd(), os.path.dirname(os.path.abspath(main))])
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self._is_on = False
+        if self._folder is None:
+            self._range.__exit__()
+            return
+        TRACKER.end()
+        live.restore(self._swapped)
+        importing.uninstall()
+        if self._output or not hasattr(_package(), "open"):
+            path = self._output or os.path.abspath(f"gpuwhy-{runs.new_id()}.gpuwhy")
+        else:
+            atexit.register(shutil.rmtree, self._folder, True)
+            path = os.path.join(self._folder, "recording.gpuwhy")
+        backend = "torch" if any(name.startswith("torch-") for name in os.listdir(self._folder)) else "host"
+        try:
+            runs.pack(self._folder, path, runs.manifest(sys.argv, backend, self._began))
+        except OSError as error:
+            raise _error(
+                f"Cannot write {path}: {error.strerror}. The records are in {self._folder}."
+            ) from error
+        self.path = path
+        if os.path.dirname(path) != self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
+    @property
+    def capture(self) -> Any:
+        if self.path is None:
+            raise _error(
+                "This recording has no file yet: it is still running, or `gpuwhy run` will write it."
+            )
+        if not hasattr(_package(), "open"):
+            raise _error(
+                f"Only gpuwhy's agent is here. Copy {self.path} to where gpuwhy is, and open it there."
+            )
+        self._capture = self._capture or _package().open(self.path)
+        return self._capture
+
+    def report(self, window: Any = "all") -> Any:
+        return self.capture.report(window)
+
+    def view(self, output: Any = None) -> str:
+        return self.capture.view(output)
+
+
+def recording(output: Any = None) -> Recording:
+    """Record the body of a `with` statement."""
+    return Recording(output)
+
+
+def start(output: Any = None) -> Recording:
+    """Begin a recording."""
+    return Recording(output).__enter__()
+
+
+def stop() -> Recording:
+    """End the recording, and write its file."""
+    if not (_made and _made[-1]._is_on):
+        raise _error("Nothing is being recorded. Call gpuwhy.start() first.")
+    _made[-1].__exit__()
+    return _made[-1]
+
+
+def view(output: Any = None) -> str:
+    """Show the latest recording, stopping it if need be."""
+    if not _made:
+        raise _error("Nothing has been recorded. Call gpuwhy.start() or gpuwhy.profile() first.")
+    return (stop() if _made[-1]._is_on else _made[-1]).view(output)
+
+
+def profile(
+    function: Callable[..., Any], *args: Any, iterations: int = 5, output: Any = None, **kwargs: Any
+) -> Recording:
+    """Record some calls of `function(*args, **kwargs)`, each as an iteration."""
+    if not isinstance(iterations, int) or iterations < 1:
+        raise _error(f"The number of iterations must be 1 or more, not {iterations!r}.")
+    with Recording(output) as made:
+        for _ in builtins.range(iterations):
+            with range(ITERATION):
+                function(*args, **kwargs)
+    return made

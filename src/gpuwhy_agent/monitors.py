@@ -1,0 +1,88 @@
+"""Watch the board and the program's memory during a run. Nothing here changes a setting."""
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import threading
+import time
+from typing import Any, Dict, List, Optional
+
+from gpuwhy_agent import processes, tools
+
+PERIOD_S = 0.1
+RESCAN_EVERY = 5  # samples
+NVMAP_CLIENTS = "/sys/kernel/debug/nvmap/iovmm/clients"  # readable by root only
+
+
+def board_facts() -> Optional[Dict[str, Any]]:
+    if not tools.find("tegrastats"):
+        return None
+    nvpmodel, clocks = tools.find("nvpmodel"), tools.find("jetson_clocks")
+    return {
+        "model": tools.jetson_model(),
+        "nvpmodel": tools.output_of([nvpmodel, "-q"]) if nvpmodel else "",
+        "jetson_clocks": tools.output_of([clocks, "--show"]) if clocks else "",
+    }
+
+
+def _memory_kb(pids: List[int]) -> str:
+    statuses = "".join(tools.text_of(f"/proc/{pid}/status") for pid in pids)
+    resident = sum(int(kb) for kb in re.findall(r"VmRSS:\s*(\d+)", statuses))
+    clients = tools.text_of(NVMAP_CLIENTS)
+    mapped = sum(
+        int(kb) for pid, kb in re.findall(r"(\d+)\s+(\d+)K$", clients, re.MULTILINE) if int(pid) in pids
+    )
+    return f"{resident} {mapped if clients else -1}" if resident else ""
+
+
+class Monitors:
+    """Each line of a log starts with its time in nanoseconds since 1970."""
+
+    def __init__(self, folder: str, env: Dict[str, str]) -> None:
+        self._folder, self._done = folder, threading.Event()
+        self._threads = [threading.Thread(target=self._watch_memory, daemon=True)]
+        self._tegrastats: Optional[subprocess.Popen[bytes]] = None
+        tool = tools.find("tegrastats")
+        if tool:
+            unbuffered = ["stdbuf", "-oL"] if shutil.which("stdbuf") else []
+            command = [*unbuffered, tool, "--interval", str(int(PERIOD_S * 1000))]
+            with contextlib.suppress(OSError):
+                self._tegrastats = subprocess.Popen(
+                    command,
+                    stdin=subprocess.DEVNULL,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.DEVNULL,
+                    env=env,
+                )
+                self._threads.append(threading.Thread(target=self._watch_board, daemon=True))
+        for thread in self._threads:
+            thread.start()
+
+    def _watch_board(self) -> None:
+        assert self._tegrastats and self._tegrastats.stdout
+        with contextlib.suppress(OSError), open(os.path.join(self._folder, "tegrastats.log"), "wb", 0) as log:
+            for line in self._tegrastats.stdout:
+                log.write(b"%d %s" % (time.time() * 1e9, line))
+
+    def _watch_memory(self) -> None:
+        with contextlib.suppress(OSError), open(os.path.join(self._folder, "memory.log"), "w", 1) as log:
+            pids: List[int] = []
+            samples = 0
+            while not self._done.wait(PERIOD_S):
+                if samples % RESCAN_EVERY == 0 or not pids:
+                    ours = self._tegrastats and self._tegrastats.pid
+                    pids = [pid for pid in processes.of_program(self._folder) if pid != ours]
+                samples += 1
+                reading = _memory_kb(pids)
+                if reading:
+                    log.write(f"{int(time.time() * 1e9)} {reading}\n")
+
+    def stop(self) -> None:
+        self._done.set()
+        if self._tegrastats:
+            self._tegrastats.kill()
+            self._tegrastats.wait()
+        for thread in self._threads:
+            thread.join(1)

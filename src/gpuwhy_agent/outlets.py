@@ -1,0 +1,51 @@
+"""Carry the program's output to the user, apart from the profiler's own chatter."""
+
+import os
+import select
+import shutil
+import struct
+import threading
+import time
+from typing import Callable
+
+
+class Outlet:
+    """The program opens `path` and writes to it. `kind` is terminal, pipe, or a file that outlives us."""
+
+    def __init__(self, path: str, kind: str, deliver: Callable[[bytes], None]) -> None:
+        self.path, self._deliver, self._is_closing = path, deliver, False
+        if kind == "terminal":
+            import fcntl
+            import termios
+            import tty
+
+            self._read, self._held = os.openpty()
+            tty.setraw(self._held)
+            columns, lines = shutil.get_terminal_size()
+            fcntl.ioctl(self._held, termios.TIOCSWINSZ, struct.pack("4H", lines, columns, 0, 0))
+            self.path = os.ttyname(self._held)
+        else:
+            if kind == "pipe":
+                os.mkfifo(path, 0o600)
+            self._read = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NONBLOCK, 0o600)
+            self._held = os.open(path, os.O_WRONLY)  # so that the end of one writer is not the end of all
+        self._thread = threading.Thread(target=self._pump, daemon=True)
+        self._thread.start()
+
+    def _pump(self) -> None:
+        while True:
+            was_closing = self._is_closing
+            data = os.read(self._read, 1 << 16) if select.select([self._read], [], [], 0.05)[0] else None
+            if data:
+                self._deliver(data)
+            elif was_closing:
+                return
+            elif data is not None:
+                time.sleep(0.05)  # the end of a file that may yet grow
+
+    def close(self) -> None:
+        self._is_closing = True
+        self._thread.join(2)
+        if not self._thread.is_alive():
+            os.close(self._read)
+            os.close(self._held)

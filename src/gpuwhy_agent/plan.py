@@ -1,0 +1,173 @@
+"""Choose a back end, and build its command from what its help offers."""
+
+import math
+import os
+import re
+import shutil
+from typing import Any, Dict, List, NamedTuple, Optional
+
+from gpuwhy_agent import AgentError, tools
+
+Job = Dict[str, Any]  # the fields of gpuwhy.record.job.Job
+
+_TRACED = ("cuda", "nvtx", "osrt", "cudla", "tegra-accelerators", "nvmedia")
+_NVPROF_METRICS = (
+    "achieved_occupancy flop_count_sp flop_count_hp flop_sp_efficiency issue_slot_utilization "
+    "dram_read_bytes dram_write_bytes dram_read_throughput dram_write_throughput dram_utilization "
+    "sysmem_read_bytes sysmem_write_bytes sysmem_read_throughput sysmem_write_throughput "
+    "l2_read_throughput l2_write_throughput"
+).split()
+_NCU_SECTIONS = (
+    "SpeedOfLight",
+    "SpeedOfLight_RooflineChart",
+    "MemoryWorkloadAnalysis_Tables",
+    "LaunchStats",
+    "Occupancy",
+)
+METRIC_LAUNCHES = 500  # each is replayed many times
+HOW_TO_GET = {
+    "nsys": "Install Nsight Systems (on a Jetson, `sudo apt install nvidia-jetpack`), or set GPUWHY_NSYS.",
+    "nvprof": "It comes with the CUDA toolkit up to 12.9. Set GPUWHY_NVPROF if you have it.",
+    "ncu": "Install Nsight Compute, or set GPUWHY_NCU.",
+}
+
+
+class Plan(NamedTuple):
+    backend: str
+    prefix: List[str]  # what goes before the program
+    session: Optional[str]  # an nsys session that can be started and stopped
+
+
+def is_python(command: List[str]) -> bool:
+    if re.fullmatch(r"(python|pypy)[\d.]*w?(\.exe)?", os.path.basename(command[0])):
+        return True
+    try:
+        with open(shutil.which(command[0]) or command[0], "rb") as file:
+            return re.match(rb"#!.*python", file.read(200)) is not None
+    except OSError:
+        return False
+
+
+def has_torch(python: str) -> bool:
+    probe = "import importlib.util as u; print(u.find_spec('torch') is not None)"
+    return "True" in tools.output_of([python, "-c", probe])
+
+
+def tool_for(backend: str) -> Optional[str]:
+    if backend == "nsys":
+        return next(iter(tools.find_nsys()), None)
+    return tools.find(backend) or (tools.find("nv-nsight-cu-cli") if backend == "ncu" else None)
+
+
+def choose(job: Job) -> str:
+    if job["backend"] != "auto":
+        return job["backend"]
+    vendors = ["ncu" if job["metrics"] else "nsys", "nvprof"]
+    for backend in reversed(vendors) if tools.has_old_jetson_gpu() else vendors:
+        if tool_for(backend):
+            return backend
+    if job["metrics"]:
+        raise AgentError(f"--metrics needs ncu or nvprof, and neither was found. {HOW_TO_GET['ncu']}")
+    program = job["command"][0]
+    python = program if os.path.basename(program).startswith("python") else "python3"
+    return "torch" if is_python(job["command"]) and has_torch(python) else "host"
+
+
+def _nsys(tool: str, job: Job, folder: str) -> Plan:
+    options = tools.options_of([tool, "profile", "--help"])
+    if "--trace" not in options:
+        raise AgentError(
+            f"`{tool} profile --help` lists no --trace, so it cannot record. {HOW_TO_GET['nsys']}"
+        )
+    flags: Dict[str, Any] = {"--trace": ",".join(tools.offered(options["--trace"], _TRACED))}
+
+    def need(flag: str, value: Any, purpose: str) -> None:
+        if flag not in options:
+            raise AgentError(f"{tool} has no {flag}, which {purpose} needs. Install a newer Nsight Systems.")
+        flags[flag] = value
+
+    wishes = {
+        "--accelerator-trace": ["tegra-accelerators", "nvmedia"],
+        "--cuda-graph-trace": ["node"],
+        "--pytorch": ["autograd-nvtx"] if is_python(job["command"]) else [],
+        "--cuda-memory-usage": ["true"] if job["memory"] else [],
+    }
+    for flag, values in wishes.items():
+        flags.update((flag, value) for value in tools.offered(options.get(flag, ""), values)[:1])
+    session = "gpuwhy-" + os.path.basename(folder) if "--session-new" in options else None
+    flags.update({"--session-new": session} if session else {})
+    if job["start_later"]:
+        need("--start-later", "true", "--start-later")
+    elif job["delay"]:
+        need("--delay", math.ceil(job["delay"]), "--delay")
+    elif job["range"] and "--capture-range-end" in options:
+        flags["--capture-range"], flags["--capture-range-end"] = "nvtx", "none"
+        flags["--nvtx-capture"] = job["range"].replace("@", "\\@") + "@*"
+    if job["duration"] and not job["start_later"]:
+        need("--duration", math.ceil(job["duration"]), "--duration")
+    if job["keep_running"]:
+        need("--kill", "none", "--keep-running")
+    flags["--output"] = os.path.join(folder, "capture").replace("%", "%%")
+    given = {re.sub("=.*", "", each).replace("-t", "--trace", each[:2] == "-t") for each in job["extra"]}
+    ours = [f"{flag}={value}" for flag, value in flags.items() if flag not in given]
+    return Plan("nsys", [tool, "profile", *ours, *job["extra"]], session)
+
+
+def _nvprof(tool: str, job: Job, folder: str) -> Plan:
+    options, folder = tools.options_of([tool, "--help"]), folder.replace("%", "%%")
+    flags = ["--profile-child-processes"] if "--profile-child-processes" in options else []
+    if job["metrics"]:
+        known = tools.offered(tools.output_of([tool, "--query-metrics"]), _NVPROF_METRICS)
+        flags += ["--print-gpu-trace", "--csv", "--metrics", ",".join(known or _NVPROF_METRICS[:1])]
+        flags += ["--log-file", os.path.join(folder, "capture-%p.csv")]
+    else:
+        flags += ["--export-profile", os.path.join(folder, "capture-%p.nvvp")]
+        if job["memory"] and "--track-memory-allocations" in options:
+            flags += ["--track-memory-allocations", "on"]
+    if job["duration"]:
+        flags += ["--timeout", str(math.ceil(job["duration"] + (job["delay"] or 0)))]
+    return Plan("nvprof", [tool, *flags, *job["extra"]], None)
+
+
+def _ncu(tool: str, job: Job, folder: str) -> Plan:
+    options = tools.options_of([tool, "--help"])
+    flags = ["--csv", "--page", "raw", "--log-file", os.path.join(folder.replace("%", "%%"), "capture.csv")]
+    wishes = {"--target-processes": "all", "--launch-count": str(METRIC_LAUNCHES), "--print-units": "base"}
+    for flag, value in wishes.items():
+        if flag in options and not any(each.startswith(flag) for each in job["extra"]):
+            flags += [flag, value]
+    for section in tools.offered(tools.output_of([tool, "--list-sections"]), _NCU_SECTIONS):
+        flags += ["--section", section]
+    return Plan("ncu", [tool, *flags, *job["extra"]], None)
+
+
+def make(job: Job, folder: str) -> Plan:
+    program = job["command"][0]
+    if not shutil.which(program):
+        hint = (
+            f"Put python3 before it, or write ./{program} if it is executable."
+            if os.path.isfile(program)
+            else ""
+        )
+        raise AgentError(
+            f"{program} is not a program in {os.getcwd()} or on PATH. {hint or 'Check the name.'}"
+        )
+    backend = choose(job)
+    if job["metrics"] and backend not in ("ncu", "nvprof"):
+        raise AgentError(f"--metrics needs the back end ncu or nvprof, not {backend}.")
+    if backend in ("host", "torch"):
+        if job["extra"]:
+            raise AgentError(f"The back end {backend} takes no flags, so leave out --flag.")
+        if not job["instrument"] and (job["delay"] or job["duration"] or job["start_later"]):
+            raise AgentError(
+                f"The back end {backend} starts and stops at ranges, so leave out --no-instrument."
+            )
+        return Plan(backend, [], None)
+    if backend != "nsys" and (job["start_later"] or job["keep_running"]):
+        raise AgentError(
+            f"{backend} cannot start later or leave the program running. Use nsys, or --backend torch."
+        )
+    tool = tool_for(backend)
+    if not tool:
+        raise AgentError(f"{backend} was not found. {HOW_TO_GET[backend]}")
+    return {"nsys": _nsys, "nvprof": _nvprof, "ncu": _ncu}[backend](tool, job, folder)

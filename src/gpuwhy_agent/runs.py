@@ -1,0 +1,112 @@
+"""A run's folder on the target, and the zip that it is packed into."""
+
+import json
+import os
+import re
+import socket
+import time
+from typing import Any, Dict, List, Optional
+
+from gpuwhy_agent import AgentError
+
+MANIFEST = "recording.json"
+FORMAT_VERSION = 1
+PACKED, SUPERVISOR = "packed.zip", "supervisor.pid"
+_RECORDS = re.compile(
+    r"host-.*\.log|torch-.*\.json|capture.*\.(sqlite|nsys-rep|qdrep|qdstrm|nvvp|csv)|(tegrastats|memory|profiler)\.log"
+    r"|sources\.json"
+)
+_ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
+
+
+def new_id() -> str:
+    return time.strftime("%Y%m%d-%H%M%S-") + os.urandom(2).hex()
+
+
+def home() -> str:
+    """Where runs are kept until they are fetched. It is on disk, and survives a restart."""
+    if os.environ.get("GPUWHY_CACHE") or os.name != "posix":
+        folder = os.path.join(os.environ.get("GPUWHY_CACHE") or os.path.expanduser("~/.gpuwhy"), "runs")
+    else:
+        folder = f"/var/tmp/gpuwhy-{os.getuid()}"
+    try:
+        os.makedirs(folder, 0o700, exist_ok=True)
+    except OSError as error:
+        raise AgentError(
+            f"Cannot make {folder}: {error.strerror}. Set GPUWHY_CACHE to a writable folder."
+        ) from error
+    if os.name == "posix" and os.lstat(folder).st_uid != os.getuid():
+        raise AgentError(f"{folder} belongs to another user. Set GPUWHY_CACHE to a folder of your own.")
+    return os.path.abspath(folder)
+
+
+def is_running(folder: str) -> bool:
+    try:
+        with open(os.path.join(folder, SUPERVISOR)) as file:
+            pid = int(file.read())
+        if os.name == "posix":
+            os.kill(pid, 0)
+    except (OSError, ValueError):
+        return False
+    return True
+
+
+def find(run_id: Optional[str], running: bool) -> str:
+    """The folder of that run; without an id, of the newest that is running, or that can be fetched."""
+    folders = [os.path.join(home(), name) for name in sorted(os.listdir(home())) if _ID.fullmatch(name)]
+    folders = [each for each in folders if os.path.exists(os.path.join(each, MANIFEST))]
+    usable = [each for each in folders if is_running(each) or not running]
+    chosen = [each for each in usable if run_id in (None, os.path.basename(each))]
+    if not chosen:
+        others = ", ".join(map(os.path.basename, usable)) or "none"
+        state = "in progress" if running else "kept"
+        raise AgentError(
+            f"No run{' ' + run_id if run_id else ''} is {state} on {socket.gethostname()}. There are: {others}. "
+            "Use the same --on, --sudo and --container as for `gpuwhy run`."
+        )
+    return max(chosen, key=lambda each: read_manifest(each)["began_ns"])
+
+
+def signal_run(folder: str, name: str) -> None:
+    open(os.path.join(folder, name), "a").close()
+
+
+def manifest(command: List[str], backend: str, began: float) -> Dict[str, Any]:
+    return {
+        "format_version": FORMAT_VERSION,
+        "command": command,
+        "backend": backend,
+        "host": socket.gethostname(),
+        "began_ns": int(began * 1e9),
+    }
+
+
+def write_manifest(folder: str, facts: Dict[str, Any]) -> None:
+    path = os.path.join(folder, MANIFEST)
+    with open(path + ".part", "w") as file:
+        json.dump(facts, file)
+    os.replace(path + ".part", path)
+
+
+def read_manifest(folder: str) -> Dict[str, Any]:
+    with open(os.path.join(folder, MANIFEST)) as file:
+        return json.load(file)
+
+
+def pack(folder: str, path: str, facts: Dict[str, Any]) -> None:
+    import zipfile
+
+    partial = f"{path}.{os.getpid()}.part"
+    try:
+        with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr(MANIFEST, json.dumps(facts))  # first, so that its name identifies the file
+            for name in sorted(filter(_RECORDS.fullmatch, os.listdir(folder))):
+                if name.startswith("host-"):
+                    with open(os.path.join(folder, name), "rb") as log:
+                        archive.writestr(name, log.read().replace(b"\0", b""))
+                else:
+                    archive.write(os.path.join(folder, name), name)
+        os.replace(partial, path)
+    finally:
+        if os.path.exists(partial):
+            os.remove(partial)
