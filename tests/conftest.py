@@ -61,3 +61,17 @@ def cli(capsys):
         return SimpleNamespace(code=code, out=out, err=err, words=" ".join(out.split()))
 
     return run
+
+
+@pytest.fixture
+def pasted(tmp_path):
+    """The report on some texts, each saved as a file."""
+    numbers = itertools.count()
+
+    def read(*texts, **options):
+        paths = [tmp_path / f"paste{next(numbers)}" for _ in texts]
+        for path, text in zip(paths, texts, strict=True):
+            path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return gpuwhy.open(*paths, **options).report().to_dict()
+
+    return read

@@ -20,10 +20,11 @@ _NVPROF_METRICS = (
 _NCU_SECTIONS = (
     "SpeedOfLight",
     "SpeedOfLight_RooflineChart",
-    "MemoryWorkloadAnalysis_Tables",
+    "MemoryWorkloadAnalysis",
     "LaunchStats",
     "Occupancy",
 )
+_SHARED_MEMORY_METRICS = "lts__d_sectors_fill_sysmem.sum,lts__t_sectors_aperture_sysmem_op_write.sum"
 METRIC_LAUNCHES = 500  # each is replayed many times
 HOW_TO_GET = {
     "nsys": "Install Nsight Systems (on a Jetson, `sudo apt install nvidia-jetpack`), or set GPUWHY_NSYS.",
@@ -118,7 +119,7 @@ def _nvprof(tool: str, job: Job, folder: str) -> Plan:
     flags = ["--profile-child-processes"] if "--profile-child-processes" in options else []
     if job["metrics"]:
         known = tools.offered(tools.output_of([tool, "--query-metrics"]), _NVPROF_METRICS)
-        flags += ["--print-gpu-trace", "--csv", "--metrics", ",".join(known or _NVPROF_METRICS[:1])]
+        flags += ["--csv", "--metrics", ",".join(known or _NVPROF_METRICS[:1])]
         flags += ["--log-file", os.path.join(folder, "capture-%p.csv")]
     else:
         flags += ["--export-profile", os.path.join(folder, "capture-%p.nvvp")]
@@ -138,6 +139,7 @@ def _ncu(tool: str, job: Job, folder: str) -> Plan:
             flags += [flag, value]
     for section in tools.offered(tools.output_of([tool, "--list-sections"]), _NCU_SECTIONS):
         flags += ["--section", section]
+    flags += ["--metrics", _SHARED_MEMORY_METRICS] if tools.jetson_model() else []
     return Plan("ncu", [tool, *flags, *job["extra"]], None)
 
 

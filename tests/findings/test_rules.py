@@ -8,6 +8,7 @@ from gpuwhy.model.trace import Device
 from gpuwhy.model.units import MS, US
 from gpuwhy.simulate.detector import detector
 from gpuwhy.simulate.program import Program
+from tests.findings.test_facts import CASES as FACT_CASES
 from tests.support import by
 from tests.support.programs import loop, steady
 
@@ -203,7 +204,7 @@ def exposed_communication(bad):
 
 
 def test_every_timing_rule_has_a_case():
-    assert set(CASES) == set(all_rules())
+    assert set(CASES) | set(FACT_CASES) == set(all_rules())
 
 
 @pytest.mark.parametrize("rule", CASES)

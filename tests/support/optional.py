@@ -30,11 +30,7 @@ def package(name):
 
 
 def python36():
-    return (
-        program("python3.6", "GPUWHY_TEST_PYTHON36")
-        if "GPUWHY_TEST_PYTHON36" in os.environ
-        else need(None, "Python 3.6")
-    )
+    return program("python3.6 from conda-forge", "GPUWHY_TEST_PYTHON36")
 
 
 def nsys():

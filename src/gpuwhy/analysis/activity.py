@@ -61,7 +61,8 @@ class Activity:
         spans.append((ranges.start[closed], ranges.end[closed]))
         spans = [(start, end) for start, end in spans if len(start)]
         if not spans:
-            return Window(0, 0)
+            times = self.trace.counters.start
+            return Window(int(times[0]), int(times[-1])) if self.trace.board and len(times) else Window(0, 0)
         return Window(min(int(start.min()) for start, _ in spans), max(int(end.max()) for _, end in spans))
 
     @cached_property
@@ -82,6 +83,12 @@ class Activity:
     @cached_property
     def busy(self) -> dict[int, Intervals]:
         return {device: self.spans_of(rows) for device, rows in self.work_of_device.items()}
+
+    @cached_property
+    def accelerating(self) -> Intervals:
+        """When an accelerator beside the GPU was working."""
+        tasks = self.trace.tasks
+        return Intervals.of(tasks.start, tasks.end) & Intervals.span(self.window.start_ns, self.window.end_ns)
 
     @cached_property
     def busiest_device(self) -> int | None:

@@ -4,6 +4,7 @@ import polars as pl
 
 from gpuwhy.analysis.nesting import without_place
 from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.totals import call_bounds
 from gpuwhy.model.arrays import pick
 from gpuwhy.model.report import CallCount
 from gpuwhy.model.units import counted, listed, number
@@ -52,7 +53,9 @@ def _in_words(row: dict[str, int], iterations: int, noun: str, libraries: list[s
 
 def call_counts(run: Run) -> list[CallCount]:
     loop = run.iterations
-    if loop is None or not len(run.calls):
+    if not len(run.calls):
+        return call_bounds(run)
+    if loop is None:
         return []
     library_names, of_range = run.nesting.libraries
     calls = pl.DataFrame(

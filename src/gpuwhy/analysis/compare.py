@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 
 from gpuwhy.analysis import tables
 from gpuwhy.analysis.call_counts import iteration_noun
+from gpuwhy.analysis.compare_totals import basis
 from gpuwhy.analysis.nesting import family, without_place
+from gpuwhy.analysis.networks import networks
 from gpuwhy.analysis.noise import margin_ns
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.wait_table import wait_table
@@ -105,7 +107,7 @@ def _warnings(before: Run, after: Run, by_iteration: bool) -> list[str]:
         found.append("Only one of the runs has kernels on record, so they may be unrelated programs.")
     if not by_iteration and (before.focus.iteration_count or after.focus.iteration_count):
         found.append("Only one of the runs has iterations, so whole runs are compared.")
-    if before.trace.collected_metrics or after.trace.collected_metrics:
+    if any(run.trace.collected_metrics and not run.trace.kernel_counters for run in (before, after)):
         found.append(
             "A run collected metrics, which replays kernels, so its times are not the program's own."
         )
@@ -142,13 +144,25 @@ def _summary(noun: str, times: list[int], change: float, noise: int | None, rate
     )
 
 
+def _layer_means(side: Selection) -> list[_Row]:
+    engines = networks(side).of_tensorrt()
+    return [
+        (e.name, None, round((e.total_ns or 0) / (e.count or 1))) for _, layers in engines for e in layers
+    ]
+
+
 def compare(before: Run, after: Run, items: tuple[float, float] | None = None) -> ComparisonData:
     if items and not all(0 < each < math.inf for each in items):
         raise GpuwhyError("The items in an iteration must be more than 0.")
     runs = (before, after)
     by_iteration = all(run.focus.iteration_count for run in runs)
     sides = [run.focus if by_iteration else run.everything for run in runs]
-    times = [round(side.window.length_ns / _units(side)) for side in sides]
+    has_facts = any(
+        not run.trace.has_events and (run.trace.totals or run.trace.engine or run.trace.board) for run in runs
+    )
+    by_totals = basis(runs) if has_facts else None
+    units = by_totals.units if by_totals else list(map(_units, sides))
+    times = by_totals.times if by_totals else [round(side.window.length_ns / _units(side)) for side in sides]
     for run, time in zip(runs, times, strict=True):
         if not time:
             name = listed([source.path for source in run.trace.sources])
@@ -171,14 +185,19 @@ def compare(before: Run, after: Run, items: tuple[float, float] | None = None) -
     def table(
         rows: Callable[[Selection], Iterable[_Row]], key: Callable[[str], str] = str
     ) -> list[Difference]:
-        return _differences([(rows(side), _units(side)) for side in sides], key)
+        return _differences([(rows(side), n) for side, n in zip(sides, units, strict=True)], key)
 
     noun = f"The mean {iteration_noun(before)}" if by_iteration else "The run"
+    noun, warnings = (
+        by_totals.noun if by_totals else noun,
+        _warnings(before, after, by_iteration or has_facts),
+    )
+    warnings += [by_totals.warning] if by_totals and by_totals.warning else []
     return ComparisonData(
         format_version=FORMAT_VERSION,
         simulated=before.trace.simulated or after.trace.simulated,
         summary=_summary(noun, times, change, noise, rates),
-        unit="iteration" if by_iteration else "run",
+        unit="iteration" if by_iteration or noun.endswith(("inference", "iteration")) else "run",
         before_ns=times[0],
         after_ns=times[1],
         change=change,
@@ -188,13 +207,12 @@ def compare(before: Run, after: Run, items: tuple[float, float] | None = None) -
         after_iterations=sides[1].iteration_count or None,
         before_items_per_second=rates[0] if rates else None,
         after_items_per_second=rates[1] if rates else None,
-        warnings=_warnings(before, after, by_iteration),
-        moved=_moves(sides[0], sides[1], times[0]),
-        time=table(lambda side: [(label, None, ns) for label, ns in side.time.items()]),
+        warnings=warnings,
+        moved=[] if by_totals else _moves(sides[0], sides[1], times[0]),
+        time=table(lambda side: [(label, None, ns) for label, ns in side.time.items() if not by_totals]),
         kernels=table(lambda side: [(k.name, k.count, k.total_ns) for k in tables.kernels(side)], kernel_key),
-        transfers=table(lambda side: [(t.kind, t.count, t.total_ns) for t in tables.transfers(side)]),
-        api=table(
-            lambda s: [(a.name, a.count, a.total_ns) for a in tables.summaries(s.run, s.run.calls, s.calls)]
-        ),
+        transfers=table(lambda side: [(t.kind, t.count, t.total_ns or 0) for t in tables.transfers(side)]),
+        api=table(lambda s: [(a.name, a.count, a.total_ns) for a in tables.api(s)]),
         ranges=table(lambda side: [(r.name, r.count, r.total_ns) for r in tables.ranges(side)], _range_key),
+        layers=_differences([(_layer_means(side), 1) for side in sides]),
     )

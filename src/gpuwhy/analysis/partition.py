@@ -10,7 +10,7 @@ from gpuwhy.analysis.waits import Waits
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, groups, pick
 from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, Window
+from gpuwhy.model.report import ACCELERATOR, IDLE_LABELS, Window
 from gpuwhy.model.trace import OverheadKind
 
 _LABEL_OF_KINDS = {
@@ -84,7 +84,8 @@ def partition(waits: Waits, device: int | None) -> Partition:
     window = activity.window
     rows = activity.work_of_device.get(-1 if device is None else device, np.empty(0, np.int64))
     busy = Intervals() if device is None else activity.busy.get(device, Intervals())
-    idle = busy.gaps(window.start_ns, window.end_ns)
+    accelerated = activity.accelerating - busy
+    idle = (busy | accelerated).gaps(window.start_ns, window.end_ns)
     thread, returned = _awaited(activity, rows, idle)
     launched = np.clip(returned, idle.start, idle.end)
 
@@ -104,5 +105,7 @@ def partition(waits: Waits, device: int | None) -> Partition:
             host_by_thread[key - 1] = found["host"]
             for label, spans in found.items():
                 pieces[label].append(spans)
-    labels = _busy(activity, rows) | {label: Intervals.union(pieces[label]) for label in IDLE_LABELS}
-    return Partition({label: labels[label] for label in (*BUSY_LABELS, *IDLE_LABELS)}, host_by_thread)
+    labels = _busy(activity, rows) | ({ACCELERATOR: accelerated} if len(activity.trace.tasks) else {})
+    return Partition(
+        labels | {label: Intervals.union(pieces[label]) for label in IDLE_LABELS}, host_by_thread
+    )

@@ -3,10 +3,14 @@
 import numpy as np
 
 from gpuwhy.analysis import tables
+from gpuwhy.analysis.board import board, process_memory
 from gpuwhy.analysis.call_counts import call_counts, iteration_noun
 from gpuwhy.analysis.call_tree import call_tree
+from gpuwhy.analysis.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.networks import networks
 from gpuwhy.analysis.notices import notices
 from gpuwhy.analysis.run import Run, Selection
+from gpuwhy.analysis.totals import iteration_count
 from gpuwhy.analysis.verdict import verdict
 from gpuwhy.analysis.wait_table import wait_table
 from gpuwhy.model.arrays import median
@@ -23,10 +27,25 @@ from gpuwhy.model.trace import WorkKind
 from gpuwhy.model.units import SECOND
 
 
+def _iterations_by_facts(run: Run) -> IterationSummary:
+    timing = run.trace.engine and run.trace.engine.timing
+    if timing and timing.per_second:
+        pace_ns = round(SECOND / timing.per_second)
+        return IterationSummary(
+            timing.count,
+            noun="inference",
+            mean_ns=pace_ns,
+            per_second=timing.per_second,
+            gpu_busy_ns=timing.gpu.mean_ns,
+        )
+    count, noun = iteration_count(run)
+    return IterationSummary(count, noun=noun) if count else IterationSummary()
+
+
 def iteration_summary(run: Run) -> IterationSummary:
     loop, window = run.iterations, run.activity.window
     if loop is None:
-        return IterationSummary()
+        return IterationSummary() if run.trace.has_events else _iterations_by_facts(run)
     steady_ns, steady, first = loop.steady_ns, run.steady, int(loop.begin[0])
     has_gpu = len(run.work) > 0
     return IterationSummary(
@@ -84,17 +103,22 @@ def build(selection: Selection, findings: list[Finding]) -> ReportData:
         iterations=iteration_summary(run),
         waits=waits,
         calls_per_iteration=call_counts(run),
-        api=tables.summaries(run, run.calls, selection.calls),
+        api=tables.api(selection),
         kernels=tables.kernels(selection),
         graphs=tables.kernels(selection, WorkKind.GRAPH),
         transfers=tables.transfers(selection),
         ranges=[row for row in ranges if row.kind != "library"],
         marks=tables.marks(selection),
         library_calls=[row for row in ranges if row.kind == "library"],
-        os_calls=tables.summaries(run, trace.os_calls, selection.begun(trace.os_calls.start)),
+        os_calls=tables.os_calls(selection),
         call_tree=call_tree(selection),
         gpu_metrics=tables.counters(selection),
         threads=tables.threads(selection),
         clock_skew_ns=int(run.activity.early_by.max(initial=0)) if linked else None,
         recording=trace.recording,
+        networks=networks(selection).networks,
+        layers=networks(selection).layers or None,
+        kernel_metrics=kernel_metrics(trace),
+        board=board(selection),
+        memory=process_memory(selection),
     )

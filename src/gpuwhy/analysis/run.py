@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from gpuwhy.analysis.iterations import Iterations, find_iterations
 from gpuwhy.analysis.nesting import Nesting
 from gpuwhy.analysis.partition import Partition, partition
 from gpuwhy.analysis.waits import Waits
-from gpuwhy.model.arrays import Ints, Mask, pick
+from gpuwhy.model.arrays import Ints, Mask, groups, pick
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import BUSY_LABELS, HostShare, Window
@@ -84,6 +85,7 @@ class Run:
         if iterations is not None and iterations < 1:
             raise GpuwhyError(f"The number of iterations must be 1 or more, not {iterations}.")
         self.expected_iterations, self._marker = iterations, marker
+        self.networks_by_window: dict[Window, Any] = {}  # kept by analysis.networks
         self._partitions: dict[int | None, Partition] = {}
 
     @cached_property
@@ -101,6 +103,10 @@ class Run:
     @cached_property
     def waits(self) -> Waits:
         return Waits(self.activity, self.iterations)
+
+    @cached_property
+    def counter_rows(self) -> dict[str, Ints]:
+        return {self.names[name]: rows for name, rows in groups(self.trace.counters.name)}
 
     @cached_property
     def range_gpu_ns(self) -> Ints:

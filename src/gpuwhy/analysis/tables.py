@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gpuwhy.analysis import totals
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.model.arrays import Mask
 from gpuwhy.model.report import CounterSummary, Mark, RangeSummary, Summary, ThreadSummary, Transfer
@@ -44,6 +45,8 @@ def summaries(run: Run, spans: Spans, rows: Mask) -> list[Summary]:
 
 
 def transfers(selection: Selection) -> list[Transfer]:
+    if not len(selection.run.work):
+        return totals.transfers(selection.run.trace)
     run, size, memory = selection.run, pl.col("size"), pl.col("memory")
     work = run.work.take(np.flatnonzero(selection.work & ~run.activity.is_kernel))
     told = memory.is_in([Memory.PAGEABLE, Memory.PINNED]).any()
@@ -68,6 +71,8 @@ def transfers(selection: Selection) -> list[Transfer]:
 def ranges(selection: Selection) -> list[RangeSummary]:
     run = selection.run
     table = run.trace.ranges
+    if not len(table):
+        return totals.ranges(run.trace)
     kind = np.where(table.kind == RangeKind.ASYNC, np.int8(RangeKind.USER), table.kind)
     found = _grouped(
         run,
@@ -89,7 +94,25 @@ def ranges(selection: Selection) -> list[RangeSummary]:
 
 def kernels(selection: Selection, kind: WorkKind = WorkKind.KERNEL) -> list[Summary]:
     work = selection.run.work
+    if not len(work) and kind == WorkKind.KERNEL:
+        return totals.summaries(selection.run.trace, "kernels")
     return summaries(selection.run, work, selection.work & (work.kind == kind))
+
+
+def api(selection: Selection) -> list[Summary]:
+    run = selection.run
+    return (
+        summaries(run, run.calls, selection.calls) if len(run.calls) else totals.summaries(run.trace, "api")
+    )
+
+
+def os_calls(selection: Selection) -> list[Summary]:
+    run, table = selection.run, selection.run.trace.os_calls
+    return (
+        summaries(run, table, selection.begun(table.start))
+        if len(table)
+        else totals.summaries(run.trace, "os_calls")
+    )
 
 
 def marks(selection: Selection) -> list[Mark]:

@@ -1,12 +1,16 @@
 """What bounds the program, in one or two plain sentences."""
 
+from gpuwhy.analysis import facts_verdict
+from gpuwhy.analysis.board import board
 from gpuwhy.analysis.call_counts import iteration_noun
 from gpuwhy.analysis.host_only import own_time
+from gpuwhy.analysis.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.networks import networks
 from gpuwhy.analysis.run import Run, Selection
-from gpuwhy.analysis.wait_table import work_in_words
+from gpuwhy.analysis.wait_table import accelerators, work_in_words
 from gpuwhy.model.arrays import Mask, median, sum_by
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, HostShare, Wait
+from gpuwhy.model.report import ACCELERATOR, BUSY_LABELS, IDLE_LABELS, HostShare, Wait
 from gpuwhy.model.trace import Memory
 from gpuwhy.model.units import MS, US, clipped, counted, duration, listed, percent, share
 
@@ -151,8 +155,32 @@ def _without_gpu_work(run: Run) -> str:
     return f"{unknown} It holds {held}{over}."
 
 
+def _by_facts(selection: Selection) -> str | None:
+    run, trace = selection.run, selection.run.trace
+    if trace.kernel_counters:
+        return facts_verdict.of_kernels(kernel_metrics(trace))
+    if trace.engine:
+        found = networks(selection)
+        own = [layer for layer in found.layers if layer.network == found.networks[0].name]
+        return facts_verdict.of_engine(found.networks[0], own, not trace.collected_metrics)
+    if trace.totals:
+        return facts_verdict.of_totals(run)
+    state = None if trace.has_events else board(selection)
+    return facts_verdict.of_board(state) if state and state.samples else None
+
+
 def verdict(selection: Selection, waits: list[Wait]) -> str:
     run = selection.run
+    if not (len(run.work) or len(run.calls)) and (said := _by_facts(selection)):
+        return said
+    accelerated_ns = run.focus.time.get(ACCELERATOR, 0)
+    if accelerated_ns > max(run.focus.busy_ns, run.focus.working_ns / 3):
+        scope, whole_ns = _scope(run, run.focus), run.focus.window.length_ns
+        return (
+            f"{accelerators(run)} is the limit: it works alone for "
+            f"{percent(accelerated_ns, whole_ns)} of {scope}, and the GPU is busy "
+            f"{percent(run.focus.busy_ns, whole_ns)}."
+        )
     if run.device not in run.activity.busy:
         return _without_gpu_work(run) if not len(run.work) else "This GPU did no work in the capture."
     if run.trace.collected_metrics:

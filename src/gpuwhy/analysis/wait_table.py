@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuwhy.analysis.run import Run, Selection
+from gpuwhy.analysis.totals import waits as summary_waits
 from gpuwhy.model.arrays import Ints, groups, pick, sum_by
 from gpuwhy.model.cuda import COPIES, FREES, SYNCS, CallKind, call_kind
 from gpuwhy.model.intervals import Intervals
@@ -21,6 +22,12 @@ _TRANSFERS |= {"unified HtoD": "migrations to the GPU", "unified DtoH": "migrati
 
 def work_in_words(name: str) -> str:
     return _TRANSFERS.get(name) or short_kernel_name(name)
+
+
+def accelerators(run: Run) -> str:
+    tasks = run.trace.tasks
+    busy = sum_by(tasks.engine, tasks.duration, len(run.names))
+    return listed([run.names[engine] for engine in np.flatnonzero(10 * busy > busy.max())])
 
 
 def awaited_work(run: Run, rows: Ints) -> list[Named]:
@@ -81,9 +88,12 @@ def _explanation(run: Run, rows: Ints, wait: Wait) -> str:
     if wait.waited_for_gpu_ns:
         top = [each for each in wait.waited_for[:2] if 4 * each.total_ns >= wait.waited_for[0].total_ns]
         names = list(dict.fromkeys(work_in_words(each.name) for each in top))
-        if 4 * sum(each.total_ns for each in top) < 3 * min(wait.waited_for_gpu_ns, wait.wall_ns):
+        if 4 * sum(each.total_ns for each in top) < 3 * min(wait.waited_for_gpu_ns, wait.wall_ns or 0):
             names.append("other work")
         parts.append((wait.waited_for_gpu_ns, f"{_why_it_waits(run, rows, kind)} {listed(names)}"))
+    if wait.waited_for_accelerator_ns:
+        parts.append((wait.waited_for_accelerator_ns, f"is waiting for {accelerators(run)}"))
+    own_ns, profiler_ns = wait.own_ns or 0, wait.profiler_ns or 0
     profiler_in_startup = int(run.waits.profiler_ns[rows[run.waits.is_startup[rows]]].sum())
     if wait.startup_ns:
         text = "is one-time initialisation"
@@ -91,12 +101,12 @@ def _explanation(run: Run, rows: Ints, wait: Wait) -> str:
         if profiler_in_startup >= WORTH_A_MENTION * wait.startup_ns:
             text += f" ({duration(profiler_in_startup)} of it the profiler's)"
         parts.append((wait.startup_ns, text))
-    parts.append((wait.profiler_ns - profiler_in_startup, "is the profiler's own cost"))
-    own_ns = wait.own_ns - wait.startup_ns - (wait.profiler_ns - profiler_in_startup)
+    parts.append((profiler_ns - profiler_in_startup, "is the profiler's own cost"))
+    own_ns -= wait.startup_ns + (profiler_ns - profiler_in_startup)
     each = f" ({duration(own_ns / plain)} a call)" if (plain := wait.count - wait.startup_count) > 1 else ""
     parts.append((own_ns, f"is its own cost{each}"))
     riddle = "the GPU ran nothing that was recorded" if len(run.work) else "no GPU work was recorded"
-    parts.append((wait.unexplained_ns, f"is unexplained: {riddle}"))
+    parts.append((wait.unexplained_ns or 0, f"is unexplained: {riddle}"))
     parts.sort(key=lambda part: -part[0])
     said = [
         f"{'all of it' if ns >= 0.995 * wait.total_ns else duration(ns)} {text}"
@@ -108,6 +118,8 @@ def _explanation(run: Run, rows: Ints, wait: Wait) -> str:
 
 def wait_table(selection: Selection) -> list[Wait]:
     run = selection.run
+    if not len(run.calls):
+        return summary_waits(run.trace)
     calls, waits = run.calls, run.waits
     blocking = np.flatnonzero(waits.blocking & selection.calls)
     found = []
@@ -119,7 +131,7 @@ def wait_table(selection: Selection) -> list[Wait]:
             total_ns=int(calls.duration[rows].sum()),
             wall_ns=Intervals.of(calls.start[rows], calls.end[rows]).total,
             waited_for_gpu_ns=int(waits.waited_ns[rows].sum()) if len(run.work) else None,
-            waited_for_accelerator_ns=None,
+            waited_for_accelerator_ns=int(waits.accelerator_ns[rows].sum()) if len(run.trace.tasks) else None,
             own_ns=int(waits.own_ns[rows].sum()),
             unexplained_ns=int(waits.unexplained_ns[rows].sum()),
             startup_ns=int(waits.startup_ns[rows].sum()),

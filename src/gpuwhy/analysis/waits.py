@@ -10,6 +10,7 @@ from gpuwhy.analysis.iterations import Iterations
 from gpuwhy.analysis.startup import startup_calls
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, pick
 from gpuwhy.model.cuda import SYNCS, CallKind
+from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import OverheadKind
 
 
@@ -31,23 +32,36 @@ class Waits:
         for device, at in groups(self.device[waiting]):
             rows, busy = waiting[at], activity.busy[device]
             self.waited_ns[rows] = busy.covered(calls.start[rows], self.released[rows])
-            idle = busy.gaps(activity.window.start_ns, activity.window.end_ns)
+            idle = (busy | activity.accelerating).gaps(activity.window.start_ns, activity.window.end_ns)
             stalled_ns[rows] = idle.where(idle.lengths >= LONG_NS).covered(
                 calls.start[rows], self.released[rows]
             )
-        not_waiting_ns = calls.duration - self.waited_ns
+        self.accelerator_ns, late_ns = self._for_accelerators()
+        not_waiting_ns = calls.duration - self.waited_ns - self.accelerator_ns
         self.is_startup: Mask = startup_calls(activity, not_waiting_ns, iterations)
         self.profiler_ns: Ints = np.minimum(activity.overhead_in_calls(OverheadKind.PROFILER), not_waiting_ns)
 
         # A synchronize has no work of its own, so a long stretch of it over an idle GPU is a riddle.
-        after_ns = calls.end - self.released
+        after_ns = calls.end - self.released - late_ns
         idle_ns = np.where(stalled_ns >= LONG_NS, stalled_ns, 0) + np.where(after_ns >= LONG_NS, after_ns, 0)
         if not len(work):
-            idle_ns = calls.duration
+            idle_ns = not_waiting_ns
         only_waits = activity.of_kind([*SYNCS, CallKind.POLL]) & ~self.is_startup
         self.unexplained_ns: Ints = np.where(only_waits, np.maximum(idle_ns - self.profiler_ns, 0), 0)
         self.own_ns: Ints = not_waiting_ns - self.unexplained_ns
         self.blocking: Mask = blockers.blocking | self.is_startup
+
+    def _for_accelerators(self) -> tuple[Ints, Ints]:
+        """How long each blocking call waited while only an accelerator worked, and how much of that came last."""
+        activity, calls = self.activity, self.activity.calls
+        whole, late = np.zeros((2, len(calls)), np.int64)
+        if len(activity.accelerating):
+            alone = activity.accelerating - Intervals.union(activity.busy.values())
+            syncs = activity.of_kind([*SYNCS, CallKind.POLL])
+            # Any other call waits only until the work that it was blocked on has ended.
+            late = alone.covered(self.released, calls.end) * syncs
+            whole = alone.covered(calls.start, self.released) + late
+        return np.minimum(whole, calls.duration - self.waited_ns), late
 
     @cached_property
     def startup_ns(self) -> Ints:

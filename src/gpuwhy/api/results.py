@@ -40,24 +40,27 @@ class _Result(Generic[Data]):
         raise NotImplementedError
 
     def _row_types(self) -> dict[str, Any]:
-        lists = {
-            field.name: get_args(field.type)[0]
-            for field in fields(self._data)
-            if get_origin(field.type) is list
+        kinds = {
+            f.name: get_args(f.type)[0] if isinstance(f.type, UnionType) else f.type
+            for f in fields(self._data)
         }
+        lists = {name: get_args(kind)[0] for name, kind in kinds.items() if get_origin(kind) is list}
         return {name: row for name, row in lists.items() if is_dataclass(row)}
 
     def table(self, name: str) -> pl.DataFrame:
         if name not in (rows := self._row_types()):
             raise GpuwhyError(f"There is no table called {name!r}. The choices are: {', '.join(rows)}.")
         schema = {field.name: field.dtype for field in _dtype(rows[name]).fields}
-        return pl.DataFrame(msgspec.to_builtins(getattr(self._data, name)), schema=schema)
+        return pl.DataFrame(msgspec.to_builtins(getattr(self._data, name) or []), schema=schema)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._data.__dataclass_fields__:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        value = getattr(self._data, name)
         return (
-            self.table(name) if name in self._row_types() else msgspec.to_builtins(getattr(self._data, name))
+            self.table(name)
+            if name in self._row_types() and value is not None
+            else msgspec.to_builtins(value)
         )
 
     def __dir__(self) -> list[str]:

@@ -11,7 +11,7 @@ from gpuwhy.cli import recording_arguments
 TABLES = (
     "findings waits calls_per_iteration host api kernels graphs transfers ranges marks "
     "library_calls os_calls "
-    "call_tree gpu_metrics threads"
+    "call_tree networks layers kernel_metrics gpu_metrics threads"
 ).split()
 _UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
@@ -69,7 +69,12 @@ def _add_output(command: argparse.ArgumentParser) -> "argparse._MutuallyExclusiv
 
 def _add_reading(command: argparse.ArgumentParser) -> None:
     command.add_argument("--device", type=int, metavar="ID", help="the GPU to explain (default: the busiest)")
-    command.add_argument("--iterations", type=int, metavar="N", help="take the loop that runs N times")
+    command.add_argument(
+        "--iterations",
+        type=int,
+        metavar="N",
+        help="take the loop that runs N times; for a summary, how often it ran",
+    )
     command.add_argument(
         "--iteration-range", metavar="NAME", help="take each range called NAME as an iteration"
     )
@@ -122,7 +127,7 @@ def parser() -> argparse.ArgumentParser:
             "captures",
             nargs="+",
             metavar="CAPTURE",
-            help="from Nsight Systems, nvprof or PyTorch; several for one run's processes or ranks",
+            help="a profiler's file or output, or - for standard input; several for the parts of one run",
         )
         _add_reading(added)
         _add_source(added)

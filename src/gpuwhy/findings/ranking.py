@@ -7,7 +7,7 @@ from gpuwhy.analysis.replay.predict import Replayer
 from gpuwhy.analysis.run import Run
 from gpuwhy.findings.catalogue import all_rules
 from gpuwhy.findings.places import Places
-from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.findings.rule import Diagnosis, Estimate, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.report import Finding
 from gpuwhy.model.units import share
@@ -19,6 +19,21 @@ _EXPLAINED_BY = {
     "gpu-gap": ("input-bound", "cpu-loop", "page-faults", "serial-pipeline", "slowdown"),
     "cpu-loop": ("input-bound", "page-faults"),
 }
+
+
+def _estimated(finding: Finding, estimate: Estimate) -> Finding:
+    saving = round(estimate.share * estimate.whole_ns)
+    return replace(
+        finding,
+        saving_ns=saving,
+        saving_low_ns=0,
+        saving_high_ns=finding.cost_ns,
+        saving_per_iteration_ns=round(saving / estimate.runs) if estimate.runs else None,
+        saving_share=estimate.share,
+        recurring=bool(estimate.runs),
+        minor=estimate.share < NOISE_SHARE,
+        assumption=estimate.assumption,
+    )
 
 
 class Diagnoser:
@@ -40,12 +55,11 @@ class Diagnoser:
 
     @cached_property
     def diagnoses(self) -> dict[str, Diagnosis]:
-        timed = self.has_timing and self.scene.length_ns > 0
-        found = {
-            rule.id: rule.check(self.scene)
-            for rule in all_rules().values()
-            if timed or not rule.needs_timeline
-        }
+        rules = [
+            r for r in all_rules().values() if not (r.needs_real_times and self.run.trace.collected_metrics)
+        ]
+        checks = {rule.id: rule.check if self.scene.is_timed else rule.without_timeline for rule in rules}
+        found = {rule_id: check(self.scene) for rule_id, check in checks.items() if check}
         return {rule_id: diagnosis for rule_id, diagnosis in found.items() if diagnosis}
 
     def _advice(self, rule: Rule) -> str:
@@ -64,7 +78,8 @@ class Diagnoser:
             saving_per_iteration_ns=None,
             saving_share=None,
             recurring=recurring,
-            minor=self.scene.share(diagnosis.cost_ns) < REAL_SHARE,
+            minor=(self.scene.share(diagnosis.cost_ns) if diagnosis.share is None else diagnosis.share)
+            < REAL_SHARE,
             evidence=diagnosis.evidence,
             assumption=None,
             fix=self._advice(rule),
@@ -74,7 +89,7 @@ class Diagnoser:
             merged=[],
         )
         if diagnosis.fix is None:
-            return finding
+            return finding if diagnosis.estimate is None else _estimated(finding, diagnosis.estimate)
         before, price = self.replayer.baseline, self.replayer.price(diagnosis.fix)
         saving, each = (
             max(before.run_ns - price.expected.run_ns, 0),

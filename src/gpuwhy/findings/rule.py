@@ -10,6 +10,16 @@ from gpuwhy.model.intervals import Intervals
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """A saving where there is no timeline to replay: a share of some GPU time, which `runs` iterations took."""
+
+    share: float
+    whole_ns: int
+    runs: int | None
+    assumption: str
+
+
+@dataclass(frozen=True)
 class Diagnosis:
     title: str
     cost_ns: int
@@ -20,6 +30,8 @@ class Diagnosis:
     ranges: Ints = field(default_factory=no_ints)
     idle: Intervals = field(default_factory=Intervals)
     absorbs: tuple[str, ...] = ()  # rules that only see another side of this cause
+    estimate: Estimate | None = None
+    share: float | None = None  # how much of the run it concerns, if the cost over the focus does not say
     one_time: bool = False
     bounds: bool = False  # this is what bounds the program, whatever a fix would save
     fires: bool = True  # if not, the fix can still be priced on request
@@ -39,7 +51,8 @@ class Rule:
     ]  # by stack; "CUDA C++" serves for any that is not listed, and "Jetson" is added there
     check: Callable[[Scene], Diagnosis | None]
     example: str | None = None
-    needs_timeline: bool = True  # if not, it is also asked about a capture with no GPU work on record
+    without_timeline: Callable[[Scene], Diagnosis | None] | None = None  # for a capture with no GPU work
+    needs_real_times: bool = True
 
     @property
     def sections(self) -> dict[str, str]:

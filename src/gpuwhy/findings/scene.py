@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.call_counts import iteration_noun
+from gpuwhy.analysis.networks import Networks, networks
 from gpuwhy.analysis.run import Run
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, median, pick, sum_by
 from gpuwhy.model.cuda import CallKind
@@ -92,6 +93,10 @@ class Scene:
         return np.flatnonzero(found[:-1])
 
     @cached_property
+    def networks(self) -> Networks:
+        return networks(self.focus)
+
+    @cached_property
     def kernel_ns(self) -> int:
         return self.focus.time["compute"]
 
@@ -159,6 +164,8 @@ class Scene:
         libraries, of_range = self.run.nesting.libraries
         used = {libraries[each - 1] for each in np.flatnonzero(np.bincount(of_range + 1)) if each}
         kernels = [self.names[name] for name in np.flatnonzero(np.bincount(self.work.name[self.kernels]))]
+        kernels += [each.name for each in self.run.trace.totals if each.table == "kernels"]
+        used |= {"TensorRT"} if self.run.trace.engine else set()
         for stack, pattern in _STACK_KERNELS.items():
             if stack in used or any(re.search(pattern, name[:300]) for name in kernels):
                 return stack
@@ -166,8 +173,8 @@ class Scene:
 
     @cached_property
     def on_jetson(self) -> bool:
-        if not self.run.trace.devices:
-            return False
+        if self.run.trace.board or not self.run.trace.devices:
+            return self.run.trace.board is not None
         device = self.run.trace.devices[self.run.device or 0]
         return bool(device.integrated or re.search("Tegra|Xavier|Orin|Thor", device.name))
 

@@ -120,6 +120,10 @@ def predict(
         raise GpuwhyError(
             f"{name} collected metrics, so its times are not the program's own. Record again without them."
         )
+    if not run.trace.has_events:
+        raise GpuwhyError(
+            f"{name} has no timeline to replay. `gpuwhy report` says what it shows; `gpuwhy run` records one."
+        )
     fixes = [_speedup(run, pattern, factor) for pattern, factor in speedups.items()] + [
         _removal(run, each) for each in removed
     ]

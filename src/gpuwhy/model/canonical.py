@@ -2,15 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import reduce
 from typing import Any, TypeVar
 
 import numpy as np
 
 from gpuwhy.model.arrays import Ints, group_order, order_by
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.facts import joined_engines
 from gpuwhy.model.table import Table
 from gpuwhy.model.trace import TABLES, Device, Notice, Process, Trace
+from gpuwhy.model.units import SECOND
 
 Item = TypeVar("Item")
+QUARTER_HOUR_NS = 900 * SECOND
+LATE_START_NS = 30 * SECOND  # a log may be started this long after its program
 
 
 def _each_table(trace: Trace, change: Callable[[Table], Table]) -> Trace:
@@ -80,7 +86,29 @@ def _place_device(devices: list[Device], device: Device) -> int:
     return len(devices) - 1
 
 
+def _beside(log: Trace, traces: list[Trace]) -> Trace:
+    """A board's log, on the clock of the captures. Time zones differ by quarters of an hour."""
+    if not (traces and len(log.counters)):
+        return log
+    epoch, first = (
+        traces[0].epoch_ns,
+        min(int(t.start.min()) for t in (traces[0].calls, traces[0].work, traces[0].ranges) if len(t)),
+    )
+    if log.epoch_ns is not None and epoch is not None:
+        for quarters in sorted(
+            range(-56, 57) if log.epoch_is_local else [0], key=lambda n: (n % 4 != 0, abs(n))
+        ):
+            lead = log.epoch_ns - quarters * QUARTER_HOUR_NS - epoch
+            if lead - LATE_START_NS <= first <= lead + log.counters.start[-1]:
+                text = f"The board's log was placed by its dates, taking its zone as UTC{quarters / 4:+g}."
+                return replace(shifted(log, lead), notices=[*log.notices, Notice("aligned-by-date", text)])
+    text = "The board's log could not be placed by its dates, so it was aligned with the capture's start."
+    return replace(shifted(log, first), notices=[*log.notices, Notice("unaligned", text)])
+
+
 def _on_one_clock(traces: list[Trace]) -> tuple[list[Trace], list[Notice]]:
+    if len(traces) < 2:
+        return traces, []
     epochs = [trace.epoch_ns for trace in traces if trace.epoch_ns is not None]
     if len(epochs) < len(traces):
         text = "Not every file says when it was recorded, so they were aligned at their starts."
@@ -113,7 +141,11 @@ def merged(traces: list[Trace]) -> Trace:
     """The processes or ranks of one run, on one clock."""
     if len(traces) == 1:
         return traces[0]
-    return _joined(*_on_one_clock(traces))
+    timelines, notices = _on_one_clock([trace for trace in traces if trace.has_events])
+    others = [trace for trace in traces if not trace.has_events]
+    if sum(trace.board is not None for trace in others) > 1:
+        raise GpuwhyError("These are logs of several boards or runs. Give one tegrastats log at a time.")
+    return _joined([*timelines, *(_beside(each, timelines) for each in others)], notices)
 
 
 def _joined(traces: list[Trace], notices: list[Notice], share_processes: bool = False) -> Trace:
@@ -132,15 +164,20 @@ def _joined(traces: list[Trace], notices: list[Notice], share_processes: bool = 
         whole.streams.extend(
             replace(s, process=processes[s.process], device=devices[s.device]) for s in trace.streams
         )
+        whole.totals.extend(trace.totals)
+        whole.kernel_counters.extend(trace.kernel_counters)
         whole.sources.extend(trace.sources)
         whole.files.extend(file for file in trace.files if file not in whole.files)
         whole.notices.extend(notice for notice in trace.notices if notice not in whole.notices)
+    engines = [trace.engine for trace in traces if trace.engine]
     tables = {name: type(getattr(whole, name)).concat([getattr(p, name) for p in parts]) for name in TABLES}
     return canonical(
         replace(
             whole,
             epoch_ns=traces[0].epoch_ns,
             recording=next(filter(None, (trace.recording for trace in traces)), None),
+            engine=reduce(joined_engines, engines) if engines else None,
+            board=next(filter(None, (trace.board for trace in traces)), None),
             simulated=any(trace.simulated for trace in traces),
             collected_metrics=any(trace.collected_metrics for trace in traces),
             **tables,

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from gpuwhy.model.insights import Board, KernelMetrics, Layer, Network, ProcessMemory
 from gpuwhy.model.trace import Notice, RunFacts, Source
 
 FORMAT_VERSION = 1
@@ -49,17 +50,17 @@ class Summary:
     count: int
     total_ns: int
     mean_ns: int
-    median_ns: int
-    min_ns: int
-    max_ns: int
+    median_ns: int | None
+    min_ns: int | None
+    max_ns: int | None
 
 
 @dataclass(frozen=True)
 class Transfer:
     kind: str
     count: int
-    total_ns: int
-    median_ns: int
+    total_ns: int | None
+    median_ns: int | None
     bytes: int | None
     bytes_per_second: float | None
     pageable_count: int | None
@@ -79,14 +80,14 @@ class Wait:
     api: str
     count: int
     total_ns: int
-    wall_ns: int
+    wall_ns: int | None
     waited_for_gpu_ns: int | None
     waited_for_accelerator_ns: int | None
-    own_ns: int
-    unexplained_ns: int
+    own_ns: int | None
+    unexplained_ns: int | None
     startup_ns: int
     startup_count: int
-    profiler_ns: int
+    profiler_ns: int | None
     implicit: bool
     waited_for: list[Named]
     inside: str | None
@@ -97,13 +98,14 @@ class Wait:
 class CallCount:
     name: str
     count: int
-    per_iteration: int
-    in_iterations: int
-    outside: int
-    elsewhere: int
-    in_library: int
+    per_iteration: int | None
+    in_iterations: int | None
+    outside: int | None
+    elsewhere: int | None
+    in_library: int | None
     libraries: list[str]
     explanation: str
+    at_most_per_iteration: int | None = None
 
 
 @dataclass(frozen=True)
@@ -291,6 +293,7 @@ class ComparisonData:
     transfers: list[Difference]
     api: list[Difference]
     ranges: list[Difference]
+    layers: list[Difference]
 
 
 @dataclass(frozen=True)
@@ -322,5 +325,8 @@ class ReportData:
     threads: list[ThreadSummary]
     clock_skew_ns: int | None
     recording: RunFacts | None = None
-    layers: None = None
-    board: None = None
+    networks: list[Network] = field(default_factory=list)
+    layers: list[Layer] | None = None
+    kernel_metrics: list[KernelMetrics] = field(default_factory=list)
+    board: Board | None = None
+    memory: ProcessMemory | None = None

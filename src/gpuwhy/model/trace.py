@@ -10,6 +10,7 @@ from enum import IntEnum
 import numpy as np
 
 from gpuwhy.model.arrays import Floats, Ints, Mask
+from gpuwhy.model.facts import BoardFacts, Engine, KernelCounters, Total
 from gpuwhy.model.table import Spans, Table, coded, column, reference
 
 
@@ -221,9 +222,18 @@ class Trace:
     notices: list[Notice] = field(default_factory=list)
     files: list[SourceFile] = field(default_factory=list)  # the program's code, as it was when recorded
     recording: RunFacts | None = None
+    totals: list[Total] = field(default_factory=list)
+    kernel_counters: list[KernelCounters] = field(default_factory=list)
+    engine: Engine | None = None
+    board: BoardFacts | None = None
     epoch_ns: int | None = None  # the wall clock at time 0
+    epoch_is_local: bool = False  # it is in a time zone that the file does not name
     simulated: bool = False
     collected_metrics: bool = False  # kernels were replayed, so timing means little
+
+    @property
+    def has_events(self) -> bool:
+        return any(map(len, (self.calls, self.work, self.ranges)))
 
 
 SAVED_MANIFEST = "gpuwhy.json"

@@ -11,8 +11,10 @@ import polars as pl
 
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.cuda import api_name
+from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.trace import (
     Calls,
+    Counters,
     Device,
     Memory,
     OverheadKind,
@@ -50,6 +52,8 @@ class _Args(msgspec.Struct, gc=False):
     registers: Any = msgspec.field(default=None, name="registers per thread")
     shared: Any = msgspec.field(default=None, name="shared memory")
     stack: Any = msgspec.field(default=None, name="Call stack")
+    allocated: Any = msgspec.field(default=None, name="Total Allocated")
+    device_type: Any = msgspec.field(default=None, name="Device Type")
     wait_on_stream: Any = None
     record: Any = msgspec.field(default=None, name="wait_on_cuda_event_record_corr_id")
 
@@ -189,10 +193,12 @@ class _Reader:
         positions = _per_value(kinds, distinct.__getitem__)
         for (phase, category), position in distinct.items():
             category = (category or "").lower()
-            if phase == "M" or (phase == "X" and category in _CATEGORIES):
+            if phase in ("M", "i") or (phase == "X" and category in _CATEGORIES):
                 chosen = list(map(events.__getitem__, np.flatnonzero(positions == position).tolist()))
                 if phase == "M":
                     self.metadata(chosen)
+                elif phase == "i":
+                    self.allocations([each for each in chosen if each.name == "[memory]"])
                 else:
                     _CATEGORIES[category](self, _Batch(self, chosen))
 
@@ -203,6 +209,13 @@ class _Reader:
                 self.process_names[self.id_of(event.pid)] = text
             elif event.name == "thread_name" and (found := re.fullmatch(r"thread -?\d+ \((.*)\)", text)):
                 self.out.thread_names[0, self.id_of(event.tid)] = found[1]
+
+    def allocations(self, events: list[_Event]) -> None:
+        if events:
+            batch = _Batch(self, events)
+            host, gpu = (self.out.name(each.value) for each in (Gauge.TRACED_HOST, Gauge.TRACED_GPU))
+            name, held = np.where(batch.number("device_type") == 0, host, gpu), batch.number("allocated")
+            self.out.counters.append(Counters(batch.start, name, held / MIB).take(held >= 0))
 
     def calls(self, batch: _Batch) -> None:
         self.pid = self.id_of(batch.events[0].pid)

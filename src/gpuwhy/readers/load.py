@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,19 +13,21 @@ from gpuwhy.files import scratch_folder
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.trace import Source, Trace
 from gpuwhy.model.units import listed
-from gpuwhy.readers import database, kineto, nsys, nsys_tool, nvprof, recording, saved
+from gpuwhy.readers import database, kineto, ncu, nsys, nsys_tool, nvprof, recording, saved
 from gpuwhy.readers.assemble import MalformedError
 from gpuwhy.readers.compression import unpacked
 from gpuwhy.readers.json_stream import NoEventsError
+from gpuwhy.readers.text import paste, trtexec
+from gpuwhy.readers.text.lines import UnusableTextError, is_text
 
-_WHAT_IS_READ = "gpuwhy reads Nsight Systems captures, nvprof databases and PyTorch profiler traces."
+_WHAT_IS_READ = "gpuwhy reads Nsight Systems, nvprof, PyTorch, Nsight Compute, trtexec and tegrastats."
+STANDARD_INPUT = "-"
 _FOREIGN = (
     (
         rb"\s*(<\?xml[^>]*>\s*)?<session",
         "a Visual Profiler session (XML), not a capture. Open the file that nvprof -o wrote.",
     ),
     (rb"version https://git-lfs", "a Git LFS pointer, not the capture itself. Run `git lfs pull`."),
-    (rb"NVR\0", "a Nsight Compute report, which has no timeline. Record one with `nsys profile`."),
     (
         rb"PK\x03\x04|.{257}ustar|7z\xbc\xaf|BZh|\xfd7zXZ",
         "an archive. Unpack it, and open the capture inside.",
@@ -32,9 +35,18 @@ _FOREIGN = (
     (rb"\s*<(?i:!doctype html|html)", "a web page, not a capture. If you downloaded it, fetch the raw file."),
 )
 
+_JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\[\]]|[{\[]\s*$)')  # a log's line can begin with a bracket too
+
+
+class ForeignFileError(CaptureError):
+    """The file is not from any profiler."""
+
 
 def read(path: Path, progress: Callable[[str], None] = lambda _: None, name: str | None = None) -> Trace:
     """`name` is what messages call the file, if that is not its path."""
+    if str(path) == STANDARD_INPUT and name is None:
+        with scratch_folder() as scratch:
+            return read(_copied(sys.stdin.buffer, scratch), progress, "standard input")
     name = name or str(path)
     progress(f"Reading {Path(name).name}")
     try:
@@ -55,6 +67,10 @@ def read(path: Path, progress: Callable[[str], None] = lambda _: None, name: str
             f"{name} is locked: a program is writing it, or died doing so. Let the profiler finish, or "
             "record again."
         ) from error
+    except UnusableTextError as error:
+        raise (ForeignFileError if isinstance(error, paste.UnknownTextError) else CaptureError)(
+            f"{name} {error}"
+        ) from error
     except MalformedError as error:
         raise CaptureError(f"{name} is damaged: {error}. Copy it again, or record again.") from error
     return replace(trace, sources=[Source(name, format_name)])
@@ -67,20 +83,29 @@ def _read(path: Path, name: str, progress: Callable[[str], None]) -> tuple[Trace
             raise CaptureError(
                 f"{name} is empty. The profiler may have been stopped before it wrote; record again."
             )
-        if head.lstrip()[:1] in (b"{", b"["):
-            return _read_json(file, name), kineto.FORMAT
         is_ours = saved.recognises(head) or recording.recognises(head)
-        if not (head.startswith(database.MAGIC) or nsys_tool.is_native(head) or is_ours):
-            known = (text for pattern, text in _FOREIGN if re.match(pattern, head, re.DOTALL))
-            raise CaptureError(
-                f"{name} is {next(known, 'not a capture in a known format. ' + _WHAT_IS_READ)}"
-            )
-        if not transformed:
-            return _read_binary(path, head, name, progress)
-        with scratch_folder() as scratch:
-            with (scratch / "capture").open("wb") as plain:
-                shutil.copyfileobj(file, plain, 1 << 20)
-            return _read_binary(scratch / "capture", head, name, progress)
+        if head.startswith((database.MAGIC, ncu.MAGIC)) or nsys_tool.is_native(head) or is_ours:
+            if not transformed:
+                return _read_binary(path, head, name, progress)
+            with scratch_folder() as scratch:
+                return _read_binary(_copied(file, scratch), head, name, progress)
+        if known := next((text for pattern, text in _FOREIGN if re.match(pattern, head, re.DOTALL)), None):
+            raise CaptureError(f"{name} is {known}")
+        if not is_text(head):
+            raise ForeignFileError(f"{name} is not a capture in a known format. {_WHAT_IS_READ}")
+        if _JSON.match(head) and not trtexec.JSON_SIGN.match(head):
+            return _read_json(file, name), kineto.FORMAT
+        text = paste.text_of(file)
+    bare = re.sub(r"\A\s*(```|~~~)\w*|(```|~~~)\s*\Z", "", text) if text[:100].lstrip()[:1] in "`~" else text
+    if trtexec.JSON_SIGN.match(bare[:4096].encode()):
+        return trtexec.read_json(bare), trtexec.FORMAT
+    return paste.read(text)
+
+
+def _copied(file: IO[bytes], folder: Path) -> Path:
+    with (folder / "capture").open("wb") as plain:
+        shutil.copyfileobj(file, plain, 1 << 20)
+    return folder / "capture"
 
 
 def _read_packed(path: Path, name: str, progress: Callable[[str], None]) -> Trace:
@@ -94,7 +119,9 @@ def _read_json(file: IO[bytes], name: str) -> Trace:
     try:
         trace = kineto.read(file)
     except NoEventsError as error:
-        raise CaptureError(f"{name} is JSON without traceEvents, so not a trace. {_WHAT_IS_READ}") from error
+        raise ForeignFileError(
+            f"{name} is JSON without traceEvents, so not a trace. {_WHAT_IS_READ}"
+        ) from error
     if not (len(trace.calls) or len(trace.work) or len(trace.ranges)):
         raise CaptureError(
             f"{name} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
@@ -106,6 +133,8 @@ def _read_json(file: IO[bytes], name: str) -> Trace:
 def _read_binary(path: Path, head: bytes, name: str, progress: Callable[[str], None]) -> tuple[Trace, str]:
     if head.startswith(database.MAGIC):
         return _read_database(path, name)
+    if head.startswith(ncu.MAGIC):
+        return ncu.read(path, name), ncu.FORMAT
     if recording.recognises(head):
         return recording.read(path, name, lambda inner, called: _read_packed(inner, called, progress))
     if saved.recognises(head):

@@ -21,7 +21,8 @@ from gpuwhy.model.trace import (
     Trace,
     WorkKind,
 )
-from gpuwhy.readers import cupti, nsys_target
+from gpuwhy.readers import cupti, nsys_target, nsys_tegra
+from gpuwhy.readers.allocations import add_allocations
 from gpuwhy.readers.assemble import Assembler, Scopes, lookup
 from gpuwhy.readers.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
 from gpuwhy.readers.database import MISSING, Columns, Database
@@ -30,7 +31,10 @@ from gpuwhy.readers.nsys_target import pid_of, tid_of
 FORMAT = "Nsight Systems"
 
 _LIBRARIES = {"CUDNN_EVENTS": "cuDNN", "CUBLAS_EVENTS": "cuBLAS"}
+_LIBRARIES |= {"TRACE_PROCESS_EVENT_NVMEDIA": "NvMedia", "TEGRA_INTERNAL_API_CALLS": "Tegra"}
 _LIBRARIES |= {f"{PREFIX}OPENACC_{kind}": "OpenACC" for kind in ("DATA", "LAUNCH", "OTHER")}
+_METRICS = ("GPU_METRICS", "SOC_METRICS")
+_FREED, _PINNED = 1, 1  # of an allocation record: its operation, and the last kind of host memory
 # NVTX event types. The second of each pair comes from an imported NVTXT file.
 _PUSH_POP, _START_END, _MARKS, _DOMAIN_CREATE = (59, 70), (60, 71), (34, 65), 75
 
@@ -65,7 +69,10 @@ def _start_scans(database: Database) -> dict[str, Future[Any]]:
         "cupti": scan(PREFIX + "OVERHEAD", **on_thread),
         "samples": scan("COMPOSITE_EVENTS", id=0, start=MISSING, globalTid=0, cpuCycles=1),
         "leaves": scan("SAMPLING_CALLCHAINS", leaves, id=0, symbol=-1, module=-1, unresolved=0),
-        "metrics": scan("GPU_METRICS", timestamp=MISSING, typeId=0, metricId=0, value=0),
+        **{table: scan(table, timestamp=MISSING, typeId=0, metricId=0, value=0) for table in _METRICS},
+        "allocations": scan(
+            "CUDA_GPU_MEMORY_USAGE_EVENTS", start=MISSING, bytes=0, memKind=2, memoryOperationType=0
+        ),
         **{table: scan(table, **on_thread) for table in _LIBRARIES},
     }
 
@@ -113,7 +120,12 @@ def read(database: Database) -> Trace:
             Ranges(**spans, kind=np.array(RangeKind.LIBRARY), domain=np.array(out.name(library)))
         )
     _add_samples(out, strings, rows("samples"), rows("leaves"))
-    _add_metrics(out, database, rows("metrics"))
+    for table in _METRICS:
+        _add_metrics(out, database, table, rows(table))
+    found = rows("allocations")
+    change = np.where(found["memoryOperationType"] == _FREED, -found["bytes"], found["bytes"])
+    add_allocations(out, found["start"], change, found["memKind"] <= _PINNED)
+    nsys_tegra.add_tasks(database, strings, out)
     return out.finish(rebase=False)
 
 
@@ -195,8 +207,8 @@ def _add_samples(out: Assembler, strings: dict[int, str], samples: Columns, leav
     )
 
 
-def _add_metrics(out: Assembler, database: Database, rows: Columns) -> None:
-    known = database.rows("TARGET_INFO_GPU_METRICS", "typeId", "metricId", "metricName")
+def _add_metrics(out: Assembler, database: Database, table: str, rows: Columns) -> None:
+    known = database.rows(f"TARGET_INFO_{table}", "typeId", "metricId", "metricName")
     known = [row for row in known if isinstance(row[0], int) and isinstance(row[1], int)]
     gpus = sorted({row[0] for row in known})
 

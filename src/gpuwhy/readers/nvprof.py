@@ -12,6 +12,7 @@ import pycxxfilt
 from gpuwhy.model.arrays import Ints, pick
 from gpuwhy.model.trace import Calls, Notice, OverheadKind, Overheads, RangeKind, Ranges, StreamKind, Trace
 from gpuwhy.readers import cupti
+from gpuwhy.readers.allocations import add_allocations
 from gpuwhy.readers.assemble import Assembler, Scopes, lookup
 from gpuwhy.readers.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
 from gpuwhy.readers.database import MISSING, Columns, Database
@@ -22,6 +23,7 @@ FORMAT = "nvprof"
 _THREAD = 2  # CUpti_ActivityObjectKind, where 1 is a process
 _INSTANT, _START, _END = 1, 2, 4  # marker flags
 _PEER_COPY = 10
+_HOST_MEMORY = (1, 2)  # pageable and pinned
 _UNIFIED_COPY_KINDS = ((1, 11), (2, 12), (8, 13))  # from counter kind to copy kind
 _OVERHEADS = {
     1: ("JIT compilation", OverheadKind.LOADING),
@@ -71,6 +73,7 @@ def read(database: Database) -> Trace:
     _add_markers(database, strings, out)
     _add_openacc(database, strings, out)
     _add_overheads(database, out)
+    _add_allocations(database, out)
     _describe(database, strings, out, pid)
     return out.finish(rebase=True)
 
@@ -210,6 +213,14 @@ def _add_overheads(database: Database, out: Assembler) -> None:
         kind=lookup(rows["overheadKind"], ((key, kind) for key, (_, kind) in _OVERHEADS.items()), 0),
     )
     out.overheads.append(overheads)
+
+
+def _add_allocations(database: Database, out: Assembler) -> None:
+    """A row is an allocation's life. Its end is 0 if it was never freed."""
+    rows = database.scan(PREFIX + "MEMORY", start=0, end=0, bytes=0, memoryKind=0).result()
+    time, change = np.append(rows["start"], rows["end"]), np.append(rows["bytes"], -rows["bytes"])
+    on_host = np.tile(np.isin(rows["memoryKind"], _HOST_MEMORY), 2)
+    add_allocations(out, time[time > 0], change[time > 0], on_host[time > 0])
 
 
 def _describe(database: Database, strings: dict[int, str], out: Assembler, pid: int) -> None:

@@ -17,6 +17,7 @@ from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.trace import Folded, Notice, RunFacts, SourceFile, Trace
 from gpuwhy.model.units import SECOND, clipped, counted
+from gpuwhy.readers import board_state
 from gpuwhy.readers.assemble import MalformedError
 from gpuwhy.readers.host_log import HostLogs
 from gpuwhy.readers.saved import checked_entry, first_member_is, member
@@ -44,6 +45,7 @@ class _Manifest(msgspec.Struct):
     range: str | None = None
     skip: int = 0
     delay: float | None = None
+    board: board_state.Settings | None = None
 
 
 def recognises(head: bytes) -> bool:
@@ -110,6 +112,11 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
         text = f"{manifest.backend} wrote no capture. {why}{' '.join(said.split())[-400:]}".strip()
         logs.out.notices.append(Notice("no-capture", text))
     logs.out.epoch_ns = 0
+    noted = {
+        each: member(archive, each) for each in ("tegrastats.log", "memory.log") if each in archive.namelist()
+    }
+    traces.append(board_state.memory(noted.get("memory.log", b"")))
+    traces += [board_state.board(manifest.board, noted.get("tegrastats.log", b""))] if manifest.board else []
     trace = of_one_machine([*traces, logs.out.finish(rebase=True)], manifest.began_ns)
     if manifest.delay and backend == "nvprof":  # it has no delay of its own
         trace = cut(trace, round(min(manifest.delay * SECOND, 2**60)), 2**61)

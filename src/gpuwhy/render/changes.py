@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, ComparisonData, Difference, PathPart, Prediction
+from gpuwhy.model.report import IDLE_LABELS, LABELS, ComparisonData, Difference, PathPart, Prediction
 from gpuwhy.model.units import duration, number, percent, short_kernel_name
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
 from gpuwhy.render.report_tables import NAME
@@ -77,7 +77,7 @@ def _differences(
 
 
 def _state(label: str) -> str:
-    return f"busy: {BUSY_LABELS[label]}" if label in BUSY_LABELS else f"idle: {IDLE_LABELS[label]}"
+    return f"{'idle' if label in IDLE_LABELS else 'busy'}: {LABELS[label]}"
 
 
 def comparison(result: ComparisonData) -> Document:
@@ -89,7 +89,7 @@ def comparison(result: ComparisonData) -> Document:
         blocks.append(
             Text(f"{duration(move.moved_ns)} of waiting only moved, from {move.from_api} to {move.to_api}.")
         )
-    if result.unit == "iteration":
+    if result.before_iterations and result.after_iterations:
         counts = (
             f"{result.before_iterations:,} steady iterations before and {result.after_iterations:,} after"
         )
@@ -98,6 +98,7 @@ def comparison(result: ComparisonData) -> Document:
     if result.kernels or result.transfers or result.api:
         blocks += _differences("GPU time", result.time, whole_ns, _state)
     blocks += _differences("Kernels", result.kernels, whole_ns, short_kernel_name)
+    blocks += _differences("Layers", result.layers, whole_ns)
     blocks += _differences("Transfers", result.transfers, whole_ns)
     return (
         blocks

@@ -3,8 +3,9 @@
 from pathlib import PurePath
 
 from gpuwhy.model.cuda import CallKind, call_kind
-from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, ReportData
+from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, ReportData
 from gpuwhy.model.units import clipped, counted, duration, listed, number, percent, short_kernel_name, size
+from gpuwhy.render import insights
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
 from gpuwhy.render.report_tables import TABLES, full_table, host_memory, places, saving_in_words
 
@@ -46,8 +47,8 @@ def _findings(report: ReportData) -> Document:
 
 
 def _meaning(report: ReportData, label: str) -> str:
-    if label in BUSY_LABELS:
-        return f"busy: {BUSY_LABELS[label]}"
+    if label not in IDLE_LABELS:
+        return f"busy: {LABELS[label]}"
     if not report.devices:
         return "no GPU work was recorded" if label == "unknown" else IDLE_LABELS[label]
     top = report.host[0] if label == "host" and report.host else None
@@ -63,9 +64,9 @@ def _meaning(report: ReportData, label: str) -> str:
 
 def _time(report: ReportData, everything: bool) -> Document:
     whole = report.window.length_ns
-    if not whole:
+    if not whole or (not report.devices and not report.api and report.time.keys() == {"unknown"}):
         return []
-    ranked = sorted(report.time.items(), key=lambda item: (item[0] not in BUSY_LABELS, -item[1]))
+    ranked = sorted(report.time.items(), key=lambda item: (item[0] in IDLE_LABELS, -item[1]))
     shown = [
         (label, ns)
         for label, ns in ranked
@@ -140,19 +141,23 @@ def _calls_per_iteration(report: ReportData) -> Document:
     looped = [
         row
         for row in report.calls_per_iteration
-        if row.per_iteration and call_kind(row.name) not in _LESS_TELLING
+        if (row.per_iteration or row.at_most_per_iteration) and call_kind(row.name) not in _LESS_TELLING
     ]
     looped.sort(key=lambda row: -times.get(row.name, 0))
-    return [Item(f"{row.name}:", f"{row.explanation}.") for row in looped[: SHOWN + 1]]
+    items: Document = [Item(f"{row.name}:", f"{row.explanation}.") for row in looped[: SHOWN + 1]]
+    return [Heading("Calls per iteration"), *items] if items and report.iterations.phases is None else items
 
 
 def _waits(report: ReportData) -> Document:
-    shown = [wait for wait in report.waits if wait.total_ns >= VISIBLE_SHARE * report.window.length_ns][
-        : SHOWN + 1
-    ]
+    whole_ns = report.window.length_ns or sum(row.total_ns for row in report.api)
+    shown = [wait for wait in report.waits if wait.total_ns >= VISIBLE_SHARE * whole_ns][: SHOWN + 1]
     items: Document = []
     for wait in shown:
-        at_once = f" ({duration(wait.wall_ns)} on the clock)" if wait.wall_ns < 0.9 * wait.total_ns else ""
+        at_once = (
+            f" ({duration(wait.wall_ns)} on the clock)"
+            if (wait.wall_ns or wait.total_ns) < 0.9 * wait.total_ns
+            else ""
+        )
         items.append(
             Item(
                 wait.api,
@@ -162,7 +167,30 @@ def _waits(report: ReportData) -> Document:
     return [Heading("Why the CPU waited"), *items] if items else []
 
 
+def _networks(report: ReportData) -> Document:
+    """PyTorch's operators are among the largest totals already."""
+    if not (report.networks and (report.networks[0].count or report.networks[0].source == "trtexec")):
+        return []
+    first = [each for each in report.layers or () if each.network == report.networks[0].name]
+    shown = first[: SHOWN if report.devices else 2 * SHOWN]
+    return [
+        Heading("Networks"),
+        *insights.networks(report, SHOWN),
+        *([insights.layer_table(shown, False)] if shown else []),
+    ]
+
+
+def _kernel_metrics(report: ReportData) -> Document:
+    return (
+        [Heading("What bounds each kernel"), *insights.kernel_metrics(report, 2 * SHOWN)]
+        if report.kernel_metrics
+        else []
+    )
+
+
 def _largest(report: ReportData) -> Document:
+    if report.kernel_metrics:
+        return []
     rows = [
         [duration(k.total_ns), f"{k.count:,}", "kernel", short_kernel_name(k.name)]
         for k in (report.kernels or report.graphs)[:SHOWN]
@@ -170,7 +198,7 @@ def _largest(report: ReportData) -> Document:
     for each in report.transfers[:2]:
         facts = [
             host_memory(each.count, each.pageable_count, each.pinned_count),
-            f"median {duration(each.median_ns)}",
+            f"median {duration(each.median_ns)}" if each.median_ns else "",
         ]
         facts += [f"{size(each.bytes)} at {size(each.bytes_per_second)}/s"] if each.bytes_per_second else []
         rows.append(
@@ -178,11 +206,12 @@ def _largest(report: ReportData) -> Document:
                 duration(each.total_ns),
                 f"{each.count:,}",
                 "transfer",
-                f"{each.kind}: {', '.join(filter(None, facts))}",
+                f"{each.kind}: {', '.join(filter(None, facts))}".rstrip(": "),
             ]
         )
     steps = [r for r in report.ranges if r.kind != "python" and not r.name.startswith("ProfilerStep#")]
     steps = [r for r in steps if r.total_ns >= VISIBLE_SHARE * report.window.length_ns]
+    steps = [r for r in steps if r.domain != "TensorRT" or not report.networks]
     for part in ([r for r in steps if r.kind == "user"] or steps)[: SHOWN if report.devices else 2 * SHOWN]:
         rows.append([duration(part.total_ns), f"{part.count:,}", "range", part.name])
     if not report.devices:
@@ -230,14 +259,23 @@ def overview(report: ReportData) -> Document:
         *_time(report, False),
         *loop,
         *_waits(report),
+        *_networks(report),
+        *_kernel_metrics(report),
         *_largest(report),
+        *insights.board(report),
+        *insights.memory(report),
         *_recording(report),
         *_notices(report),
     ]
 
 
 def in_full(report: ReportData) -> Document:
-    tables = [full_table(report, name) if getattr(report, name) else [] for name in TABLES]
+    tables = [
+        full_table(report, name)
+        if getattr(report, name) and not (name == "networks" and report.layers)
+        else []
+        for name in TABLES
+    ]
     rest = [block for table in tables[1:] for block in table]
     return [
         *_head(report),
@@ -245,6 +283,8 @@ def in_full(report: ReportData) -> Document:
         *_time(report, True),
         *_iterations(report),
         *rest,
+        *insights.board(report),
+        *insights.memory(report),
         *_recording(report),
         *_notices(report),
     ]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from gpuwhy.model.report import Finding, Location, RangeSummary, ReportData, Summary
 from gpuwhy.model.units import duration, number, percent, size
+from gpuwhy.render import insights
 from gpuwhy.render.document import Code, Column, Document, Heading, Item, Table, Text
 
 NAME = Column("name", is_text=True)
@@ -84,7 +85,7 @@ def _call_tree(report: ReportData) -> Table:
 
 def saving_in_words(finding: Finding, noun: str = "iteration") -> str:
     if finding.saving_ns is None:
-        return f"Costs {duration(finding.cost_ns)}; what a fix would save is unknown."
+        return "What a fix would save is unknown."
     if finding.saving_per_iteration_ns is None:
         return (
             f"Estimated saving: {duration(finding.saving_ns)}, {percent(finding.saving_share or 0)} "
@@ -160,8 +161,11 @@ TABLES: dict[str, tuple[str, Callable[[ReportData], Document]]] = {
     "library_calls": ("Library calls", lambda r: [_ranges(r.library_calls)]),
     "os_calls": ("OS calls", lambda r: [_summaries(r.os_calls)]),
     "call_tree": ("Call tree", lambda r: [_call_tree(r)]),
+    "networks": ("Networks", insights.networks),
+    "layers": ("Layers", insights.layers),
+    "kernel_metrics": ("What bounds each kernel", insights.kernel_metrics),
     "gpu_metrics": (
-        "GPU metrics",
+        "Counters",
         lambda r: _plain(
             ["samples", "mean", "max"],
             [[f"{c.samples:,}", number(c.mean), number(c.max), c.name] for c in r.gpu_metrics],

@@ -17,7 +17,7 @@ from gpuwhy.model.report import BUSY_LABELS, LABELS
 from gpuwhy.model.timeline import Category, States
 from gpuwhy.model.units import short_kernel_name
 from gpuwhy.model.view import CodeFile, View
-from gpuwhy.render import report_page
+from gpuwhy.render import insights, report_page
 from gpuwhy.render.document import Document
 from gpuwhy.render.report_tables import saving_in_words
 from gpuwhy.viewer.highlight import highlighted
@@ -88,7 +88,7 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
         "report": replace(report, ranges=[], call_tree=[], os_calls=[], library_calls=[]),
         "savings": [saving_in_words(finding, noun) for finding in report.findings],
         "overview": _blocks(report_page.overview(report)),
-        "networks": [],
+        "networks": _blocks(insights.networks(report)),
         "origin": str(origin),
         "length": view.window.length_ns,
         "partial": view.window.name != "all",

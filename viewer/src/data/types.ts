@@ -103,9 +103,9 @@ export interface Finding {
 export interface Layer {
   name: string;
   network: string | null;
-  count: number;
-  total_ns: number;
-  share: number;
+  count: number | null;
+  total_ns: number | null;
+  share: number | null;
   kernels: string[];
   type: string | null;
   precision: string | null;

@@ -14,19 +14,25 @@ export function layers(app: App): Child[] {
   const { run } = app;
   const rows = run.data.report.layers ?? [];
   if (!rows.length) return [page(run.data.networks), empty(NONE)];
-  const most = rows.reduce((top, row) => Math.max(top, row.share), 0);
+  const most = rows.reduce((top, row) => Math.max(top, row.share ?? 0), 0);
   const known = (title: string, value: (row: Layer) => string | null): Column<Layer>[] =>
     rows.some(value) ? [{ title, value: (row) => value(row) ?? "" }] : [];
-  const columns: Column<Layer>[] = [
-    { title: "Layer", value: (row) => row.name },
-    { title: "Total", value: (row) => row.total_ns, show: duration },
+  const timed: Column<Layer>[] = [
+    { title: "Total", value: (row) => row.total_ns ?? 0, show: duration },
     {
       title: "Share",
-      value: (row) => row.share,
+      value: (row) => row.share ?? 0,
       show: (share) => h("span", { class: "chart" }, percent(share), meter(share / most, "kernel")),
     },
-    { title: "Runs", value: (row) => row.count },
-    { title: "Mean", value: (row) => row.total_ns / row.count, show: duration },
+    { title: "Runs", value: (row) => row.count ?? 0 },
+    { title: "Mean", value: (row) => (row.total_ns ?? 0) / (row.count || 1), show: duration },
+  ];
+  const columns: Column<Layer>[] = [
+    { title: "Layer", value: (row) => row.name },
+    ...(most ? timed : []),
+    ...(new Set(rows.map((row) => row.network)).size > 1 || !most
+      ? known("Network", (row) => row.network)
+      : []),
     ...known("Type", (row) => row.type),
     ...known("Precision", (row) => row.precision),
     ...known("Device", (row) => row.device),

@@ -37,6 +37,8 @@ def _fix(spans: dict[int, Intervals]) -> Fix:
 def _without_cuda(scene: Scene) -> Diagnosis | None:
     """The loop that spends the most time in its own statements, rather than in functions that it calls."""
     run, ranges = scene.run, scene.run.trace.ranges
+    if len(run.calls) or not len(ranges):
+        return None
     inner = run.nesting.loops.copy()
     if run.iterations and run.iterations.marker.ranges is not None:
         inner[run.nesting.parent[run.iterations.marker.ranges].clip(min=0)] = False
@@ -68,8 +70,6 @@ def check(scene: Scene) -> Diagnosis | None:
     ranges = scene.run.trace.ranges
     if not len(ranges):
         return None
-    if not scene.is_timed:
-        return None if len(scene.calls) or len(scene.work) else _without_cuda(scene)
     named, passes = _loops(scene)
     rows = np.union1d(named, passes)
     spans = scene.range_spans(rows)
@@ -110,5 +110,5 @@ RULE = Rule(
         "CuPy": "Replace the loop with operations on whole arrays, or a cupy.ElementwiseKernel.",
     },
     check=check,
-    needs_timeline=False,
+    without_timeline=_without_cuda,
 )

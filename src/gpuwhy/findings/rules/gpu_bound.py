@@ -1,10 +1,11 @@
 import numpy as np
 
+from gpuwhy.analysis.facts_verdict import gpu_share, is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.analysis.verdict import GPU_BOUND_SHARE
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.units import counted, percent, short_kernel_name
+from gpuwhy.model.units import clipped, counted, percent, short_kernel_name
 
 WORTH_SAYING_SHARE = 0.6
 TOP_KERNELS = 3
@@ -38,6 +39,22 @@ def check(scene: Scene) -> Diagnosis | None:
     )
 
 
+def from_trtexec(scene: Scene) -> Diagnosis | None:
+    network = scene.networks.networks[0] if scene.run.trace.engine else None
+    if network is None or is_enqueue_bound(network) or (busy := gpu_share(network) or 0) < GPU_BOUND_SHARE:
+        return None
+    longest = [each for each in scene.networks.layers[:TOP_KERNELS] if each.share]
+    return Diagnosis(
+        title=f"The GPU computes {percent(min(busy, 1))} of the time",
+        cost_ns=(network.gpu_ns or 0) * (network.count or 1),
+        evidence=[f"'{clipped(each.name)}' takes {percent(each.share or 0)}." for each in longest]
+        or ["--dumpProfile would show its layers."],
+        fix=None,
+        share=busy,
+        bounds=True,
+    )
+
+
 RULE = Rule(
     id="gpu-bound",
     summary="The GPU is busy with kernels nearly all the time.",
@@ -58,4 +75,5 @@ RULE = Rule(
         "Jetson": "On a Jetson, first raise the clocks: `sudo nvpmodel -m 0`, then `sudo jetson_clocks`.",
     },
     check=check,
+    without_timeline=from_trtexec,
 )

@@ -1,3 +1,4 @@
+from gpuwhy.analysis.dla import SHOWS_DLA, possible_dla_ns
 from gpuwhy.analysis.host import UNRECORDED, host_breakdown
 from gpuwhy.analysis.replay.change import Fix, cut_host
 from gpuwhy.analysis.verdict import host_in_words
@@ -20,7 +21,9 @@ def _not_the_hosts(scene: Scene) -> Diagnosis | None:
         cost_ns=idle.total,
         evidence=[
             "The next work had been launched already, or its launch was not recorded.",
-            "Another process or an accelerator may have held it up. `nsys profile --gpuctxsw=true` "
+            f"It is possibly DLA work. {SHOWS_DLA}"
+            if possible_dla_ns(scene.run)
+            else "Another process or an accelerator may have held it up. `nsys profile --gpuctxsw=true` "
             "would show the first.",
         ],
         fix=None,

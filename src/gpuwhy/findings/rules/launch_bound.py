@@ -1,5 +1,6 @@
 import numpy as np
 
+from gpuwhy.analysis.facts_verdict import is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host
 from gpuwhy.analysis.verdict import launch_gaps_ns
 from gpuwhy.findings.rule import Diagnosis, Rule
@@ -59,13 +60,32 @@ def check(scene: Scene) -> Diagnosis | None:
     )
 
 
+def from_trtexec(scene: Scene) -> Diagnosis | None:
+    network = scene.networks.networks[0] if scene.run.trace.engine else None
+    if network is None or not is_enqueue_bound(network):
+        return None
+    enqueue_ns = network.enqueue_median_ns or network.enqueue_ns or 0
+    return Diagnosis(
+        title="Enqueueing an inference takes about as long as computing it",
+        cost_ns=enqueue_ns * (network.count or 1),
+        evidence=[
+            f"The enqueue takes {duration(enqueue_ns)}, and the GPU's "
+            f"{duration(network.gpu_median_ns)} includes waiting for it."
+        ],
+        fix=None,
+        share=1.0,
+        bounds=True,
+    )
+
+
 RULE = Rule(
     id="launch-bound",
     summary="Launching the work takes as long as doing it.",
     why="Each launch costs the CPU some microseconds, and a framework adds tens more. When kernels are "
     "shorter than "
     "that, the GPU finishes each before the next arrives.",
-    signs="Gaps under 200 µs between kernels, spent in launches or host code, fill a tenth of the time.",
+    signs="Gaps under 200 µs between kernels, spent in launches or host code, fill a tenth of "
+    "the time. From trtexec, the enqueue takes 80% as long as the GPU.",
     estimate="Launches, and host code shorter than 1 ms between calls, are replayed at no cost, as under a "
     "CUDA graph; "
     "cautiously, at half. Waits stay where they are.",
@@ -85,4 +105,5 @@ RULE = Rule(
         ),
     },
     check=check,
+    without_timeline=from_trtexec,
 )

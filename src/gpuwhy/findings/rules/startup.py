@@ -1,5 +1,6 @@
 import numpy as np
 
+from gpuwhy.analysis import totals
 from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
@@ -32,6 +33,22 @@ def check(scene: Scene) -> Diagnosis | None:
     )
 
 
+def from_summary(scene: Scene) -> Diagnosis | None:
+    waits = (
+        [] if len(scene.calls) else sorted(totals.waits(scene.run.trace), key=lambda wait: -wait.startup_ns)
+    )
+    if not (cost_ns := sum(wait.startup_ns for wait in waits)):
+        return None
+    return Diagnosis(
+        title=f"One-time initialisation seems to take {duration(cost_ns)} or more",
+        cost_ns=cost_ns,
+        evidence=[f"{wait.api}: {wait.explanation}." for wait in waits[:3] if wait.startup_ns],
+        fix=None,
+        share=cost_ns / sum(row.total for row in totals.table(scene.run.trace, "api")),
+        one_time=True,
+    )
+
+
 RULE = Rule(
     id="startup",
     summary="CUDA's one-time initialisation is a large part of the run.",
@@ -41,7 +58,8 @@ RULE = Rule(
     "cudaStreamCreateWithFlags looks absurdly slow. Removing that call only hands the bill to the next.",
     signs="A call whose job is initialisation, or one that takes 20 ms or more, is the first to need a "
     "context or "
-    "20 times slower than its like, and is not explained by GPU work.",
+    "20 times slower than its like, and is not explained by GPU work. In a summary, it is a "
+    "call whose maximum is like that.",
     estimate="Those calls are replayed at no cost; cautiously, at half. The saving is once for each run.",
     fixes={
         "CUDA C++": "Keep the process alive between jobs, or call cudaFree(0) on a thread while you load "
@@ -55,4 +73,5 @@ RULE = Rule(
         "CuPy": "Keep the process alive between jobs, and keep CUPY_CACHE_DIR so that kernels compile once.",
     },
     check=check,
+    without_timeline=from_summary,
 )

@@ -4,7 +4,7 @@ from gpuwhy.analysis.replay.change import Fix, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import Ints, groups, median, sum_by
-from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS
+from gpuwhy.model.report import LABELS
 from gpuwhy.model.units import counted
 
 MIN_SHARE = 0.05
@@ -56,8 +56,7 @@ def check(scene: Scene) -> Diagnosis | None:
         evidence=[
             f"It arrives last at {late.sum():,} of {counted(len(late), 'collective')}, and the others "
             f"wait {scene.each(cost_ns)}.",
-            f"It spends {scene.each(excess[label])} more than they do on "
-            f"{(BUSY_LABELS | IDLE_LABELS)[label]}.",
+            f"It spends {scene.each(excess[label])} more than they do on {LABELS[label]}.",
         ],
         fix=Fix(
             shorten(waiters[order], remains[order]),

@@ -1,0 +1,73 @@
+"""Each kernel's counters over all its launches, and what bounds it."""
+
+from collections import defaultdict
+
+from gpuwhy.model.facts import KernelCounters
+from gpuwhy.model.insights import KernelMetrics
+from gpuwhy.model.trace import Trace
+from gpuwhy.model.units import SECOND
+
+BUSY_SHARE = 0.6  # Nsight Compute's own rule: a kernel with both units under this waits on latency
+
+
+def _bound(compute: float | None, memory: float | None) -> str | None:
+    if max(compute or 0, memory or 0) >= BUSY_SHARE:
+        return "memory" if (memory or 0) >= (compute or 0) else "compute"
+    return None if compute is None or memory is None else "latency"
+
+
+def _summed(launches: list[KernelCounters]) -> KernelMetrics:
+    timed = all(each.duration_ns for each in launches)
+    weights = [each.count * ((each.duration_ns or 0) if timed else 1) for each in launches]
+
+    def mean(name: str) -> float | None:
+        known = [
+            (value, weight)
+            for each, weight in zip(launches, weights, strict=True)
+            if (value := getattr(each, name)) is not None and weight
+        ]
+        return (
+            sum(value * weight for value, weight in known) / sum(weight for _, weight in known)
+            if known
+            else None
+        )
+
+    def total(name: str) -> float | None:
+        values = [getattr(each, name) for each in launches]
+        return (
+            None
+            if None in values
+            else sum(value * each.count for value, each in zip(values, launches, strict=True))
+        )
+
+    total_ns, size, flops = total("duration_ns"), total("memory_bytes"), total("flops")
+    intensity = flops / size if flops and size else None
+    memory_roof, compute_roof = mean("peak_bytes_per_second"), mean("peak_flops_per_second")
+    return KernelMetrics(
+        name=launches[0].name,
+        count=sum(each.count for each in launches),
+        total_ns=None if total_ns is None else round(min(total_ns, 2**62)),
+        bound=_bound(mean("compute_share"), mean("memory_share")),
+        compute_share=mean("compute_share"),
+        memory_share=mean("memory_share"),
+        occupancy=mean("occupancy"),
+        memory_bytes=None if size is None else round(min(size, 2**62)),
+        bytes_per_second=mean("bytes_per_second"),
+        peak_bytes_per_second=memory_roof,
+        flops_per_byte=intensity,
+        flops_per_second=flops * SECOND / total_ns if flops and total_ns else None,
+        roof_flops_per_second=min(intensity * memory_roof, compute_roof)
+        if intensity and memory_roof and compute_roof
+        else None,
+        counters=launches[0].counters,
+    )
+
+
+def kernel_metrics(trace: Trace) -> list[KernelMetrics]:
+    by_name = defaultdict(list)
+    for each in trace.kernel_counters:
+        by_name[each.name].append(each)
+    return sorted(
+        map(_summed, by_name.values()),
+        key=lambda row: (-(row.total_ns or 0), -(row.memory_bytes or 0), row.name),
+    )

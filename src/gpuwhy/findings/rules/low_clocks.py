@@ -1,0 +1,85 @@
+import numpy as np
+
+from gpuwhy.analysis.board import at_times, series
+from gpuwhy.analysis.replay.change import Change, Fix, shorten
+from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.findings.scene import Scene
+from gpuwhy.model.facts import Gauge
+from gpuwhy.model.units import number, percent
+
+WORKING_PERCENT = 20
+LOADED_PERCENT = 80
+MIN_SHARE = 0.1
+LOW = 0.75  # of the highest clock
+LOWEST_TOP_MHZ = 600  # no Jetson's GPU is limited to less in its fastest mode
+HOT = 85
+
+
+def check(scene: Scene) -> Diagnosis | None:
+    run, facts = scene.run, scene.run.trace.board
+    time, load = series(run, Gauge.GPU, scene.focus.window)
+    if facts is None or not len(time):
+        return None
+    clock, evidence, fix = at_times(run, Gauge.GPU_CLOCK, time), [], None
+    # A clock that heat has lowered is the finding `throttled`.
+    working = (load >= WORKING_PERCENT) & ~np.isnan(clock) & ~(at_times(run, Gauge.TEMPERATURE, time) >= HOT)
+    top = facts.gpu_max_mhz or max(float(series(run, Gauge.GPU_CLOCK)[1].max(initial=0)), LOWEST_TOP_MHZ)
+    part = float(working.mean())
+    if part >= MIN_SHARE and (mean := float(clock[working].mean())) < LOW * top:
+        limit = (
+            f"its limit of {number(top)} MHz"
+            if facts.gpu_max_mhz
+            else f"the {number(top)} MHz or more that it can reach"
+        )
+        evidence.append(
+            f"While it works, the governor keeps the GPU at {number(round(mean))} MHz, against {limit}."
+        )
+        if scene.is_timed:
+            faster = shorten(scene.kernels, mean / top)
+            fix = Fix(
+                shorten(scene.kernels, (1 + mean / top) / 2),
+                "Kernels gain half as much as the clock does.",
+                Change(),
+                faster,
+            )
+    else:
+        part = 0.0
+    loaded = float(((load >= LOADED_PERCENT) | (at_times(run, Gauge.CPU, time) >= LOADED_PERCENT)).mean())
+    if loaded >= MIN_SHARE:
+        if facts.power_mode and "MAXN" not in facts.power_mode:
+            evidence.append(
+                f"The power mode is {facts.power_mode}, and the board is fully loaded {percent(loaded)} of the time."
+            )
+        elif facts.cores_off and not facts.power_mode:
+            evidence.append(
+                f"{facts.cores_off} of the {facts.cores} CPU cores are off, as in a reduced "
+                f"power mode, and the board is fully loaded {percent(loaded)} of the time."
+            )
+    if not evidence:
+        return None
+    part = max(part, loaded)
+    return Diagnosis(
+        title="The board runs below its top speed",
+        cost_ns=round(part * scene.focus.window.length_ns),
+        evidence=evidence,
+        fix=fix,
+        share=part,
+    )
+
+
+RULE = Rule(
+    id="low-clocks",
+    summary="A Jetson's power mode or governor holds its clocks down.",
+    why="The power mode caps the clocks and turns cores off. Under that cap, the governor raises the GPU's clock "
+    "only after a spell of high load, which short inferences with pauses never give it.",
+    signs="The working GPU averages under 75% of its highest clock; or the board is fully loaded a tenth of the "
+    "time, in a mode other than MAXN or with cores off. tegrastats shows the clock only to root.",
+    estimate="Where the clock and a timeline are known, kernels gain half as much as the "
+    "clock; from nothing to as much.",
+    fixes={
+        "CUDA C++": "If power and cooling allow, run `sudo nvpmodel -m 0` and then `sudo jetson_clocks`. On a "
+        "Xavier NX or an Orin Nano the fastest mode has another number: see /etc/nvpmodel.conf."
+    },
+    check=check,
+    without_timeline=check,
+)

@@ -1,0 +1,49 @@
+from gpuwhy.analysis.board import series
+from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.findings.scene import Scene
+from gpuwhy.model.facts import MIB, Gauge
+from gpuwhy.model.units import percent, size
+
+FULL_SHARE = 0.9
+SWAPPED_MIB = 100
+
+
+def check(scene: Scene) -> Diagnosis | None:
+    facts, window = scene.run.trace.board, scene.run.everything.window
+    ram, swap = (series(scene.run, gauge, window)[1] for gauge in (Gauge.RAM, Gauge.SWAP))
+    if not (facts and facts.ram_mib and len(ram)):
+        return None
+    full = float((ram >= FULL_SHARE * facts.ram_mib).mean())
+    swapped = float(swap.max() - swap[0]) if len(swap) else 0.0
+    if not full and swapped < SWAPPED_MIB:
+        return None
+    evidence = [
+        f"RAM peaks at {size(float(ram.max()) * MIB)} of {size(facts.ram_mib * MIB)}, and is "
+        f"nine tenths full {percent(full)} of the time."
+    ]
+    evidence += [f"{size(swapped * MIB)} is pushed out to swap."] if swapped >= SWAPPED_MIB else []
+    part = max(full, float((swap >= swap[0] + SWAPPED_MIB).mean()) if len(swap) else 0.0)
+    return Diagnosis(
+        title="The board is short of memory",
+        cost_ns=round(part * window.length_ns),
+        evidence=evidence,
+        fix=None,
+        share=part,
+    )
+
+
+RULE = Rule(
+    id="memory-pressure",
+    summary="A Jetson's memory is nearly full, or it is swapping.",
+    why="The CPU and the GPU share one memory, and the GPU's part cannot be swapped. When it runs short, the "
+    "program's code and data are paged out, and then allocations fail.",
+    signs="RAM is 90% full, or the swap in use grows by 100 MiB.",
+    estimate="It is not estimated: the log does not show how long the program waited for pages.",
+    fixes={
+        "CUDA C++": "Stop the desktop with `sudo systemctl isolate multi-user.target`, set "
+        "CUDA_MODULE_LOADING=LAZY, and use a smaller batch or workspace. An engine built with "
+        "`--tacticSources=-CUDNN,-CUBLAS` need not load those libraries."
+    },
+    check=check,
+    without_timeline=check,
+)

@@ -1,0 +1,157 @@
+"""What a Trace can hold besides events: totals, an engine's figures, kernel counters and a board's state."""
+
+from dataclasses import dataclass, field, fields, replace
+from enum import StrEnum
+from typing import Any, TypeVar
+
+from gpuwhy.model.errors import GpuwhyError
+
+Facts = TypeVar("Facts", "LayerFacts", "Engine", "BoardFacts")
+
+
+@dataclass(frozen=True)
+class Total:
+    """One row of a profiler's summary."""
+
+    table: str  # api, kernels, transfers, sizes (of transfers, in bytes), ranges or os_calls
+    name: str
+    count: int
+    total: int
+    median: int | None = None
+    least: int | None = None
+    most: int | None = None
+    domain: str | None = None
+
+
+@dataclass(frozen=True)
+class LayerFacts:
+    name: str
+    count: int | None = None
+    total_ns: int | None = None
+    type: str | None = None
+    precision: str | None = None
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Spread:
+    mean_ns: int | None
+    median_ns: int | None
+
+
+@dataclass(frozen=True)
+class Timing:
+    count: int | None
+    per_second: float | None
+    inference: Spread
+    enqueue: Spread
+    gpu: Spread
+    is_steady: bool  # warm-up runs are known to be left out
+
+
+@dataclass(frozen=True)
+class Engine:
+    """What trtexec says about one engine."""
+
+    name: str | None = None
+    batch: int | None = None
+    precision: str | None = None  # the types that it was built to use
+    wants_dla: bool | None = None
+    timing: Timing | None = None
+    layers: list[LayerFacts] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class KernelCounters:
+    """The mean of `count` launches. Shares are of the device's peak."""
+
+    name: str
+    count: int
+    duration_ns: float | None
+    compute_share: float | None
+    memory_share: float | None
+    occupancy: float | None
+    memory_bytes: float | None
+    bytes_per_second: float | None
+    peak_bytes_per_second: float | None
+    flops: float | None
+    peak_flops_per_second: float | None
+    counters: list[str]  # those that gave the bytes
+
+
+@dataclass(frozen=True)
+class BoardFacts:
+    model: str | None = None
+    power_mode: str | None = None
+    gpu_min_mhz: float | None = None
+    gpu_max_mhz: float | None = None
+    memory_max_mhz: float | None = None
+    bus_bytes: int | None = None  # moved in each cycle of the memory clock
+    ram_mib: float | None = None
+    cores: int | None = None
+    cores_off: int | None = None
+    has_times: bool | None = None  # if not, samples are placed a second apart
+
+
+class Gauge(StrEnum):
+    """The names of the counters that the analysis knows."""
+
+    GPU = "GPU load (%)"
+    GPU_CLOCK = "GPU clock (MHz)"
+    CPU = "CPU load (%)"
+    BUSIEST_CORE = "Busiest core (%)"
+    CPU_CLOCK = "CPU clock (MHz)"
+    MEMORY = "Memory controller (%)"
+    MEMORY_CLOCK = "Memory clock (MHz)"
+    RAM = "RAM used (MiB)"
+    SWAP = "Swap used (MiB)"
+    TEMPERATURE = "Temperature (°C)"
+    POWER = "Power (W)"
+    RSS = "Process RSS (MiB)"
+    NVMAP = "Process nvmap (MiB)"
+    TRACED_GPU = "Traced on GPU (MiB)"
+    TRACED_HOST = "Traced on host (MiB)"
+
+
+MIB = 1 << 20
+
+
+def completed(first: Facts, second: Facts) -> Facts:
+    """The first, with what it lacks taken from the second."""
+    lacking: dict[str, Any] = {
+        f.name: getattr(second, f.name) for f in fields(first) if getattr(first, f.name) is None
+    }
+    return replace(first, **lacking)
+
+
+def _is_timed(engine: Engine) -> bool:
+    return any(layer.total_ns is not None for layer in engine.layers)
+
+
+def joined_layers(first: list[LayerFacts], second: list[LayerFacts]) -> list[LayerFacts]:
+    """A layer list also names layers that a fusion removed, so it adds none to a profile."""
+    others = {layer.name: layer for layer in second}
+    return [completed(layer, others.get(layer.name, layer)) for layer in first] or second
+
+
+def joined_engines(first: Engine, second: Engine) -> Engine:
+    """trtexec writes one run to several files."""
+    names = [{layer.name for layer in each.layers} for each in (first, second)]
+    totals = [sum(layer.total_ns or 0 for layer in each.layers) for each in (first, second)]
+    timings = [each.timing for each in (first, second) if each.timing]
+    if (
+        all(map(_is_timed, (first, second))) and (names[0] != names[1] or min(totals) < 0.98 * max(totals))
+    ) or (len(timings) == 2 and timings[0] != timings[1] and timings[0].is_steady == timings[1].is_steady):
+        raise GpuwhyError(
+            "These files are from different runs of trtexec. Use `gpuwhy compare`, or give one run's files."
+        )
+    # The log rounds a layer's time to 10 µs, and the JSON does not.
+    order = sorted(
+        (first, second),
+        key=lambda e: (not _is_timed(e), all((x.total_ns or 0) % 10_000 == 0 for x in e.layers)),
+    )
+    return replace(
+        completed(first, second),
+        timing=max(timings, key=lambda timing: timing.is_steady, default=None),
+        layers=joined_layers(order[0].layers, order[1].layers),
+    )

@@ -1,0 +1,88 @@
+"""The report's parts on networks, kernel counters, the board and memory. docs/json.md describes their fields."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Network:
+    name: str
+    source: str  # TensorRT, trtexec, PyTorch or cuDNN
+    count: int | None
+    inference_ns: int | None = None
+    enqueue_ns: int | None = None
+    gpu_ns: int | None = None
+    inference_median_ns: int | None = None
+    enqueue_median_ns: int | None = None
+    gpu_median_ns: int | None = None
+    per_second: float | None = None
+    batch: int | None = None
+    layer_time: str | None = None  # what its layers' times are: gpu, or host
+
+
+@dataclass(frozen=True)
+class Layer:
+    name: str
+    network: str
+    count: int | None
+    total_ns: int | None
+    share: float | None
+    kernels: list[str]
+    type: str | None
+    precision: str | None
+    device: str | None
+
+
+@dataclass(frozen=True)
+class KernelMetrics:
+    name: str
+    count: int
+    total_ns: int | None
+    bound: str | None  # memory, compute or latency
+    compute_share: float | None
+    memory_share: float | None
+    occupancy: float | None
+    memory_bytes: int | None
+    bytes_per_second: float | None
+    peak_bytes_per_second: float | None
+    flops_per_byte: float | None
+    flops_per_second: float | None
+    roof_flops_per_second: float | None
+    counters: list[str]
+
+
+@dataclass(frozen=True)
+class Board:
+    model: str | None
+    power_mode: str | None
+    clocks_pinned: bool | None
+    samples: int
+    duration_ns: int | None
+    gpu_percent_mean: float | None
+    gpu_percent_max: float | None
+    gpu_mhz_mean: float | None
+    cpu_percent_mean: float | None
+    cores: int | None
+    cores_off: int | None
+    memory_percent_mean: float | None
+    ram_peak_bytes: int | None
+    ram_total_bytes: int | None
+    swap_peak_bytes: int | None
+    temperature_max: float | None
+    power_watts_mean: float | None
+    power_watts_max: float | None
+    energy_joules: float | None
+    joules_per_iteration: float | None
+    bytes_per_second: float | None
+    idle_bytes_per_second: float | None
+    peak_bytes_per_second: float | None
+
+
+@dataclass(frozen=True)
+class ProcessMemory:
+    peak_bytes: int | None
+    rss_peak_bytes: int | None
+    nvmap_peak_bytes: int | None
+    growth_bytes_per_iteration: int | None
+    traced_gpu_peak_bytes: int | None
+    traced_host_peak_bytes: int | None
+    unexplained_share: float | None

@@ -1,0 +1,47 @@
+"""What the agent notes beside a run: the board's settings, tegrastats, and the program's memory."""
+
+import re
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from gpuwhy.model.facts import BoardFacts, Gauge, completed
+from gpuwhy.model.trace import Counters, Trace
+from gpuwhy.readers.text import lines, tegrastats
+
+
+class Settings(msgspec.Struct):
+    model: str | None = None
+    nvpmodel: str = ""
+    jetson_clocks: str = ""
+
+
+def board(settings: Settings, log: bytes) -> Trace:
+    mode = re.search(r"NV Power Mode: *(\S.*)", settings.nvpmodel + "\n" + settings.jetson_clocks)
+    gpu, memory = (
+        re.search(rf"^{unit} MinFreq=(\d{{1,15}}) MaxFreq=(\d{{1,15}})", settings.jetson_clocks, re.MULTILINE)
+        for unit in ("GPU", "EMC")
+    )
+    facts = BoardFacts(
+        model=settings.model,
+        power_mode=mode[1].strip() if mode else None,
+        gpu_min_mhz=int(gpu[1]) / 1e6 if gpu else None,
+        gpu_max_mhz=int(gpu[2]) / 1e6 if gpu else None,
+        memory_max_mhz=int(memory[2]) / 1e6 if memory else None,
+    )
+    trace = tegrastats.read(lines.decoded(log)) or Trace()
+    return replace(trace, board=completed(facts, trace.board or facts))
+
+
+def memory(log: bytes) -> Trace:
+    """Each line has the time, and the kB of RSS and of nvmap, which is -1 without root."""
+    rows = (
+        np.array(re.findall(rb"^(1\d{18}|[23]\d{18}) (\d{1,15}) (-?\d{1,15})$", log, re.MULTILINE))
+        .reshape(-1, 3)
+        .astype(np.int64)
+    )
+    counters = Counters(np.repeat(rows[:, 0], 2), np.tile([0, 1], len(rows)), rows[:, 1:].ravel() / 1024)
+    return Trace(
+        [Gauge.RSS.value, Gauge.NVMAP.value], counters=counters.take(counters.value >= 0), epoch_ns=0
+    )

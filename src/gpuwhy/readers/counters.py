@@ -1,0 +1,149 @@
+"""From the metrics of Nsight Compute and nvprof to one set of figures for a kernel.
+
+Values come in base units: nanoseconds, bytes, hertz and percent. A metric that is n/a is absent.
+"""
+
+import re
+from collections.abc import Mapping
+
+from gpuwhy.model.facts import KernelCounters, Total
+from gpuwhy.model.trace import Device, Notice, Trace
+from gpuwhy.model.units import SECOND
+
+SECTOR_BYTES = 32
+_PEAK = ".avg.pct_of_peak_sustained_elapsed"
+# The labels of ncu's details page, with the unit where one label serves for two metrics.
+_LABELS = {
+    "Duration": "gpu__time_duration.sum",
+    **dict.fromkeys(("Compute (SM) Throughput", "Compute (SM) [%]", "SM [%]"), "sm__throughput" + _PEAK),
+    **dict.fromkeys(("Memory Throughput", "Memory [%]"), "gpu__compute_memory_throughput" + _PEAK),
+    **dict.fromkeys(("DRAM Throughput", "SOL DRAM", "SOL FB"), "gpu__dram_throughput" + _PEAK),
+    "Achieved Occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
+}
+# Ways to the bytes that crossed to DRAM, best first: the metrics to add, and the bytes in each of their units.
+_DRAM = (
+    (("dram__bytes.sum",), 1),
+    (("dram__bytes_read.sum", "dram__bytes_write.sum"), 1),
+    (("dram_read_bytes", "dram_write_bytes"), 1),
+    (("dram_read_transactions", "dram_write_transactions"), SECTOR_BYTES),
+)
+_DRAM_RATES = ((("dram__bytes.sum.per_second",), 1), (("dram_read_throughput", "dram_write_throughput"), 1))
+# On a Jetson, DRAM is the system's memory. On any other GPU these count PCIe.
+_SHARED = (
+    (("lts__d_sectors_fill_sysmem.sum", "lts__t_sectors_aperture_sysmem_op_write.sum"), SECTOR_BYTES),
+    (("sysmem_read_bytes", "sysmem_write_bytes"), 1),
+    (("system_read_bytes", "system_write_bytes"), 1),
+    (("sysmem_read_transactions", "sysmem_write_transactions"), SECTOR_BYTES),
+)
+_SHARED_RATES = ((("sysmem_read_throughput", "sysmem_write_throughput"), 1),)
+_JETSON_PEAKS = {
+    "Tegra X1": 25.6e9,
+    "Tegra X2": 59.7e9,
+}  # the other chips are sold with several widths of memory
+
+Values = Mapping[str, float]
+Launch = tuple[str, int, str, Values]  # kernel, launches, device, and the mean of each metric
+
+
+def metric_name(label: str, unit: str) -> str:
+    return (
+        "dram__bytes.sum.per_second"
+        if label == "Memory Throughput" and "/s" in unit
+        else _LABELS.get(label, label)
+    )
+
+
+def _first(values: Values, ways: tuple[tuple[tuple[str, ...], int], ...]) -> tuple[float | None, list[str]]:
+    for names, factor in ways:
+        if present := [name for name in names if name in values]:
+            return factor * sum(values[name] for name in present), present
+    return None, []
+
+
+def _share(values: Values, *names: str) -> float | None:
+    return max((values[name] / 100 for name in names if name in values), default=None)
+
+
+def _flops(values: Values, seconds: float | None) -> tuple[float | None, float | None]:
+    """Single precision: the operations, and the most that the device does in a second."""
+    operations = {"fadd": 1, "fmul": 1, "ffma": 2}
+    rates = {
+        f"smsp__sass_thread_inst_executed_op_{op}_pred_on.sum.per_cycle_elapsed": n
+        for op, n in operations.items()
+    }
+    hertz, widest = (
+        values.get("smsp__cycles_elapsed.avg.per_second"),
+        "sm__sass_thread_inst_executed_op_ffma_pred_on.sum.peak_sustained",
+    )
+    if hertz and seconds and all(name in values for name in rates):
+        return sum(values[name] * n for name, n in rates.items()) * hertz * seconds, 2 * values.get(
+            widest, 0
+        ) * hertz or None
+    flops, efficiency = values.get("flop_count_sp"), _share(values, "flop_sp_efficiency")
+    return flops, flops / seconds / efficiency if flops and seconds and efficiency else None
+
+
+def _counters(name: str, count: int, device: str, values: Values) -> KernelCounters:
+    integrated = values.get("device__attribute_integrated") == 1 or bool(
+        re.search("Tegra|Xavier|Orin|Thor", device)
+    )
+    size, used = _first(values, _DRAM + _SHARED * integrated)
+    rate, used_for_rate = _first(values, _DRAM_RATES + _SHARED_RATES * integrated)
+    seconds = values.get("gpu__time_duration.sum", 0) / SECOND or (size / rate if size and rate else None)
+    # Memory moves data on both edges of its clock.
+    width = values.get("device__attribute_global_memory_bus_width", 0) / 8 * 2
+    busy_name = next(
+        (each for each in ("gpu__dram_throughput" + _PEAK, "dram__throughput" + _PEAK) if each in values), ""
+    )
+    busy, hertz = _share(values, busy_name), values.get("dram__cycles_elapsed.avg.per_second")
+    if size is None and rate is None and busy is not None and hertz and width:
+        rate, used_for_rate = busy * hertz * width, [busy_name]
+    if seconds:
+        size, rate = (size, size / seconds) if size is not None else (rate and rate * seconds, rate)
+    rated = values.get("device__attribute_memory_clock_rate", 0) * 1000 * width * (not integrated)
+    peak = rated or next((each for chip, each in _JETSON_PEAKS.items() if chip in device), None)
+    peak = peak or (rate / busy if rate and busy else None)
+    memory = _share(
+        values, "gpu__compute_memory_throughput" + _PEAK, busy_name, "dram_utilization", "l2_utilization"
+    )
+    compute = _share(
+        values, "sm__throughput" + _PEAK, "issue_slot_utilization", "flop_sp_efficiency", "flop_dp_efficiency"
+    )
+    occupancy = values.get("achieved_occupancy", _share(values, _LABELS["Achieved Occupancy"]))
+    flops, peak_flops = _flops(values, seconds)
+    return KernelCounters(
+        name=name,
+        count=count,
+        duration_ns=seconds and seconds * SECOND,
+        compute_share=compute,
+        memory_share=rate / peak if memory is None and rate is not None and peak else memory,
+        occupancy=occupancy,
+        memory_bytes=size,
+        bytes_per_second=rate,
+        peak_bytes_per_second=peak,
+        flops=flops,
+        peak_flops_per_second=peak_flops,
+        counters=used or used_for_rate,
+    )
+
+
+def trace_of(launches: list[Launch]) -> Trace:
+    found, timed = [], []
+    for name, count, device, values in launches:
+        found.append(
+            each := _counters(name, count, device, {k: v for k, v in values.items() if 0 <= v < 1e18})
+        )
+        # A duration that was worked out from a rate is too rough for the table of kernels.
+        if each.duration_ns and "gpu__time_duration.sum" in values and each.duration_ns < 1e18:
+            timed.append((each, round(each.duration_ns)))
+    devices = [
+        name for name in dict.fromkeys(device for _, _, device, _ in launches) if name and not name.isdigit()
+    ]
+    text = "Kernels were replayed one at a time to collect counters, so this says nothing about the time between them."
+    return Trace(
+        devices=[Device(number, re.sub(r" \(\d+\)$", "", name)) for number, name in enumerate(devices)],
+        totals=[Total("kernels", each.name, each.count, ns * each.count, ns, ns, ns) for each, ns in timed],
+        kernel_counters=found,
+        collected_metrics=True,
+        notices=[Notice("collected-metrics", text)],
+    )

@@ -1,0 +1,1 @@
+"""What profilers print: tables, logs and CSV, as people save and paste them."""

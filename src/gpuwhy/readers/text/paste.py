@@ -1,0 +1,141 @@
+"""Read whatever a text holds, among any other output."""
+
+import re
+from dataclasses import replace
+from typing import IO
+
+from gpuwhy.model.canonical import merged
+from gpuwhy.model.trace import Notice, Trace
+from gpuwhy.model.units import clipped, listed
+from gpuwhy.readers import counters
+from gpuwhy.readers.assemble import Assembler
+from gpuwhy.readers.text import lines, metrics, summaries, tegrastats, traces, trtexec
+from gpuwhy.readers.text.lines import UnusableTextError
+from gpuwhy.readers.text.tables import Table, find_tables, looks_like_a_row
+
+_TABLE_SIGNS = (
+    "Time(%)",
+    "Time (%)",
+    "Duration",
+    "Total",
+    "Invocations",
+    "Kernel",
+)  # a log of tegrastats has none
+# What a text without a table may show, and what to say then.
+_CAUSES = (
+    (
+        r"Generating '.*\.qdstrm'|Collecting data\.\.\.",
+        "is output of nsys that ends before its tables. Let nsys finish, then run `nsys stats` "
+        "on the report that it wrote, or open that report.",
+    ),
+    (
+        r"ERR_NVGPUCTRPERM|[Ii]nsufficient privileges",
+        "says that the profiler lacked permission. Record again with sudo.",
+    ),
+    (
+        r"nvprof is not supported on devices",
+        "says that nvprof does not support this GPU. Record with `gpuwhy run`, or nsys.",
+    ),
+    (
+        r"No (kernels|API activities) were profiled|does not contain CUDA",
+        "says that no CUDA work was profiled. `gpuwhy doctor` may say why.",
+    ),
+    (r"Section: .*\n", "is the text of Nsight Compute. Open its .ncu-rep, or print it with `ncu --csv`."),
+    (
+        r"NVPROF is profiling",
+        "is output of nvprof that ends before its tables. Let the program end, and paste all of it.",
+    ),
+    (r"RAM \d+/\d+MB", "has no whole line of tegrastats. Paste it with one sample on each line."),
+)
+_UNKNOWN = (
+    "is not a capture in a known format. gpuwhy reads Nsight Systems, nvprof, PyTorch, Nsight Compute, trtexec "
+    "and tegrastats."
+)
+
+
+class UnknownTextError(UnusableTextError):
+    """Nothing in it is from a profiler."""
+
+
+def text_of(file: IO[bytes]) -> str:
+    raw = file.read(lines.MAX_BYTES + 1)
+    if len(raw) > lines.MAX_BYTES:
+        raise UnusableTextError(
+            f"is text of over {lines.MAX_BYTES >> 30} GiB. Open the profiler's own capture instead."
+        )
+    return lines.decoded(raw)
+
+
+def _tool(table: Table) -> str:
+    if table.has("id"):
+        return "Nsight Compute CSV"
+    return (
+        "nsys stats"
+        if re.search(r"Total(?! Size)\b.*(Name|Range|Operation)|\(ns\)", table.header[1])
+        and not table.has("size", "total")
+        else "nvprof text"
+    )
+
+
+def _of_tables(text: str) -> list[tuple[Trace, str]]:
+    tables, loose = find_tables(text.split("\n"))
+    unread = [line for line in loose if looks_like_a_row(line[1])]
+    out, parts = Assembler(), []
+    summed, traced = (
+        [each for each in tables if test(each)] for test in (summaries.is_summary, traces.is_trace)
+    )
+    measured = [each for each in tables if metrics.is_metrics(each) and each not in summed]
+    first_result = max(text.find("Profiling result"), 0)
+    processes = text.count("NVPROF is profiling")
+    are_parts = processes > 1 and text.count("NVPROF is profiling", 0, first_result) == processes
+    if sum("Profiling result" in each.context for each in traced) > 1 and not are_parts:
+        raise UnusableTextError(
+            "holds the traces of more than one run. Save each to a file, and use `gpuwhy compare`."
+        )
+    totals = summaries.totals_of(summed, are_parts, unread, out.notices)
+    traces.add_traces(out, traced, unread)
+    if launches := [launch for table in measured for launch in metrics.launches_of(table, unread)]:
+        parts.append((counters.trace_of(launches), _tool(measured[0])))
+    others = [each for each in tables if not any(each is used for used in (*summed, *traced, *measured))]
+    for each in others[: lines.SHOWN]:
+        titles = clipped(" ".join(each.header[1].split()))
+        said = f"The table at line {each.header[0]} is of a kind that is not read: {titles}"
+        out.notices.append(Notice("unread-table", said))
+    trace = replace(out.finish(rebase=False), totals=totals)
+    trace.notices.extend(lines.unread(unread))
+    if totals or len(trace.calls) or len(trace.work) or len(trace.ranges):
+        return [(trace, _tool((summed + traced)[0])), *parts]
+    if tables and not any(each.lines for each in tables):
+        raise UnusableTextError("has a table's header, but no rows. Paste all of it.")
+    if parts:
+        parts[0][0].notices.extend(trace.notices)
+    elif (
+        trace.notices
+        and (tables or len(unread) > 1)
+        and not trtexec.SIGN.search(text)
+        and not tegrastats.SIGN.search(text)
+    ):
+        why = " ".join(notice.text for notice in trace.notices)
+        raise UnusableTextError(f"has no table that can be read. {why} Paste a table whole, with its header.")
+    return parts
+
+
+def read(text: str) -> tuple[Trace, str]:
+    parts = (
+        _of_tables(text)
+        if any(sign in text for sign in _TABLE_SIGNS) or not tegrastats.SIGN.search(text)
+        else []
+    )
+    if any(word in text for word in ("trtexec", "=== P", "GPU Compute")) and trtexec.SIGN.search(text):
+        try:
+            parts.append((trtexec.read_log(text), trtexec.FORMAT))
+        except UnusableTextError:
+            if not parts:
+                raise
+    if tegrastats.SIGN.search(text) and (board := tegrastats.read(text, is_alone=not parts)):
+        parts.append((board, tegrastats.FORMAT))
+    if parts:
+        return merged([trace for trace, _ in parts]), listed([name for _, name in parts])
+    if cause := next((said for pattern, said in _CAUSES if re.search(pattern, text)), None):
+        raise UnusableTextError(cause)
+    raise UnknownTextError(_UNKNOWN)

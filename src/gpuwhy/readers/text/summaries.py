@@ -1,0 +1,176 @@
+"""The summary tables of `nsys stats` and nvprof."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+
+from gpuwhy.model.cuda import api_name
+from gpuwhy.model.facts import Total
+from gpuwhy.model.trace import Notice
+from gpuwhy.readers.cupti import nvtx_name
+from gpuwhy.readers.text import numbers
+from gpuwhy.readers.text.lines import UnusableTextError
+from gpuwhy.readers.text.tables import Cells, Table, rows_of
+
+_COUNTS = ("calls", "instances", "count")
+_KINDS = {
+    "CUDA_API": "api",
+    "CUDA_KERNEL": "kernels",
+    "API calls": "api",
+    "GPU activities": "kernels",
+    "Range": "ranges",
+}
+_PLACES = {"Host": "H", "Device": "D", "Array": "A", "Peer": "P"}
+
+
+@dataclass(frozen=True)
+class _Row:
+    total: Total
+    percent: float | None
+    label: str | None  # nvprof's, which holds for the rows below too
+    size: int | None
+
+
+def is_summary(table: Table) -> bool:
+    """A column that we do not know can be passed over in CSV, unless it makes this another kind of table."""
+    strange = [key for key in table.keys if key[0] == "?"]
+    fits = not strange or (
+        table.delimiter and not re.search("NVTX|Proj|Range|Kern|API|Size", " ".join(strange))
+    )
+    return (
+        bool(fits)
+        and table.has("total")
+        and any(map(table.has, _COUNTS))
+        and (table.has("name") or table.has("range"))
+    )
+
+
+def transfer_kind(name: str) -> str | None:
+    """HtoD for "[CUDA memcpy HtoD]" and "[CUDA memcpy Host-to-Device]"."""
+    if not name.startswith("[CUDA "):
+        return None
+    if "memset" in name:
+        return "memset"
+    short = re.sub(r"(Host|Device|Array|Peer)", lambda word: _PLACES[word[0]], name).replace("-", "")
+    found = re.search(r"\b[HDAP]to[HDAP]\b", short)
+    return found and ("unified " if "Unified" in name else "") + found[0]
+
+
+def _unit(table: Table, key: str) -> str:
+    """Until 2020 nsys gave the unit in a table's title."""
+    titled = re.findall(r"Statistics.*\((nanoseconds|[KM]iB|bytes)\)", table.context)
+    return (
+        table.units.get(key)
+        or table.units.get("total")
+        or (titled[-1] if titled else "ns" if table.has("percent") else "")
+    )
+
+
+def _row(table: Table, cells: Cells, mark: str) -> _Row:
+    is_size = not table.has("percent") and not table.has("size")
+    values = {
+        key: numbers.scaled(cells[key], mark, _unit(table, key), 1000 if is_size else None)
+        for key in ("total", "mean", "median", "least", "most")
+        if key in cells
+    }
+    count = numbers.whole(next(cells[key] for key in _COUNTS if table.has(key)), mark)
+    total, step = values["total"]
+    mean, mean_step = values.get("mean", (total / max(count, 1), 0))
+    percent = numbers.parsed(cells["percent"], mark)[0] if table.has("percent") else None
+    # A row that is cut, joined or read with the wrong decimal mark does not add up.
+    adds_up = abs(mean * count - total) <= 1e-3 * total + step + count * max(mean_step, 1)
+    slack = mean_step + 1e-3 * mean + 1
+    ordered = all(
+        sign * (values[k][0] - mean) <= slack + values[k][1]
+        for k, sign in (("least", 1), ("most", -1))
+        if k in values
+    )
+    name = cells.get("name") or cells["range"]
+    if not (count and total >= 0 and adds_up and ordered and 0 <= (percent or 0) <= 100.1 and name):
+        raise ValueError(name)
+    middle, least, most = (
+        round(values[key][0]) if key in values else None for key in ("median", "least", "most")
+    )
+    size = (
+        round(numbers.scaled(cells["size"], mark, table.units.get("size", ""), 1024)[0])
+        if "size" in cells
+        else None
+    )
+    label = (cells.get("type") or cells.get("category") or "").rstrip(":") or None
+    return _Row(
+        Total("sizes" if is_size else "", name, count, round(total), middle, least, most),
+        percent,
+        label,
+        size,
+    )
+
+
+def _classified(table: Table, row: _Row, label: str | None) -> list[Total]:
+    total, name = row.total, row.total.name
+    if table.has("size"):  # nvprof's table of unified memory, which also counts page faults
+        moved = transfer_kind(f"[CUDA Unified {name.replace(' To ', 'to')}]")
+        parts = (("transfers", total.total), ("sizes", row.size or 0))
+        return [Total(part, moved, total.count, value) for part, value in parts] if moved else []
+    if kind := transfer_kind(name):
+        return [replace(total, table=total.table or "transfers", name=kind)]
+    if table.has("range") or label == "Range" or (label or "").startswith("Open"):
+        # nsys writes the domain and a colon first. Until 2024 it wrote neither for the default domain.
+        found = re.fullmatch(r"([\w.-]{0,40}):(?!:)(\S.*|)", name) if table.has("range") else None
+        return [
+            replace(
+                total,
+                table="ranges",
+                name=nvtx_name(found[2] if found else name),
+                domain=(found and found[1]) or None,
+            )
+        ]
+    is_call = re.match(r"(cuda|cu|hip)[A-Z]\w*$", name) and table.has("calls")
+    is_nsys = bool(re.search("(?i)total", table.header[1]))
+    kind = _KINDS.get(label or "") or (
+        "api" if is_call else "os_calls" if table.has("calls") and is_nsys else "kernels"
+    )
+    return [replace(total, table=kind, name=api_name(name) if kind == "api" else name)]
+
+
+def _of_table(
+    table: Table, unread: list[tuple[int, str]], notices: list[Notice], in_nvtx: bool
+) -> list[Total]:
+    found: list[Total] = []
+    label, shares = None, dict[str | None, list[float]]()
+    for row in rows_of(table, partial(_row, table), unread):
+        label = row.label or label
+        # Under each range nvprof repeats the part of its first table that lies in that range.
+        if label == "Range" or not in_nvtx:
+            found += _classified(table, row, label)
+        if row.percent is not None:
+            shares.setdefault(label if table.has("type") else None, []).append(row.percent)
+    for each in shares.values():
+        if sum(each) < 99.5 - 0.05 * len(each):
+            text = f"The rows of the table at line {table.header[0]} add up to {sum(each):.0f}%, so some are missing."
+            notices.append(Notice("rows-missing", text))
+    return found
+
+
+def totals_of(
+    tables: list[Table], are_parts: bool, unread: list[tuple[int, str]], notices: list[Notice]
+) -> list[Total]:
+    """`are_parts` says that tables of one kind are the processes of one run."""
+    found: list[Total] = []
+    known: dict[tuple[str, str, str | None], tuple[Table, list[int]]] = {}
+    in_nvtx = False
+    for table in tables:
+        in_nvtx = "NVTX result" in table.context or (
+            in_nvtx and not re.search("Profiling result|Open\\w+ ", table.context)
+        )
+        is_part = are_parts or in_nvtx or re.search(r'= Device "', table.context) or "XYZ" in table.header[1]
+        for total in _of_table(table, unread, notices, in_nvtx):
+            first, seen = known.setdefault((total.table, total.name, total.domain), (table, []))
+            if first is table or (is_part and "XYZ" not in table.header[1]):
+                found.append(total)
+                seen.append(total.total)
+            elif total.total not in (*seen, sum(seen)) and not is_part:
+                raise UnusableTextError(
+                    f"holds more than one run: the tables at lines {first.header[0]} and {table.header[0]} give "
+                    f"{total.name[:60]} different totals. Save each run to a file, and use `gpuwhy compare`."
+                )
+    return found

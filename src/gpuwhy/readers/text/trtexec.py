@@ -1,0 +1,228 @@
+"""trtexec's log and its three JSON files, from TensorRT 7 to 10."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from gpuwhy.model.facts import Engine, LayerFacts, Spread, Timing, joined_layers
+from gpuwhy.model.trace import Device, Notice, Trace
+from gpuwhy.model.units import MS
+from gpuwhy.readers.assemble import MalformedError
+from gpuwhy.readers.text.lines import UnusableTextError, unread
+
+FORMAT = "trtexec"
+SIGN = re.compile(
+    r"TensorRT\.trtexec|=== Performance summary ===|=== Profile \(\d+ iterations|\] GPU Compute\b"
+)
+JSON_SIGN = re.compile(rb'\s*(\[\s*\{\s*"(count|name|start\w+Ms|averageMs|\w+Ms)"|\{\s*"(Layers|Bindings)")')
+_PREFIX = re.compile(r"^\s*(?:\[[\d/: -]+\]\s*)?(?:\[[IWVE]\]\s?)?(?:\[TRT\]\s?)?")
+_REAL = r"\d{1,12}(?:[.,]\d+)?(?:e[+-]?\d\d?)?"
+_PRECISIONS = (
+    ("int8", "INT8"),
+    ("fp8", "FP8"),
+    ("bf16|bfloat", "BF16"),
+    ("fp16|half", "FP16"),
+    ("fp32|float", "FP32"),
+)
+
+
+def _ns(milliseconds: Any) -> int:
+    value = float(milliseconds.replace(",", ".") if isinstance(milliseconds, str) else milliseconds) * MS
+    if not 0 <= value < 2**60:
+        raise ValueError(f"{milliseconds} ms")
+    return round(value)
+
+
+def _precision(text: str) -> str | None:
+    return next((name for pattern, name in _PRECISIONS if re.search(pattern, text, re.IGNORECASE)), None)
+
+
+def _described(layer: Any) -> LayerFacts:
+    if isinstance(layer, str):
+        return LayerFacts(layer)
+    # A layer computes in the type of what it takes, or else of its weights.
+    weights = layer.get("Weights")
+    typed = weights.get("Type", "") if isinstance(weights, dict) else ""
+    inputs = " ".join(str(each.get("Format/Datatype", "")) for each in layer.get("Inputs", [])[:1])
+    kind = str(layer.get("LayerType") or "") or None
+    precision = _precision(inputs) or _precision(str(typed))
+    return LayerFacts(
+        str(layer["Name"]), type=kind, precision=precision, device="DLA" if kind == "DLA" else None
+    )
+
+
+def _timing(runs: list[dict[str, Any]]) -> Timing:
+    def column(*keys: str) -> np.ndarray:
+        return np.array([_ns(next(run[key] for key in keys if key in run)) for run in runs])
+
+    def spread(values: np.ndarray) -> Spread:
+        return Spread(round(float(values.mean())), round(float(np.median(values))))
+
+    has_enqueue = "endEnqMs" in runs[0]
+    enqueue = spread(column("endEnqMs") - column("startEnqMs")) if has_enqueue else Spread(None, None)
+    wall_ns = int(column("endD2hMs", "endOutMs").max() - column("startH2dMs", "startInMs").min())
+    per_second = len(runs) * 1e9 / wall_ns if wall_ns > 0 else None
+    return Timing(
+        len(runs), per_second, spread(column("latencyMs")), enqueue, spread(column("computeMs")), False
+    )
+
+
+def _of_json(document: Any) -> Engine:
+    if isinstance(document, dict):
+        layers = document["Layers"]
+        shapes = [
+            each["Inputs"][0]["Dimensions"]
+            for each in layers[:1]
+            if isinstance(each, dict) and each.get("Inputs")
+        ]
+        batch = next((int(each[0]) for each in shapes if len(each) > 1 and 0 < each[0] < 2**31), None)
+        return Engine(batch=batch, layers=[_described(each) for each in layers])
+    if "computeMs" in document[0]:
+        return Engine(timing=_timing(document))
+    count = next((int(each["count"]) for each in document if "count" in each), None)
+    if count is not None and not 0 < count < 2**53:
+        raise ValueError(f"a count of {count}")
+    rows = [each for each in document if "count" not in each]
+    counts = [count or round(_ns(each["timeMs"]) / max(_ns(each["averageMs"]), 1)) or 1 for each in rows]
+    return Engine(
+        layers=[LayerFacts(str(e["name"]), n, _ns(e["timeMs"])) for e, n in zip(rows, counts, strict=True)]
+    )
+
+
+def read_json(text: str) -> Trace:
+    try:
+        return Trace(engine=_of_json(msgspec.json.decode(text)))
+    except msgspec.DecodeError as error:
+        raise MalformedError("its JSON is cut short or invalid") from error
+    except (
+        KeyError,
+        TypeError,
+        ValueError,
+        AttributeError,
+        IndexError,
+        StopIteration,
+        RecursionError,
+        OverflowError,
+    ) as error:
+        raise MalformedError(
+            f"it is not as trtexec writes it ({type(error).__name__}: {str(error)[:80]})"
+        ) from error
+
+
+def _spread(text: str, *titles: str) -> Spread:
+    """Since TensorRT 8 a line has all the figures. Before, each had its own line below the title."""
+    block = re.search(
+        rf"^(?:{'|'.join(titles)})(?:: (min = .*)|((?:\n(?:min|max|mean|median): .*)+))$", text, re.MULTILINE
+    )
+    found = (
+        re.search(rf"{name}(?: =|:) ({_REAL}) ms", block[0]) if block else None for name in ("mean", "median")
+    )
+    return Spread(*(_ns(each[1]) if each else None for each in found))
+
+
+def _profile(lines: list[str], skipped: list[tuple[int, str]]) -> list[LayerFacts]:
+    """The table of --dumpProfile. From TensorRT 8.6 the name comes last."""
+    layers: list[LayerFacts] = []
+    count, pattern = 0, None
+    for number, line in enumerate(lines, 1):
+        if begun := re.match(r"=== Profile \((\d{1,15}) iterations", line):
+            count = int(begun[1])
+        elif count and re.search(r"Time ?\(ms\)", line):
+            figures = rf"(?P<total>{_REAL})(?: {_REAL}){{{2 + ('Median' in line)}}}"
+            pattern = re.compile(
+                rf"(?P<name>.+?) {figures}" if line.startswith("Layer") else rf"{figures} (?P<name>.+)"
+            )
+        elif pattern and line:
+            row = pattern.fullmatch(line[:100_000])
+            if (row and row["name"] == "Total") or line.startswith("&&&&"):
+                count, pattern = 0, None
+            elif row:
+                layers.append(LayerFacts(row["name"], count, _ns(row["total"])))
+            elif not line.startswith(("```", "==PROF")):
+                skipped.append((number, line))
+    if pattern:
+        skipped.append((len(lines), "(the profile ends before its Total)"))
+    return layers
+
+
+def _placed(text: str) -> list[LayerFacts]:
+    """What a build says about each layer: where it runs, and with --verbose its type."""
+    typed = re.findall(r"^Layer\((\w+)\): (.+?), Tactic: \S+ (.*)", text, re.MULTILINE)
+    described = [
+        LayerFacts(name, type=kind, precision=_precision(" ".join(re.findall(r"[\[(](\w+)[\[(]", rest)[:1])))
+        for kind, name, rest in typed
+    ]
+    placed = [
+        LayerFacts(name, device=unit.upper())
+        for unit, name in re.findall(r"^\[(Gpu|Dla)Layer\] (?:[A-Z_]+: )?(.*)", text, re.MULTILINE)
+    ]
+    return joined_layers(described, placed)
+
+
+def read_log(raw: str) -> Trace:
+    lines = [" ".join(_PREFIX.sub("", line).split()) for line in raw.split("\n")]
+    text = "\n".join(filter(None, lines))
+
+    def fact(pattern: str) -> str | None:
+        found = re.search(pattern, text, re.MULTILINE)
+        return found[1] if found else None
+
+    if (
+        len(re.findall(r"^Timing trace has|^=== Performance summary", text, re.MULTILINE)) > 2
+        or text.count("=== Profile (") > 1
+        or text.count("\nTiming trace has") > 1
+    ):
+        raise UnusableTextError(
+            "holds more than one run of trtexec. Save each to a file, and use `gpuwhy compare`."
+        )
+    skipped: list[tuple[int, str]] = []
+    try:
+        count, rate = fact(r"^Timing trace has (\d{1,15}) queries"), fact(rf"^[Tt]hroughput: ({_REAL}) qps")
+        spreads = (
+            _spread(text, "Latency", "Host [Ll]atency"),
+            _spread(text, "Enqueue Time"),
+            _spread(text, "GPU Compute Time", "GPU Compute"),
+        )
+        layers = joined_layers(_profile(lines, skipped), _placed(text))
+    except ValueError as error:
+        raise MalformedError(f"it gives a time of {error}") from error
+    timing = (
+        Timing(int(count) if count else None, float(rate.replace(",", ".")) if rate else None, *spreads, True)
+        if rate or spreads[2].mean_ns
+        else None
+    )
+    if timing is None and not any(layer.total_ns is not None for layer in layers):
+        error_line = re.search(r"\[E\] (.{1,200})", raw)
+        why = error_line and f"it failed with {error_line[1]!r}"
+        raise UnusableTextError(
+            f"is a trtexec log without times: {why or 'it ends before any inference'}. Run it again."
+        )
+    batch = fact(r"^Batch: (\d{1,9})$") or fact(
+        r"^(?:Created input|Input) binding for .* with dimensions (\d{1,9})x\d"
+    )
+    loaded = fact(r"^Load engine: (.+)")  # its build options were not those that the log lists
+    name = loaded or fact(r"^Model: (.+)")
+    engine = Engine(
+        name=name and re.split(r"[\\/]", name)[-1],
+        batch=int(batch) if batch else None,
+        precision=None if loaded else fact(r"^Precision: (FP32\S*)$"),
+        wants_dla=bool(fact(r"^DLACore: (\d)")),
+        timing=timing,
+        layers=layers,
+    )
+    gpu, major, sms = (
+        fact(r"^Selected Device: (.+)"),
+        fact(r"^Compute Capability: (\d\d?\.\d)"),
+        fact(r"^SMs: (\d{1,5})$"),
+    )
+    device = Device(0, gpu or "", sm_count=int(sms) if sms else None)
+    device = replace(device, compute_major=int(major[:-2]), compute_minor=int(major[-1])) if major else device
+    replayed = bool(
+        re.search(r"^==PROF== Profiling|==\d+== Some kernel\(s\) will be replayed", text, re.MULTILINE)
+    )
+    said = "trtexec ran under a profiler that replays kernels, so these times are not real. Run it alone."
+    notices = [Notice("collected-metrics", said)] * replayed + unread(skipped)
+    return Trace(engine=engine, devices=[device] if gpu else [], collected_metrics=replayed, notices=notices)
