@@ -6,7 +6,7 @@ LABELS_PX, RULER_PX = 150, 38
 class Viewer:
     def __init__(self, page):
         self.page = page
-        page.wait_for_selector("canvas[data-drawn]")
+        page.wait_for_selector("canvas[data-drawn], main:not(:has(canvas))")
         self.canvas = page.locator("canvas[data-drawn]").first
         self.panel, self.event = page.get_by_role("tabpanel"), page.get_by_label("Event statistics")
 

@@ -32,6 +32,10 @@ function divider(above: HTMLElement): HTMLElement {
 async function start(root: HTMLElement): Promise<void> {
   const app = new App(await load());
   const top = header(app); // first, since it sets the theme that the canvases read
+  if (!app.runs.some((run) => run.data.length)) {
+    fill(root, top, h("main", {}, h("div", { class: "middle" }, tabs(app))));
+    return;
+  }
   const timelines = h(
     "div",
     { class: "timelines" },

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.analysis.run import Run, Selection
-from gpuwhy.model.arrays import Floats, Ints, no_ints, pick
+from gpuwhy.model.arrays import FOREVER, NEVER, Floats, Ints, no_ints, pick
 from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.insights import Board, ProcessMemory
 from gpuwhy.model.report import Window
@@ -18,13 +18,10 @@ MIN_GROWTH_SAMPLES = 5
 
 def series(run: Run, gauge: Gauge, window: Window | None = None) -> tuple[Ints, Floats]:
     """The samples in a window. Where it is shorter than their period, the one that ends it."""
-    counters = run.trace.counters
-    rows = run.counter_rows.get(gauge.value, no_ints())
-    if window is not None:
-        low, high = np.searchsorted(counters.start[rows], [window.start_ns, window.end_ns + 1])
-        near = low == high and 0 < low < len(rows)
-        rows = rows[low : high + near]
-    return counters.start[rows], counters.value[rows]
+    time, values = run.series.get(gauge.value, (no_ints(), np.empty(0)))
+    low, high = np.searchsorted(time, [window.start_ns, window.end_ns + 1]) if window else (0, len(time))
+    high += low == high and 0 < low < len(time)
+    return time[low:high], values[low:high]
 
 
 def at_times(run: Run, gauge: Gauge, times: Ints) -> Floats:
@@ -49,7 +46,8 @@ def _bandwidth(run: Run, window: Window) -> tuple[float | None, float | None]:
         load / 100 * at_times(run, Gauge.MEMORY_CLOCK, time) * 1e6 * ((facts and facts.bus_bytes) or np.nan)
     )
     known = ~np.isnan(traffic)
-    inside = known & np.isin(time, series(run, Gauge.MEMORY, window)[0])
+    chosen = series(run, Gauge.MEMORY, window)[0]
+    inside = known & (time >= chosen.min(initial=FOREVER)) & (time <= chosen.max(initial=NEVER))
     if not inside.any():
         return None, None
     idle = float(np.quantile(traffic[known], IDLE_QUANTILE))

@@ -201,9 +201,12 @@ class _Timeline:
         )
         of_work = pick(nesting.nearest(is_layer), self.around_work)
         run_of_work = pick(nesting.nearest(is_run), self.around_work)
-        # Runs with the same layers are one engine's.
-        mixed = (ranges.name[layers].astype(np.int64) + 1) ** 2 % 1_000_003
-        kinds, engine = factorize(sum_by(nesting.parent[layers], mixed, len(ranges))[runs])
+        # Runs that begin and end with the same layers are one engine's. A first run has some more between.
+        first, last = (
+            sign * max_by(nesting.parent[layers], sign * layers, len(ranges))[runs] for sign in (-1, 1)
+        )
+        names = [pick(ranges.name, np.where(last < 0, -1, each)).astype(np.int64) for each in (first, last)]
+        kinds, engine = factorize(names[0] << 32 | names[1])
         engine_of = np.full(len(ranges), -1, np.int32)
         engine_of[runs], done = engine, self._done(run_of_work)
         members = dict(groups(engine_of[nesting.parent[layers]]))

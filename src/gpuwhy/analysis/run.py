@@ -12,7 +12,7 @@ from gpuwhy.analysis.iterations import Iterations, find_iterations
 from gpuwhy.analysis.nesting import Nesting
 from gpuwhy.analysis.partition import Partition, partition
 from gpuwhy.analysis.waits import Waits
-from gpuwhy.model.arrays import Ints, Mask, groups, pick
+from gpuwhy.model.arrays import Floats, Ints, Mask, groups, pick
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import BUSY_LABELS, HostShare, Window
@@ -105,8 +105,13 @@ class Run:
         return Waits(self.activity, self.iterations)
 
     @cached_property
-    def counter_rows(self) -> dict[str, Ints]:
-        return {self.names[name]: rows for name, rows in groups(self.trace.counters.name)}
+    def series(self) -> dict[str, tuple[Ints, Floats]]:
+        """Each counter's times and values."""
+        counters = self.trace.counters
+        return {
+            self.names[name]: (counters.start[rows], counters.value[rows])
+            for name, rows in groups(counters.name)
+        }
 
     @cached_property
     def range_gpu_ns(self) -> Ints:

@@ -122,11 +122,16 @@ def marks(selection: Selection) -> list[Mark]:
 
 
 def counters(selection: Selection) -> list[CounterSummary]:
-    table, value = selection.run.trace.counters, pl.col("value")
-    rows = (table.start >= selection.window.start_ns) & (table.start <= selection.window.end_ns)
-    statistics = {"samples": pl.len(), "mean": value.mean(), "max": value.max()}
-    found = _grouped(selection.run, rows, {"name": table.name}, {"value": table.value}, **statistics)
-    return [CounterSummary(**row) for row in found]
+    window, found = selection.window, []
+    for name, (time, values) in selection.run.series.items():
+        low, high = np.searchsorted(time, [window.start_ns, window.end_ns + 1]).tolist()
+        if high > low:
+            found.append(
+                CounterSummary(
+                    name, high - low, float(values[low:high].mean()), float(values[low:high].max())
+                )
+            )
+    return sorted(found, key=lambda row: (-row.samples, row.name))
 
 
 def threads(selection: Selection) -> list[ThreadSummary]:

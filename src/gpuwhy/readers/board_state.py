@@ -30,7 +30,7 @@ def board(settings: Settings, log: bytes) -> Trace:
         gpu_max_mhz=int(gpu[2]) / 1e6 if gpu else None,
         memory_max_mhz=int(memory[2]) / 1e6 if memory else None,
     )
-    trace = tegrastats.read(lines.decoded(log)) or Trace()
+    trace = tegrastats.read([lines.decoded(log)]) or Trace()
     return replace(trace, board=completed(facts, trace.board or facts))
 
 

@@ -95,11 +95,7 @@ def _read(path: Path, name: str, progress: Callable[[str], None]) -> tuple[Trace
             raise ForeignFileError(f"{name} is not a capture in a known format. {_WHAT_IS_READ}")
         if _JSON.match(head) and not trtexec.JSON_SIGN.match(head):
             return _read_json(file, name), kineto.FORMAT
-        text = paste.text_of(file)
-    bare = re.sub(r"\A\s*(```|~~~)\w*|(```|~~~)\s*\Z", "", text) if text[:100].lstrip()[:1] in "`~" else text
-    if trtexec.JSON_SIGN.match(bare[:4096].encode()):
-        return trtexec.read_json(bare), trtexec.FORMAT
-    return paste.read(text)
+        return paste.read_file(file)
 
 
 def _copied(file: IO[bytes], folder: Path) -> Path:

@@ -87,7 +87,7 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
     return {
         "report": replace(report, ranges=[], call_tree=[], os_calls=[], library_calls=[]),
         "savings": [saving_in_words(finding, noun) for finding in report.findings],
-        "overview": _blocks(report_page.overview(report)),
+        "overview": _blocks((report_page.overview if view.window.length_ns else report_page.in_full)(report)),
         "networks": _blocks(insights.networks(report)),
         "origin": str(origin),
         "length": view.window.length_ns,

@@ -23,14 +23,21 @@ function tabsOf(app: App): Tab[] {
   const tables = (["kernels", "calls", "transfers", "ranges"] as const).map(
     (id): Tab => ({ id, title: capitalised(id), content: () => table(app, id), follows }),
   );
-  return [
+  const report = { id: "report", title: "Report", content: () => [page(app.run.data.overview)] };
+  const always: Tab[] = [
     ...(comparison ? [{ id: "compare", title: "Comparison", content: () => [page(comparison)] }] : []),
     { id: "diagnostics", title: "Diagnostics", content: diagnostics },
+  ];
+  const network: Tab = { id: "layers", title: "Layers", content: layers, follows: "selection" };
+  if (!app.runs.some((run) => run.data.length))
+    return app.run.data.report.layers ? [network, ...always, report] : [report, ...always];
+  return [
+    ...always,
     { id: "tree", title: "Call tree", content: callTree, follows },
     ...tables,
     { id: "code", title: "Code", content: codePane, follows },
-    { id: "layers", title: "Layers", content: layers, follows: "selection" },
-    { id: "report", title: "Report", content: () => [page(app.run.data.overview)] },
+    network,
+    report,
   ];
 }
 

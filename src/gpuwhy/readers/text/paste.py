@@ -1,7 +1,9 @@
 """Read whatever a text holds, among any other output."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import IO
 
 from gpuwhy.model.canonical import merged
@@ -13,6 +15,7 @@ from gpuwhy.readers.text import lines, metrics, summaries, tegrastats, traces, t
 from gpuwhy.readers.text.lines import UnusableTextError
 from gpuwhy.readers.text.tables import Table, find_tables, looks_like_a_row
 
+PIECE_BYTES = 8 << 20
 _TABLE_SIGNS = (
     "Time(%)",
     "Time (%)",
@@ -55,15 +58,6 @@ _UNKNOWN = (
 
 class UnknownTextError(UnusableTextError):
     """Nothing in it is from a profiler."""
-
-
-def text_of(file: IO[bytes]) -> str:
-    raw = file.read(lines.MAX_BYTES + 1)
-    if len(raw) > lines.MAX_BYTES:
-        raise UnusableTextError(
-            f"is text of over {lines.MAX_BYTES >> 30} GiB. Open the profiler's own capture instead."
-        )
-    return lines.decoded(raw)
 
 
 def _tool(table: Table) -> str:
@@ -120,7 +114,7 @@ def _of_tables(text: str) -> list[tuple[Trace, str]]:
     return parts
 
 
-def read(text: str) -> tuple[Trace, str]:
+def _read(text: str) -> tuple[Trace, str]:
     parts = (
         _of_tables(text)
         if any(sign in text for sign in _TABLE_SIGNS) or not tegrastats.SIGN.search(text)
@@ -132,10 +126,36 @@ def read(text: str) -> tuple[Trace, str]:
         except UnusableTextError:
             if not parts:
                 raise
-    if tegrastats.SIGN.search(text) and (board := tegrastats.read(text, is_alone=not parts)):
+    if tegrastats.SIGN.search(text) and (board := tegrastats.read([text], is_alone=not parts)):
         parts.append((board, tegrastats.FORMAT))
     if parts:
         return merged([trace for trace, _ in parts]), listed([name for _, name in parts])
     if cause := next((said for pattern, said in _CAUSES if re.search(pattern, text)), None):
         raise UnusableTextError(cause)
     raise UnknownTextError(_UNKNOWN)
+
+
+def _rest(file: IO[bytes], size: int) -> Iterator[bytes]:
+    while piece := file.read(PIECE_BYTES) + file.readline(lines.MAX_LINE):
+        if (size := size + len(piece)) > lines.MAX_BYTES:
+            raise UnusableTextError(
+                f"is text of over {lines.MAX_BYTES >> 30} GiB. Open the profiler's own capture, or a part."
+            )
+        yield piece
+
+
+def read_file(file: IO[bytes]) -> tuple[Trace, str]:
+    first = file.read(PIECE_BYTES) + file.readline(lines.MAX_LINE)
+    rest = _rest(file, len(first))
+    is_long_log = len(first) >= PIECE_BYTES and 2 * first.count(b" GR3D") > first.count(b"\n") > 0
+    if is_long_log and (board := tegrastats.read(map(lines.decoded, chain([first], rest)))):
+        return board, tegrastats.FORMAT
+    text = lines.decoded(b"".join([first, *rest]))
+    bare = (
+        text.strip().strip("`~").removeprefix("json")
+        if text[:100].lstrip().startswith(("```", "~~~"))
+        else text
+    )
+    if trtexec.JSON_SIGN.match(bare[:4096].encode()):
+        return trtexec.read_json(bare), trtexec.FORMAT
+    return _read(text)

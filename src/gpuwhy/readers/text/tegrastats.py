@@ -1,7 +1,10 @@
 """tegrastats logs, from the Nano to the Orin. Each line is one sample."""
 
 import re
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,8 +16,9 @@ from gpuwhy.readers.text.lines import SHOWN, unread
 
 FORMAT = "tegrastats"
 SIGN = re.compile(r"RAM \d+/\d+MB")
+AT_ONCE = 4
 MAX_CORES = 32
-SAMPLED_LINES = 200
+SAMPLED_LINES = 20
 # A board is known by its power rails. Each has the bytes that its memory moves in a cycle, and that clock's limit.
 _BOARDS: tuple[tuple[str, str, int, int | None], ...] = (
     (r"POM_5V_IN", "Jetson Nano", 16, 1600),
@@ -91,16 +95,10 @@ def _cores(lists: pl.Series) -> pl.DataFrame:
     )
 
 
-def _times(prefixes: pl.Series) -> tuple[np.ndarray, bool] | None:
+def _times(ours: pl.Series, dated: pl.Series) -> tuple[np.ndarray, bool] | None:
     """Nanoseconds since 1970, and whether they are in the board's own time zone."""
-    ours = prefixes.str.strip_chars().cast(pl.Int64, strict=False)
     if not ours.null_count() and 10**18 < ours.to_numpy().min() <= ours.to_numpy().max() < 2**62:
         return ours.to_numpy(), False
-    dated = (
-        prefixes.str.strip_chars()
-        .str.tail(19)
-        .str.to_datetime("%m-%d-%Y %H:%M:%S", time_unit="ms", strict=False)
-    )
     if dated.null_count():
         return None
     seconds = dated.dt.epoch("s").to_numpy()
@@ -130,35 +128,65 @@ def _facts(sample: str, lists: pl.Series) -> BoardFacts:
     )
 
 
-def read(text: str, is_alone: bool = True) -> Trace | None:
-    """With `is_alone`, every other line is counted as unread."""
-    lines = pl.DataFrame({"line": text.split("\n")}).with_row_index("number", 1)
-    if "\t" in text or "  " in text or not text.isascii():
-        lines = lines.with_columns(_LINE.str.replace_all(r"\s+", " "))
-    begin = _LINE.str.find("CPU [", literal=True) + 5
-    rest = _LINE.str.slice(begin, 16 * MAX_CORES)
+class _Piece(NamedTuple):
+    values: pl.DataFrame | None
+    facts: BoardFacts | None
+    unread: pl.DataFrame
+
+
+def _piece(text: str, first_line: int, is_alone: bool) -> _Piece:
+    lines = pl.DataFrame({"line": text.split("\n")}).with_row_index("number", first_line)
+    if "\t" in text or not text.isascii() or lines["line"].str.contains("  ", literal=True).any():
+        lines = lines.with_columns(_LINE.str.replace_all(r"\s+", " ").str.replace_all(r"[^ -~]", "?"))
+    rest = _LINE.str.slice(_LINE.str.find("CPU [", literal=True) + 5, 16 * MAX_CORES)
+    lines = lines.with_columns(cores=rest.str.head(rest.str.find("]", literal=True)))
     whole = pl.col("cores").str.contains(r"^[0-9%@,of]+$") & (
         _LINE.str.count_matches("CPU [", literal=True) == 1
     )
-    whole &= _until(_word_after("RAM "), "/").is_not_null() & _LINE.str.contains(r"GR3D\w* \d+%")
-    lines = lines.with_columns(cores=rest.str.head(rest.str.find("]", literal=True))).with_columns(
-        whole=whole.fill_null(False)
-    )
-    others = lines.filter(~pl.col("whole")).filter(~_LINE.str.contains(r"^\s*(```\w*|~~~)?\s*$"))
+    whole &= _LINE.str.contains(r"RAM [0-9]+/") & _LINE.str.contains(r"GR3D(_FREQ)? [0-9]+%")
+    lines = lines.with_columns(whole=whole.fill_null(False))
+    others = lines.filter(~pl.col("whole")).filter(~_LINE.str.contains(r"^ ?(```\w*|~~~)? ?$"))
     others = others if is_alone else others.filter(_LINE.str.contains(SIGN.pattern))
-    lines = lines.filter("whole")
-    if not lines.height:
-        return None
+    # A copy, so that the piece's text can be freed.
+    others = pl.DataFrame(others.select("number", _LINE.str.head(400)).to_dict(as_series=False))
+    if not (lines := lines.filter("whole")).height:
+        return _Piece(None, None, others)
     sample = "\n".join(lines["line"].gather_every(lines.height // SAMPLED_LINES + 1).str.head(4000))
-    gauges = {name.value: each for name, each in _gauges(sample).items()}
-    values = (
-        lines.lazy().select(prefix=_LINE.str.head(_LINE.str.find("RAM ", literal=True)), **gauges).collect()
+    prefix = _LINE.str.head(_LINE.str.find("RAM ", literal=True)).str.strip_chars()
+    columns = {name.value: each for name, each in _gauges(sample).items()} | {
+        "ours": prefix.cast(pl.Int64, strict=False),
+        "dated": prefix.str.tail(19).str.to_datetime("%m-%d-%Y %H:%M:%S", time_unit="ms", strict=False),
+    }
+    return _Piece(
+        lines.lazy().select(**columns).collect().hstack(_cores(lines["cores"])),
+        _facts(sample, lines["cores"]),
+        others,
     )
-    times, notices = (
-        _times(values.drop_in_place("prefix")),
-        unread(others.head(SHOWN).select("number", "line").rows(), others.height),
+
+
+def _pieces(texts: Iterable[str], is_alone: bool) -> list[_Piece]:
+    """A few at a time, so that the text is never held whole."""
+    started: list[Future[_Piece]] = []
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        line = 1
+        for text in texts:
+            started.append(pool.submit(_piece, text, line, is_alone))
+            line += text.count("\n")
+            started[max(len(started) - AT_ONCE, 0)].result()
+    return [each.result() for each in started]
+
+
+def read(texts: Iterable[str], is_alone: bool = True) -> Trace | None:
+    """Each text is whole lines. With `is_alone`, every line that is no sample is counted as unread."""
+    pieces = _pieces(texts, is_alone)
+    if (facts := next((each.facts for each in pieces if each.facts), None)) is None:
+        return None
+    values = pl.concat([each.values for each in pieces if each.values is not None], how="diagonal")
+    times = _times(values.drop_in_place("ours"), values.drop_in_place("dated"))
+    notices = unread(
+        (row for each in pieces for row in each.unread.head(SHOWN).rows()),
+        sum(each.unread.height for each in pieces),
     )
-    values = values.hstack(_cores(lines["cores"]))
     # Without root, tegrastats cannot read the memory controller, and prints 0%.
     if values[Gauge.MEMORY_CLOCK].null_count() == values.height and not values[Gauge.MEMORY].max():
         values = values.drop(Gauge.MEMORY)
@@ -173,7 +201,6 @@ def read(text: str, is_alone: bool = True) -> Trace | None:
         np.repeat(time - time[0], len(names)), np.tile(np.arange(len(names), dtype=np.int32), len(time)), grid
     )
     known = (grid > -200) & (grid < 1e12)
-    facts = _facts(sample, lines["cores"])
     return Trace(
         names=names,
         counters=counters if known.all() else counters.take(known),

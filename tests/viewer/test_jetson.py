@@ -1,0 +1,36 @@
+import gpuwhy
+from tests.findings.test_facts import LAYERS, engine, with_dla
+from tests.support import texts
+
+
+def test_a_layer_has_its_bar_and_leads_to_the_timeline(show, capture):
+    opened = capture(engine(LAYERS))
+    viewer = show(opened).tab("Layers")
+    assert [(row["Layer"], row["Total"]) for row in viewer.rows()] == opened.report().layers.select(
+        "name", "total_ns"
+    ).rows()
+    assert "GPU 4.00 ms" in viewer.panel.inner_text()
+    viewer.panel.locator("tbody tr").first.click()
+    assert viewer.selected == "conv"
+
+
+def test_accelerator_tasks_have_a_row_and_a_share(show, capture):
+    opened = capture(with_dla("Xavier", "tasks"))
+    viewer = show(opened, "iteration=-1")
+    assert viewer.time()["accelerator"] == opened.report().time["accelerator"]
+    assert "DLA 0" in viewer.find("DLA 0 task").facts()["On"]
+
+
+def test_a_boards_log_is_drawn(show, tmp_path):
+    (tmp_path / "board.log").write_text(texts.nano_line() * 20)
+    assert len(show(gpuwhy.open(tmp_path / "board.log")).pixels("--counter")) > 1000
+
+
+def test_without_a_timeline_the_page_is_the_tables(show, tmp_path):
+    (tmp_path / "trtexec.log").write_text(texts.trtexec_log())
+    (tmp_path / "stats.txt").write_text(texts.NSYS)
+    viewer = show(gpuwhy.open(tmp_path / "trtexec.log"))
+    assert [row["Layer"] for row in viewer.rows()] == ["conv 1", "pool"] and viewer.page.locator(
+        "canvas"
+    ).count() == 0
+    assert "cudaFree" in show(gpuwhy.open(tmp_path / "stats.txt")).panel.inner_text()
