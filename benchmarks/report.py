@@ -1,81 +1,134 @@
-"""Time a full report beside `nsys stats`, on one large capture made by repeating a small one.
+"""Time gpuwhy beside its peers, on large captures made by repeating small ones.
 
-python -m benchmarks.report SEED.sqlite [--kernels N] [--repeats N]
+python -m benchmarks.report SEED... [--kernels N...] [--repeats N] [--peers PYTHON]
+
+A seed is a Nsight Systems export, an nvprof database or a PyTorch trace. PYTHON has nsys-ai and
+holistictraceanalysis installed. nsys and nvprof are looked for as gpuwhy does.
 """
 
 import argparse
+import compileall
+import json
 import os
-import sqlite3
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
-import time
-from contextlib import closing
+from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.tiling import tile_sqlite
-from gpuwhy.readers.nsys_tool import find_nsys
+import gpuwhy
+from benchmarks.measure import FailedError, Result, measure
+from benchmarks.tiling import format_of, tile_kineto, tile_sqlite
+from gpuwhy_agent import tools
 
 _SUMMARIES = "cuda_api_sum,cuda_gpu_kern_sum,cuda_gpu_mem_time_sum,nvtx_sum"
-_WITHOUT_FINDINGS = """
-import sys, gpuwhy
-from gpuwhy.analysis.report import build
-print(gpuwhy.Report(build(gpuwhy.open(sys.argv[1])._run.everything, [])).to_json())
+_SCAN = {
+    "sqlite": """
+import sqlite3, sys
+database = sqlite3.connect(sys.argv[1])
+for (table,) in database.execute("SELECT name FROM sqlite_master WHERE sql LIKE '%TABLE% end %'").fetchall():
+    if "end" in [column[1] for column in database.execute(f"PRAGMA table_info({table})")]:
+        database.execute(f"SELECT max(end) FROM {table} NOT INDEXED").fetchone()
+""",
+    "text": """
+import sys
+with open(sys.argv[1], "rb") as file:
+    while piece := file.read(1 << 20):
+        piece.count(b"{")
+""",
+}
+_HTA = """
+import sys
+from hta.trace_analysis import TraceAnalysis
+analysis = TraceAnalysis(trace_dir=sys.argv[1])
+analysis.get_temporal_breakdown(visualize=False)
+analysis.get_gpu_kernel_breakdown(visualize=False)
+analysis.get_idle_time_breakdown(visualize=False)
 """
+_OURS = [sys.executable, "-m", "gpuwhy"]
+
+Command = tuple[str, list[str], dict[str, str]]
 
 
-def measure(command: list[str]) -> tuple[float, float]:
-    """Seconds, and the peak memory in GB of the largest process."""
-    with tempfile.TemporaryFile() as output:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=output)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        output.seek(0)
-        said = output.read()
-    if status or b"ERROR" in said or b"SKIPPED" in said:
-        sys.exit(f"{command[0]} failed: {said[-500:].decode(errors='replace')}")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+def commands(kind: str, capture: Path, peers: str | None) -> Iterator[Command]:
+    """In order: the later commands of gpuwhy find what the first left in the cache."""
+    path = str(capture)
+    yield "A bare scan", [sys.executable, "-c", _SCAN["text" if kind == "kineto" else "sqlite"], path], {}
+    yield "`gpuwhy report`, first", [*_OURS, "report", path], {}
+    yield "then `report --json`", [*_OURS, "report", path, "--json"], {}
+    yield "then `report --window last`", [*_OURS, "report", path, "--window", "last"], {}
+    yield "then `whatif --fix`", [*_OURS, "whatif", path, "--fix", "launch-bound"], {}
+    if kind == "nsys" and (nsys := tools.find_nsys()):
+        yield "`nsys stats`", [nsys[0], "stats", "--report", _SUMMARIES, path], {}
+    if kind == "nsys" and peers:
+        yield "`nsys-ai summary`", [str(Path(peers).with_name("nsys-ai")), "summary", path], {}
+    if kind == "nvprof" and (nvprof := tools.find("nvprof")):
+        yield "`nvprof -i`", [nvprof, "-i", path], {"LD_LIBRARY_PATH": str(Path(nvprof).parents[1] / "lib")}
+    if kind == "kineto" and peers:
+        yield "Holistic Trace Analysis", [peers, "-c", _HTA, str(capture.parent)], {}
+
+
+def one_round(kind: str, capture: Path, peers: str | None) -> dict[str, Result | None]:
+    results: dict[str, Result | None] = {}
+    with tempfile.TemporaryDirectory() as cache:
+        for name, command, env in commands(kind, capture, peers):
+            os.sync()  # so that no command pays for the writes of the one before
+            try:
+                results[name] = measure(command, {"GPUWHY_CACHE": cache} | env)
+            except FailedError as error:
+                results[name] = None
+                print(f"{name}: {error}", file=sys.stderr)
+    for left in set(capture.parent.iterdir()) - {capture}:  # the peers' caches
+        shutil.rmtree(left) if left.is_dir() else left.unlink()
+    return results
+
+
+def column(seed: Path, kernels: int, repeats: int, peers: str | None) -> dict[str, str]:
+    kind = format_of(seed)
+    with tempfile.TemporaryDirectory() as folder:
+        capture = Path(
+            folder, {"nsys": "tiled.sqlite", "nvprof": "tiled.nvvp", "kineto": "rank-0.json"}[kind]
+        )
+        (tile_kineto if kind == "kineto" else tile_sqlite)(seed, capture, kernels)
+        # In turns, so that a busy spell of the machine falls on all alike.
+        rounds = [one_round(kind, capture, peers) for _ in range(repeats)]
+        cells = {"File": f"{capture.stat().st_size / 1e9:.2f} GB"}
+    for name in rounds[0]:
+        done = sorted(filter(None, (each[name] for each in rounds)))
+        cells[name] = str(done[len(done) // 2]) if done else "failed"
+    return cells
+
+
+def small() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        capture = f"{folder}/demo.sqlite"
+        report = json.loads(subprocess.check_output([*_OURS, "demo", "--json", "--save", capture]))
+        kernels = sum(row["count"] for row in report["kernels"])
+        for title, words in (
+            ("`--help`", ["--help"]),
+            (f"A report on {kernels:,} kernels", ["report", capture]),
+        ):
+            print(
+                f"{title}: {sorted(measure([*_OURS, *words], {'GPUWHY_CACHE_GB': '0'}) for _ in range(9))[4]}"
+            )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "seed", type=Path, help="a Nsight Systems SQLite export with kernels, copies and NVTX ranges"
-    )
-    parser.add_argument("--kernels", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("seeds", type=Path, nargs="+")
+    parser.add_argument("--kernels", type=int, nargs="+", default=[100_000, 1_000_000, 10_000_000])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--peers", metavar="PYTHON")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        capture = Path(folder, "tiled.sqlite")
-        tile_sqlite(options.seed, capture, options.kernels)
-        with closing(sqlite3.connect(capture)) as database:
-            tables = ("CUPTI_ACTIVITY_KIND_KERNEL", "CUPTI_ACTIVITY_KIND_RUNTIME", "NVTX_EVENTS")
-            counts = [database.execute(f"SELECT count(*) FROM {table}").fetchone()[0] for table in tables]
-        print(
-            "{:,} kernels, {:,} calls, {:,} ranges,".format(*counts),
-            f"{capture.stat().st_size / 1e6:.0f} MB\n",
-        )
-        commands = {
-            "gpuwhy report --json": [sys.executable, "-m", "gpuwhy", "report", "--json", str(capture)],
-            "the same without findings": [sys.executable, "-c", _WITHOUT_FINDINGS, str(capture)],
-        }
-        for nsys in find_nsys()[:1]:
-            commands["nsys stats, four summaries"] = [
-                str(nsys),
-                "stats",
-                "--report",
-                _SUMMARIES,
-                str(capture),
-            ]
-        # In turns, so that a busy spell of the machine falls on all alike.
-        rounds = [[measure(command) for command in commands.values()] for _ in range(options.repeats)]
-    print("| Command | Median time | Range | Peak memory |\n| --- | ---: | ---: | ---: |")
-    for name, results in zip(commands, zip(*rounds, strict=True), strict=True):
-        seconds, memory = zip(*results, strict=True)
-        spread = f"{min(seconds):.1f} to {max(seconds):.1f} s"
-        print(f"| {name} | {statistics.median(seconds):.1f} s | {spread} | {max(memory):.2f} GB |")
+    compileall.compile_dir(Path(gpuwhy.__file__).parents[1], quiet=2, maxlevels=4)  # as installing does
+    small()
+    for seed in options.seeds:
+        columns = [column(seed, kernels, options.repeats, options.peers) for kernels in options.kernels]
+        print(f"\n| {seed.name} | {' | '.join(f'{n / 1e6:g} M kernels' for n in options.kernels)} |")
+        print("| --- |" + " ---: |" * len(columns))
+        for name in columns[0]:
+            print(f"| {name} | {' | '.join(each[name] for each in columns)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 The names in __all__ are the public interface; docs/python.md describes them. Every submodule is private.
 """
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from gpuwhy.model.errors import CaptureError, GpuwhyError
@@ -23,6 +24,7 @@ __all__ = [
     "profile",
     "range",
     "recording",
+    "report_ranks",
     "start",
     "stop",
     "view",
@@ -30,19 +32,19 @@ __all__ = [
 
 if TYPE_CHECKING:
     from gpuwhy.api import Capture, Comparison, Report, WhatIf, compare, explain, open
+    from gpuwhy.api.ranks import report_ranks
     from gpuwhy_agent.api import Recording, profile, range, recording, start, stop, view
+
+_HOMES = dict.fromkeys(
+    ("Recording", "profile", "range", "recording", "start", "stop", "view"), "gpuwhy_agent.api"
+)
+_HOMES["report_ranks"] = "gpuwhy.api.ranks"
 
 
 def __getattr__(name: str) -> Any:
     # Loaded on first use, so that `gpuwhy --help` does not wait for NumPy and Polars.
     if name in __all__:
-        from gpuwhy_agent import api as recorder
-
-        if name in recorder.__all__:
-            return getattr(recorder, name)
-        from gpuwhy import api
-
-        return getattr(api, name)
+        return getattr(importlib.import_module(_HOMES.get(name, "gpuwhy.api")), name)
     raise AttributeError(f"module 'gpuwhy' has no attribute {name!r}")
 
 

@@ -3,23 +3,23 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from gpuwhy.analysis import compare as comparing
 from gpuwhy.analysis import report as reporting
 from gpuwhy.analysis.run import Run
 from gpuwhy.api import exporting, viewing
+from gpuwhy.api.loading import Choices, Loaded, Result, load
 from gpuwhy.api.results import Comparison, Report, WhatIf
 from gpuwhy.files import atomic_output
 from gpuwhy.findings import catalogue, whatif
 from gpuwhy.findings.ranking import Diagnoser
-from gpuwhy.model.canonical import merged
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.readers.load import read
+from gpuwhy.model.report import Finding, ReportData
 from gpuwhy.source.index import SourceIndex
 from gpuwhy.source.tree import SourceTree
-from gpuwhy.viewer import page, payload, server
 from gpuwhy.writers import saved
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -28,23 +28,41 @@ PathLike: TypeAlias = str | os.PathLike[str]
 class Capture:
     """One recorded run. Get one from `gpuwhy.open`."""
 
-    def __init__(self, run: Run, folders: Sequence[Path], progress: Callable[[str], None]) -> None:
-        index = SourceIndex(SourceTree(run.trace.files, folders))
-        self._run, self._diagnoser, self._progress = run, Diagnoser(run, index), progress
-        self._inputs = [source.path for source in run.trace.sources]
+    def __init__(self, loaded: Loaded, folders: Sequence[Path]) -> None:
+        self._loaded, self._folders = loaded, folders
+        self._inputs = [source.path for source in loaded.sources]
+        self._tree = SourceTree(self._run.trace.files, folders) if folders else None
 
     def __repr__(self) -> str:
-        return f"<gpuwhy.Capture of {[source.path for source in self._run.trace.sources]}>"
+        return f"<gpuwhy.Capture of {self._inputs}>"
+
+    @property
+    def _run(self) -> Run:
+        return self._loaded.run
+
+    def _progress(self, text: str) -> None:
+        self._loaded.tell(text)
+
+    @cached_property
+    def _diagnoser(self) -> Diagnoser:
+        run = self._loaded.analysed()
+        return Diagnoser(run, SourceIndex(self._tree or SourceTree(run.trace.files, ())))
+
+    def _remembered(self, what: object, kind: type[Result], compute: Callable[[], Result]) -> Result:
+        """Findings name lines of the source folders, which the cache does not follow."""
+        return compute() if self._folders else self._loaded.remembered(what, kind, compute)
+
+    def _report(self, window: str | tuple[int, int]) -> ReportData:
+        selection = self._loaded.analysed().select(window)
+        self._progress("Pricing fixes, and making the tables")
+        return reporting.build(
+            selection, lambda: self._remembered("findings", list[Finding], lambda: self._diagnoser.findings)
+        )
 
     def report(self, window: str | tuple[int, int] = "all") -> Report:
         """The report for "all", "steady", "last", or (start_ns, end_ns). Findings are always the whole run's."""
-        self._progress("Finding iterations and waits")
-        selection = self._run.select(window)
-        self._run.partition(self._run.device)
-        self._progress("Pricing fixes")
-        findings = self._diagnoser.findings
-        self._progress("Making the tables")
-        return Report(reporting.build(selection, findings))
+        data = self._remembered(("report", window), ReportData, lambda: self._report(window))
+        return Report(replace(data, sources=self._loaded.sources))
 
     def whatif(
         self,
@@ -72,16 +90,23 @@ class Capture:
             write(self._run, self.report, partial)
 
     def _page_data(
-        self, against: "Capture | None", window: str | tuple[int, int] = "all"
+        self,
+        against: "Capture | None",
+        window: str | tuple[int, int] = "all",
+        job: dict[str, Any] | None = None,
     ) -> list[bytes | memoryview]:
+        from gpuwhy.viewer import payload
+
         captures = [self, against] if against else [self]
         self._progress("Laying out the timeline")
         runs = [viewing.view_of(each._diagnoser, each.report()._data, window) for each in captures]
         comparison = compare(self, against)._document() if against else None
-        return payload.pack(runs, comparison)
+        return payload.pack(runs, comparison, job)
 
     def view(self, output: PathLike | None = None, *, against: "Capture | None" = None) -> str:
         """Write the viewer as one HTML file, or else open it in a browser. Returns its path or address."""
+        from gpuwhy.viewer import page, server
+
         data = self._page_data(against)
         if output is None:
             return server.start(data, browser=True).url
@@ -101,11 +126,10 @@ def open(
     """Open a capture, or the captures of one run's processes or ranks."""
     if not paths:
         raise GpuwhyError("Name at least one capture to open.")
-    tell = progress or (lambda _: None)
-    once = {os.path.realpath(path): Path(path) for path in paths}
     folders = [Path(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
-    trace = merged([read(path, tell) for path in once.values()])
-    return Capture(Run(trace, device, iterations, iteration_range), folders, tell)
+    return Capture(
+        load(paths, Choices(device, iterations, iteration_range), progress or (lambda _: None)), folders
+    )
 
 
 def compare(
@@ -113,7 +137,7 @@ def compare(
 ) -> Comparison:
     """Compare two runs. `items` is how many items an iteration handles, before and after."""
     first, second = (each if isinstance(each, Capture) else open(each) for each in (before, after))
-    return Comparison(comparing.compare(first._run, second._run, items))
+    return Comparison(comparing.compare(first._loaded.analysed(), second._loaded.analysed(), items))
 
 
 def explain(finding_id: str) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from gpuwhy.analysis.run import Run
 from gpuwhy.api import viewing
 from gpuwhy.api.capture import Capture
+from gpuwhy.api.loading import Choices, Loaded
 from gpuwhy.files import atomic_output
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError
@@ -50,7 +51,7 @@ def store(packed: Path, output: Path, skip: int, progress: Callable[[str], None]
         _without_warmup(trace, skip) if skip else trace,
         sources=[Source(str(output), trace.sources[0].format)],
     )
-    capture = Capture(Run(trace), (), progress)
+    capture = Capture(Loaded([], Choices(), progress, Run(trace)), ())
     progress("Saving")
     with atomic_output(output) as partial:
         saved.write(replace(trace, files=viewing.used_files(capture._diagnoser)), partial)

@@ -9,7 +9,7 @@ from gpuwhy import __version__
 from gpuwhy.cli import recording_arguments
 
 TABLES = (
-    "findings waits calls_per_iteration host api kernels graphs transfers ranges marks "
+    "findings ranks waits calls_per_iteration host api kernels graphs transfers ranges marks "
     "library_calls os_calls "
     "call_tree networks layers kernel_metrics gpu_metrics threads"
 ).split()
@@ -91,6 +91,12 @@ def _add_source(command: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_workers(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("for a folder with a capture for each rank").add_argument
+    add("--jobs", type=int, metavar="N", help="analyse N ranks at once (default: one for each core)")
+    add("--cluster", metavar="ADDRESS", help="analyse them on the Dask cluster with this scheduler")
+
+
 def _add_report_options(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--window",
@@ -141,10 +147,9 @@ def parser() -> argparse.ArgumentParser:
     _add_report_options(demo)
 
     recording_arguments.add_commands(command)
-    _add_report_options(
-        with_captures("report", "say where the time went, why the CPU waited, and what to fix first")
-    )
-
+    report = with_captures("report", "say where the time went, why the CPU waited, and what to fix first")
+    _add_report_options(report)
+    _add_workers(report)
     whatif = with_captures("whatif", "estimate the time after a change, and show the critical path")
     whatif.add_argument(
         "--fix",
@@ -196,6 +201,7 @@ def parser() -> argparse.ArgumentParser:
     view.add_argument(
         "--window", type=_window, default="all", help="load only this part: steady, last, or START:END"
     )
+    _add_workers(view)
     view.add_argument("--port", type=int, default=0, help="serve on this port of 127.0.0.1 (default: any)")
     view.add_argument("--no-browser", action="store_true", help="only print the address")
 

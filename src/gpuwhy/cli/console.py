@@ -44,9 +44,32 @@ def progress() -> Iterator[Callable[[str], None]]:
 
 def open_capture(
     paths: Iterable[str | Path], options: Namespace, tell: Callable[[str], None]
-) -> gpuwhy.Capture:
+) -> "gpuwhy.Capture":
     choices = {name: getattr(options, name, None) for name in ("device", "iterations", "iteration_range")}
     return gpuwhy.open(*paths, source=getattr(options, "source", ()), progress=tell, **choices)
+
+
+def is_job(options: Namespace) -> bool:
+    """Whether the command names one folder, which may hold a capture for each rank."""
+    first = options.captures[0]
+    is_folder = len(options.captures) == 1 and (
+        Path(first).is_dir() or ("://" in first and not Path(first).exists())
+    )
+    if (options.cluster or options.jobs is not None) and not is_folder:
+        raise GpuwhyError(
+            "--cluster and --jobs are for one folder with a capture for each rank. Name that folder."
+        )
+    return is_folder and options.device is None
+
+
+def job_report(
+    options: Namespace, window: str | tuple[int, int], tell: Callable[[str], None]
+) -> "gpuwhy.Report":
+    given = {
+        name: getattr(options, name)
+        for name in ("cluster", "jobs", "iterations", "iteration_range", "source")
+    }
+    return gpuwhy.report_ranks(options.captures[0], window=window, progress=tell, **given)
 
 
 def as_text(document: Document, to_file: bool = False) -> str:

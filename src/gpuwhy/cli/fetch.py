@@ -53,7 +53,7 @@ def receive(request: Request, options: Namespace) -> int:
     if isinstance(capture, GpuwhyError):
         raise capture
     with console.progress() as tell:
-        capture._progress = tell
+        capture._loaded.tell = tell
         report = capture.report()
     console.show(report, Namespace(json=options.json, markdown=False, output=None), ())
     if any(notice.id == "no-cuda" for notice in report._data.notices):

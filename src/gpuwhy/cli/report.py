@@ -25,11 +25,19 @@ def show(report: Report, options: Namespace, inputs: Iterable[str], closing: Doc
 
 def run(options: Namespace) -> int:
     with console.progress() as tell:
-        report = console.open_capture(options.captures, options, tell).report(options.window)
+        if console.is_job(options):
+            report = console.job_report(options, options.window, tell)
+        else:
+            report = console.open_capture(options.captures, options, tell).report(options.window)
     hint: Document = [
         Heading(
             "More", "--full for every table; `gpuwhy explain ID` and `gpuwhy whatif --fix ID` for a finding"
         )
     ]
-    show(report, options, options.captures, [] if options.markdown else hint)
+    inputs = [
+        *options.captures,
+        *(each.path for each in report._data.ranks),
+        *(each.path for each in report._data.failed_ranks),
+    ]
+    show(report, options, inputs, [] if options.markdown else hint)
     return 0

@@ -3,24 +3,44 @@
 import sys
 import time
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import suppress
 
+from gpuwhy.api.capture import Capture
+from gpuwhy.api.loading import Choices, load
+from gpuwhy.api.pages import RankPages
 from gpuwhy.cli import console
 from gpuwhy.files import atomic_output
 from gpuwhy.viewer import page, server
 
 
+def _of_captures(
+    options: Namespace, choices: Choices, tell: Callable[[str], None]
+) -> tuple[list[bytes | memoryview], list[str]]:
+    capture = Capture(load(options.captures, choices, tell), options.source)
+    after = Capture(load([options.compare], choices, tell), options.source) if options.compare else None
+    return capture._page_data(after, options.window), capture._inputs + (after._inputs if after else [])
+
+
 def run(options: Namespace) -> int:
+    part = None if isinstance(options.window, str) else options.window
+    choices, of_rank = Choices(options.device, options.iterations, options.iteration_range, part), None
     with console.progress() as tell:
-        capture = console.open_capture(options.captures, options, tell)
-        after = console.open_capture([options.compare], options, tell) if options.compare else None
-        data = capture._page_data(after, options.window)
-        if options.output:
-            with atomic_output(options.output, capture._inputs + (after._inputs if after else [])) as partial:
-                page.write(data, partial)
-            return 0
-    del capture, after
-    serving = server.start(data, options.port, not options.no_browser)
+        job = (
+            console.job_report(options, "all", tell)._data
+            if console.is_job(options) and not options.compare
+            else None
+        )
+        if job and job.ranks:
+            of_rank = RankPages(job, choices, options.source, options.window, not options.output).data
+            data, inputs = of_rank(None, tell), [each.path for each in job.ranks]
+        else:
+            data, inputs = _of_captures(options, choices, tell)
+    if options.output:
+        with atomic_output(options.output, inputs) as partial:
+            page.write(data, partial)
+        return 0
+    serving = server.start(data, options.port, not options.no_browser, of_rank)
     console.write(serving.url + "\n")
     print("Serving the viewer at that address. Ctrl-C stops it.", file=sys.stderr)
     with suppress(KeyboardInterrupt):

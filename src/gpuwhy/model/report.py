@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from gpuwhy.model.insights import Board, KernelMetrics, Layer, Network, ProcessMemory
+from gpuwhy.model.ranks import Failure, Rank
 from gpuwhy.model.trace import Notice, RunFacts, Source
 
 FORMAT_VERSION = 1
@@ -330,3 +331,6 @@ class ReportData:
     kernel_metrics: list[KernelMetrics] = field(default_factory=list)
     board: Board | None = None
     memory: ProcessMemory | None = None
+    ranks: list[Rank] = field(default_factory=list)
+    shown_rank: int | None = None
+    failed_ranks: list[Failure] = field(default_factory=list)

@@ -50,7 +50,12 @@ class Database:
     def __init__(self, uri: str, connection: sqlite3.Connection, pool: ThreadPoolExecutor) -> None:
         self._uri, self._connection, self._pool = uri, connection, pool
         plain = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
+        self._part: tuple[int, int] | None = None
         self.tables = {name for (name,) in plain}
+
+    def keep_only(self, start_ns: int, end_ns: int) -> None:
+        """From now on, scans pass over the spans that lie outside this stretch."""
+        self._part = (int(np.clip(start_ns, -(2**62), 2**62)), int(np.clip(end_ns, -(2**62), 2**62)))
 
     def columns(self, table: str) -> set[str]:
         if table not in self.tables:
@@ -76,6 +81,8 @@ class Database:
         or -1, and the result is the pair of both. Text is read that way too: it need not be valid UTF-8.
         """
         present = self.columns(table)
+        if self._part and {"start", "end"} <= present:
+            where = f'({where}) AND start <= {self._part[1]} AND ("end" IS NULL OR "end" >= {self._part[0]})'
         # ADBC takes each column's type from its first rows, so every value is cast.
         chosen = [f'CAST("{name}" AS INTEGER) AS "{name}"' for name in defaults if name in present]
         if blob in present:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeAlias
 
 from gpuwhy.files import scratch_folder
 from gpuwhy.model.errors import CaptureError
@@ -22,6 +22,7 @@ from gpuwhy.readers.text.lines import UnusableTextError, is_text
 
 _WHAT_IS_READ = "gpuwhy reads Nsight Systems, nvprof, PyTorch, Nsight Compute, trtexec and tegrastats."
 STANDARD_INPUT = "-"
+Part: TypeAlias = tuple[int, int] | None
 _FOREIGN = (
     (
         rb"\s*(<\?xml[^>]*>\s*)?<session",
@@ -42,8 +43,10 @@ class ForeignFileError(CaptureError):
     """The file is not from any profiler."""
 
 
-def read(path: Path, progress: Callable[[str], None] = lambda _: None, name: str | None = None) -> Trace:
-    """`name` is what messages call the file, if that is not its path."""
+def read(
+    path: Path, progress: Callable[[str], None] = lambda _: None, name: str | None = None, part: Part = None
+) -> Trace:
+    """`name` is what messages call the file. Of a Nsight Systems capture, only `part` is read."""
     if str(path) == STANDARD_INPUT and name is None:
         with scratch_folder() as scratch:
             return read(_copied(sys.stdin.buffer, scratch), progress, "standard input")
@@ -54,7 +57,7 @@ def read(path: Path, progress: Callable[[str], None] = lambda _: None, name: str
             raise CaptureError(f"{name} is a folder. Name the captures in it, for instance with a wildcard.")
         if path.exists() and not path.is_file():
             raise CaptureError(f"{name} is not a regular file. Save the capture to a file, and open that.")
-        trace, format_name = _read(path, name, progress)
+        trace, format_name = _read(path, name, progress, part)
     except FileNotFoundError as error:
         raise CaptureError(f"{name} does not exist. Check the path.") from error
     except OSError as error:
@@ -76,7 +79,7 @@ def read(path: Path, progress: Callable[[str], None] = lambda _: None, name: str
     return replace(trace, sources=[Source(name, format_name)])
 
 
-def _read(path: Path, name: str, progress: Callable[[str], None]) -> tuple[Trace, str]:
+def _read(path: Path, name: str, progress: Callable[[str], None], part: Part) -> tuple[Trace, str]:
     with unpacked(path) as (file, transformed):
         head = file.peek(4096)
         if not head.strip():
@@ -86,9 +89,9 @@ def _read(path: Path, name: str, progress: Callable[[str], None]) -> tuple[Trace
         is_ours = saved.recognises(head) or recording.recognises(head)
         if head.startswith((database.MAGIC, ncu.MAGIC)) or nsys_tool.is_native(head) or is_ours:
             if not transformed:
-                return _read_binary(path, head, name, progress)
+                return _read_binary(path, head, name, progress, part)
             with scratch_folder() as scratch:
-                return _read_binary(_copied(file, scratch), head, name, progress)
+                return _read_binary(_copied(file, scratch), head, name, progress, part)
         if known := next((text for pattern, text in _FOREIGN if re.match(pattern, head, re.DOTALL)), None):
             raise CaptureError(f"{name} is {known}")
         if not is_text(head):
@@ -126,9 +129,11 @@ def _read_json(file: IO[bytes], name: str) -> Trace:
     return trace
 
 
-def _read_binary(path: Path, head: bytes, name: str, progress: Callable[[str], None]) -> tuple[Trace, str]:
+def _read_binary(
+    path: Path, head: bytes, name: str, progress: Callable[[str], None], part: Part
+) -> tuple[Trace, str]:
     if head.startswith(database.MAGIC):
-        return _read_database(path, name)
+        return _read_database(path, name, part)
     if head.startswith(ncu.MAGIC):
         return ncu.read(path, name), ncu.FORMAT
     if recording.recognises(head):
@@ -140,15 +145,16 @@ def _read_binary(path: Path, head: bytes, name: str, progress: Callable[[str], N
     if entry.exists():
         with suppress(MalformedError, CaptureError, OSError):  # a damaged entry is made again
             entry.touch()
-            return _read_database(entry, name)
+            return _read_database(entry, name, part)
     progress(f"Converting {Path(name).name} with nsys")
     nsys_tool.convert(path, name, entry)
-    return _read_database(entry, name)
+    return _read_database(entry, name, part)
 
 
-def _read_database(path: Path, name: str) -> tuple[Trace, str]:
+def _read_database(path: Path, name: str, part: Part) -> tuple[Trace, str]:
     with database.open_database(path) as opened:
-        for reader in (nsys, nvprof):
-            if reader.recognises(opened):
-                return reader.read(opened), reader.FORMAT
+        if nsys.recognises(opened):
+            return nsys.read(opened, part), nsys.FORMAT
+        if nvprof.recognises(opened):
+            return nvprof.read(opened), nvprof.FORMAT
     raise CaptureError(f"{name} is an SQLite database, but not from a profiler. {_WHAT_IS_READ}")

@@ -12,6 +12,7 @@ from gpuwhy.model.cuda import api_name
 from gpuwhy.model.trace import (
     Calls,
     Counters,
+    Notice,
     OverheadKind,
     Overheads,
     RangeKind,
@@ -21,6 +22,7 @@ from gpuwhy.model.trace import (
     Trace,
     WorkKind,
 )
+from gpuwhy.model.units import SECOND, duration
 from gpuwhy.readers import cupti, nsys_target, nsys_tegra
 from gpuwhy.readers.allocations import add_allocations
 from gpuwhy.readers.assemble import Assembler, Scopes, lookup
@@ -33,6 +35,7 @@ FORMAT = "Nsight Systems"
 _LIBRARIES = {"CUDNN_EVENTS": "cuDNN", "CUBLAS_EVENTS": "cuBLAS"}
 _LIBRARIES |= {"TRACE_PROCESS_EVENT_NVMEDIA": "NvMedia", "TEGRA_INTERNAL_API_CALLS": "Tegra"}
 _LIBRARIES |= {f"{PREFIX}OPENACC_{kind}": "OpenACC" for kind in ("DATA", "LAUNCH", "OTHER")}
+LEAD_NS = SECOND  # read before a part, for the calls that launched its work
 _METRICS = ("GPU_METRICS", "SOC_METRICS")
 _FREED, _PINNED = 1, 1  # of an allocation record: its operation, and the last kind of host memory
 # NVTX event types. The second of each pair comes from an imported NVTXT file.
@@ -77,11 +80,16 @@ def _start_scans(database: Database) -> dict[str, Future[Any]]:
     }
 
 
-def read(database: Database) -> Trace:
+def read(database: Database, part: tuple[int, int] | None = None) -> Trace:
+    if part:
+        database.keep_only(part[0] - LEAD_NS, part[1])
     scans = _start_scans(database)
     strings = database.strings("StringIds", "id")
     out = Assembler()
     nsys_target.describe(database, strings, out)
+    if part:
+        text = f"Only the events from {duration(part[0] - LEAD_NS)} to {duration(part[1])} were read."
+        out.notices.append(Notice("part", text))
 
     def rows(key: str) -> Any:
         return scans.pop(key).result()

@@ -1,22 +1,17 @@
 """Find an installed nsys, and have it convert its own formats to SQLite in the cache."""
 
-import hashlib
 import re
 import shutil
 import subprocess
-import time
-from contextlib import suppress
 from pathlib import Path
 
+from gpuwhy.cache import store
 from gpuwhy.files import cache_folder, scratch_folder
 from gpuwhy.model.errors import CaptureError
 from gpuwhy_agent import AgentError
 from gpuwhy_agent import tools as installed
 
 REPORT_MAGIC = b"NVIDIA Tegra Profiler Report"
-MAX_CACHE_BYTES = 20 << 30
-STALE_SCRATCH_S = 24 * 3600
-
 _STREAM = re.compile(rb"NVIDIA [A-Za-z ]+ Stream ([\d.@]*\d)?")
 _HOW_TO_GET = (
     "Install Nsight Systems (free, from developer.nvidia.com/nsight-systems) or conda-forge's "
@@ -94,27 +89,13 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
     )
 
 
-def _trim_cache(folder: Path, keep: Path) -> None:
-    """Drop the least recently used conversions, and what killed processes left behind."""
-    with suppress(OSError):  # another process may be trimming too
-        for scratch in folder.glob("scratch-*"):
-            if time.time() - scratch.stat().st_mtime > STALE_SCRATCH_S:
-                shutil.rmtree(scratch)
-        held = 0
-        for entry in sorted(folder.glob("nsys-*.sqlite"), key=lambda entry: -entry.stat().st_mtime):
-            held += entry.stat().st_size
-            if held > MAX_CACHE_BYTES and entry != keep:
-                entry.unlink()
-
-
 def cache_entry(path: Path) -> Path:
     """Where the SQLite export of this content belongs."""
-    with path.open("rb") as file:
-        return cache_folder() / f"nsys-{hashlib.file_digest(file, 'sha256').hexdigest()[:32]}.sqlite"
+    return cache_folder() / f"nsys-{store.content_key(path)}.sqlite"
 
 
 def convert(path: Path, name: str, entry: Path) -> None:
     """Export a .nsys-rep, .qdrep or .qdstrm to `entry`."""
     with scratch_folder() as scratch:
         _export(path, name, scratch).replace(entry)
-    _trim_cache(entry.parent, entry)
+    store.trim(entry)

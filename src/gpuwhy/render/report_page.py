@@ -5,7 +5,7 @@ from pathlib import PurePath
 from gpuwhy.model.cuda import CallKind, call_kind
 from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, ReportData
 from gpuwhy.model.units import clipped, counted, duration, listed, number, percent, short_kernel_name, size
-from gpuwhy.render import insights
+from gpuwhy.render import insights, ranks
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
 from gpuwhy.render.report_tables import TABLES, full_table, host_memory, places, saving_in_words
 
@@ -82,6 +82,7 @@ def _time(report: ReportData, everything: bool) -> Document:
     detail = f"{duration(whole)}{window}" + (
         "" if report.time_device is None else f" on GPU {report.time_device}"
     )
+    detail += "" if report.shown_rank is None else f" of rank {report.shown_rank}"
     columns = [Column(""), Column(""), Column("", is_text=True, optional=True), Column("", is_text=True)]
     blocks: Document = [Heading("Where the time went", detail), Table(columns, rows)]
     for device in report.devices[: None if everything else MAX_DEVICES] if len(report.devices) > 1 else ():
@@ -256,6 +257,7 @@ def overview(report: ReportData) -> Document:
     return [
         *_head(report),
         *_findings(report),
+        *ranks.overview(report),
         *_time(report, False),
         *loop,
         *_waits(report),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from gpuwhy.model.report import Finding, Location, RangeSummary, ReportData, Summary
 from gpuwhy.model.units import duration, number, percent, size
-from gpuwhy.render import insights
+from gpuwhy.render import insights, ranks
 from gpuwhy.render.document import Code, Column, Document, Heading, Item, Table, Text
 
 NAME = Column("name", is_text=True)
@@ -134,6 +134,7 @@ def _plain(titles: list[str], rows: list[list[str]]) -> Document:
 # For each table: its title, and its content.
 TABLES: dict[str, tuple[str, Callable[[ReportData], Document]]] = {
     "findings": ("Findings", _findings),
+    "ranks": ("Ranks", lambda r: ranks.table(r.ranks)),
     "waits": (
         "Waits",
         lambda r: [Item(w.api, f"{duration(w.total_ns)} in {w.count:,}: {w.explanation}.") for w in r.waits],

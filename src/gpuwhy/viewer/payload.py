@@ -117,12 +117,15 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
     }
 
 
-def pack(views: list[View], comparison: Document | None) -> list[bytes | memoryview]:
+def pack(
+    views: list[View], comparison: Document | None, job: dict[str, Any] | None = None
+) -> list[bytes | memoryview]:
     arrays = _Arrays()
     header = msgspec.json.encode(
         {
             "runs": [_run(view, arrays) for view in views],
             "comparison": comparison and _blocks(comparison),
+            "job": job,
             "categories": [each.name.lower() for each in Category],
             "labels": LABELS,
             "busyLabels": list(BUSY_LABELS),

@@ -1,24 +1,27 @@
-"""Serve the page and its data, and nothing else, to this machine only. No request reaches the file system."""
+"""Serve the page and its data, and nothing else, to this machine only. No request names a file."""
 
+import re
 import secrets
 import threading
 import webbrowser
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Any
+from typing import Any, TypeAlias
 from urllib.parse import parse_qs
 
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.viewer import page
 
 _HOSTS = ("127.0.0.1", "localhost")
+OfRank: TypeAlias = Callable[[int], Sequence[bytes | memoryview]]
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, data: Sequence[bytes | memoryview], port: int) -> None:
+    def __init__(self, data: Sequence[bytes | memoryview], port: int, of_rank: OfRank | None) -> None:
         super().__init__((_HOSTS[0], port), _Handler)
+        self.of_rank, self.one_at_a_time = of_rank, threading.Lock()
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://{_HOSTS[0]}:{self.server_port}/?token={self.token}"
         self.routes = {
@@ -41,6 +44,12 @@ class _Handler(BaseHTTPRequestHandler):
             self._send(
                 HTTPStatus.FORBIDDEN, "text/plain", [b"Open the whole address that gpuwhy view printed."]
             )
+        elif path == "/data" and self.server.of_rank and (rank := re.search(r"\brank=(\d{1,9})\b", query)):
+            try:
+                with self.server.one_at_a_time:
+                    self._send(HTTPStatus.OK, "application/octet-stream", self.server.of_rank(int(rank[1])))
+            except GpuwhyError as error:
+                self._send(HTTPStatus.NOT_FOUND, "text/plain", [str(error).encode(errors="replace")])
         elif path in self.server.routes:
             self._send(HTTPStatus.OK, *self.server.routes[path])
         else:
@@ -62,10 +71,12 @@ class _Handler(BaseHTTPRequestHandler):
         """Requests hold the token, so they are not logged."""
 
 
-def start(data: Sequence[bytes | memoryview], port: int = 0, browser: bool = False) -> Server:
+def start(
+    data: Sequence[bytes | memoryview], port: int = 0, browser: bool = False, of_rank: OfRank | None = None
+) -> Server:
     """Serve in the background, until the process ends."""
     try:
-        server = Server(data, port)
+        server = Server(data, port, of_rank)
     except (OSError, OverflowError) as error:
         raise GpuwhyError(
             f"Cannot serve on port {port}: {error}. Choose another, or leave --port out."

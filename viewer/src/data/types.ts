@@ -155,7 +155,26 @@ export interface RunData {
   pathIsSampled: boolean;
 }
 
+export interface Rank {
+  rank: number;
+  path: string;
+  length_ns: number;
+  time: Record<string, number>;
+  iterations: number | null;
+  iteration_ns: number | null;
+  late_ns: number | null;
+}
+
+export interface Job {
+  verdict: string;
+  ranks: Rank[];
+  failures: { error: string }[];
+  shown: number;
+  canOpen: boolean;
+}
+
 export interface Payload {
+  job: Job | null;
   runs: RunData[];
   comparison: Block[] | null;
   categories: string[];

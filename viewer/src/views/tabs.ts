@@ -6,6 +6,7 @@ import { diagnostics } from "./diagnostics";
 import { page } from "./document";
 import { button, type Child, fill, h } from "./dom";
 import { layers } from "./layers";
+import { ranks } from "./ranks";
 import { table } from "./tables";
 import { callTree } from "./tree";
 
@@ -18,13 +19,14 @@ interface Tab {
 }
 
 function tabsOf(app: App): Tab[] {
-  const { comparison } = app.payload;
+  const { comparison, job } = app.payload;
   const follows = "selection and filters";
   const tables = (["kernels", "calls", "transfers", "ranges"] as const).map(
     (id): Tab => ({ id, title: capitalised(id), content: () => table(app, id), follows }),
   );
   const report = { id: "report", title: "Report", content: () => [page(app.run.data.overview)] };
   const always: Tab[] = [
+    ...(job ? [{ id: "ranks", title: "Ranks", content: () => ranks(job) }] : []),
     ...(comparison ? [{ id: "compare", title: "Comparison", content: () => [page(comparison)] }] : []),
     { id: "diagnostics", title: "Diagnostics", content: diagnostics },
   ];

@@ -1,0 +1,41 @@
+"""The viewer's data for what `gpuwhy view` names: captures, or one rank of a job."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpuwhy.api.capture import Capture
+from gpuwhy.api.loading import Choices, Loaded
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.report import ReportData
+from gpuwhy.readers.folder import on_disk
+
+
+@dataclass(frozen=True)
+class RankPages:
+    report: ReportData
+    choices: Choices
+    source: Sequence[Path]
+    window: str | tuple[int, int]
+    is_served: bool
+
+    def data(
+        self, number: int | None, tell: Callable[[str], None] = lambda _: None
+    ) -> list[bytes | memoryview]:
+        """One rank's timeline, with the heat map of all."""
+        report = self.report
+        number = report.shown_rank if number is None else number
+        path = next((each.path for each in report.ranks if each.rank == number), None)
+        if path is None:
+            raise GpuwhyError(f"There is no rank {number}.")
+        job = {
+            "verdict": report.verdict,
+            "ranks": report.ranks,
+            "failures": report.failed_ranks,
+            "shown": number,
+            "canOpen": self.is_served,
+        }
+        with on_disk(path) as local:
+            return Capture(Loaded([(local, path)], self.choices, tell), self.source)._page_data(
+                None, self.window, job
+            )

@@ -1,0 +1,112 @@
+"""Report on a folder with a capture for each rank. Each is analysed alone, and only small results travel."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from gpuwhy.analysis.rank_summary import RankSummary, summarise
+from gpuwhy.analysis.ranks import Job
+from gpuwhy.api.capture import Capture, PathLike
+from gpuwhy.api.capture import open as open_capture
+from gpuwhy.api.loading import Choices, Loaded
+from gpuwhy.api.results import Report
+from gpuwhy.api.workers import workers
+from gpuwhy.findings.job import job_report
+from gpuwhy.model.errors import CaptureError, GpuwhyError
+from gpuwhy.model.ranks import Failure
+from gpuwhy.model.report import ReportData
+from gpuwhy.readers import folder as folders
+from gpuwhy.readers.load import ForeignFileError
+
+_CAPTURE_SUFFIXES = (".json", ".gz", ".zst", ".sqlite", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".gpuwhy")
+
+
+class _Outcome(msgspec.Struct):
+    """With neither a summary nor an error, the file has no timeline."""
+
+    summary: RankSummary | None = None
+    report: ReportData | None = None
+    error: str | None = None
+    is_foreign: bool = False
+
+
+def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: list[Path], path: str) -> bytes:
+    """A rank's summary, or with a window its whole report. This is what workers run."""
+    try:
+        with folders.on_disk(path) as local:
+            loaded = Loaded([(local, path)], choices, lambda _: None)
+            if window is not None:
+                return msgspec.msgpack.encode(_Outcome(report=Capture(loaded, source).report(window)._data))
+            outcome = loaded.remembered(
+                "rank",
+                _Outcome,
+                lambda: _Outcome(summarise(loaded.run) if loaded.run.trace.has_events else None),
+            )
+    except ForeignFileError as error:
+        outcome = _Outcome(error=str(error), is_foreign=True)
+    except GpuwhyError as error:
+        outcome = _Outcome(error=str(error) if path in str(error) else f"{path}: {error}")
+    except MemoryError:
+        outcome = _Outcome(error=f"{path} needs more memory than its worker has. Use fewer --jobs.")
+    return msgspec.msgpack.encode(outcome)
+
+
+def _decoded(path: str, result: bytes | None) -> _Outcome:
+    died = _Outcome(error=f"{path} ended its worker, perhaps for lack of memory. Try it alone.")
+    return msgspec.msgpack.decode(result, type=_Outcome) if result else died
+
+
+def report_ranks(
+    folder: PathLike,
+    *,
+    cluster: str | None = None,
+    jobs: int | None = None,
+    window: str | tuple[int, int] = "all",
+    iterations: int | None = None,
+    iteration_range: str | None = None,
+    source: Sequence[PathLike] = (),
+    progress: Callable[[str], None] | None = None,
+) -> Report:
+    """Report on a folder, or an fsspec URL, with a capture for each rank. `cluster` is a Dask scheduler's address."""
+    tell, choices = progress or (lambda _: None), Choices(None, iterations, iteration_range)
+    paths = folders.files_in(str(folder) if folders.is_url(folder) else str(Path(folder).absolute()))
+    outcomes: dict[str, _Outcome] = {}
+    with workers(cluster, jobs) as run:
+        for path, result in run(partial(_analyse, choices, None, []), paths):
+            outcomes[path] = _decoded(path, result)
+            tell(f"Analysed {len(outcomes):,} of {len(paths):,} files")
+        found = {path: each.summary for path, each in outcomes.items() if each.summary}
+        # A file that is named like the ranks is a damaged one, whatever it holds.
+        suffixes = tuple({Path(path).suffix for path in found} & set(_CAPTURE_SUFFIXES))
+        failures = [
+            Failure(path, error)
+            for path in paths
+            if (error := outcomes[path].error)
+            and (
+                not outcomes[path].is_foreign or (path.endswith(suffixes) and " is JSON without" not in error)
+            )
+        ]
+        if not found and failures:
+            raise CaptureError(f"No capture in {folder} can be read. {failures[0].error}")
+        if len(found) + len(failures) < 2 and not folders.is_url(
+            folder
+        ):  # the parts of one run, such as trtexec's
+            return open_capture(
+                folder, iterations=iterations, iteration_range=iteration_range, source=source
+            ).report(window)
+        if not found:
+            raise CaptureError(f"{folder} holds no capture with a timeline. Check the address.")
+        job = Job(found)
+        tell("Pricing fixes")
+        (path, result), *_ = run(
+            partial(_analyse, choices, window, [Path(each).absolute() for each in source]),
+            [job.entries[job.focus][1]],
+        )
+    if (own := _decoded(path, result)).report is None:
+        raise GpuwhyError(own.error)
+    failed = {each.path for each in failures}
+    return Report(
+        job_report(job, own.report, failures, [p for p in paths if p not in found and p not in failed])
+    )

@@ -1,0 +1,1 @@
+"""What gpuwhy keeps between commands. It can be deleted at any time."""

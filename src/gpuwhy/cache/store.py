@@ -1,0 +1,129 @@
+"""Files in the cache, named by content. Each is written whole, checked when read, and dropped when old."""
+
+import os
+import shutil
+import struct
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import IO, Any
+
+import xxhash
+
+from gpuwhy.files import cache_folder
+from gpuwhy.model.errors import GpuwhyError
+
+DEFAULT_LIMIT_GB = 20
+STALE_S = 24 * 3600
+SETTLED_NS = 2 * 10**9  # a file's times can be this coarse, so a newer one may change again unseen
+_SEAL = struct.Struct("16s")
+_ENTRIES = ("nsys-*.sqlite", "*.entry")
+
+
+def limit_bytes() -> int:
+    given = os.environ.get("GPUWHY_CACHE_GB") or DEFAULT_LIMIT_GB
+    try:
+        return max(round(float(given) * 1e9), 0)
+    except (ValueError, OverflowError) as error:
+        raise GpuwhyError(
+            f"GPUWHY_CACHE_GB is {given!r}. Set it to a number of gigabytes, or unset it."
+        ) from error
+
+
+def _digest(file: IO[bytes], size: int) -> Any:
+    digest, buffer = xxhash.xxh3_128(), memoryview(bytearray(1 << 20))
+    while size > 0 and (count := file.readinto(buffer[:size])):  # type: ignore[attr-defined]
+        digest.update(buffer[:count])
+        size -= count
+    return digest
+
+
+@cache
+def _code_version() -> str:
+    """What an older or an edited gpuwhy worked out does not count."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return xxhash.xxh3_64_hexdigest(
+        repr([(each.name, each.stat().st_size, each.stat().st_mtime_ns) for each in files]).encode()
+    )
+
+
+def entry(*parts: object) -> Path:
+    return cache_folder() / f"{xxhash.xxh3_128_hexdigest(repr((_code_version(), parts)).encode())}.entry"
+
+
+def is_sound(path: Path) -> bool:
+    """Whether the entry is there, and as it was written. That counts as a use of it."""
+    try:
+        with path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size - _SEAL.size
+            sound = size >= 0 and _digest(file, size).digest() == file.read()
+        os.utime(path) if sound else path.unlink()
+    except OSError:
+        return False
+    return sound
+
+
+def read(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes()[: -_SEAL.size] if is_sound(path) else None
+    except OSError:
+        return None
+
+
+def write(path: Path, pieces: Iterable[bytes | memoryview]) -> None:
+    """A cache that cannot be written, as on a full disk, is only a slower one."""
+    partial, digest = path.with_name(f"{os.getpid()}-{os.urandom(4).hex()}.part"), xxhash.xxh3_128()
+    with suppress(OSError):
+        try:
+            with partial.open("xb") as file:
+                for piece in pieces:
+                    digest.update(piece)
+                    file.write(piece)
+                file.write(digest.digest())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def has_room(size: int) -> bool:
+    return size <= limit_bytes() // 2 and size < shutil.disk_usage(cache_folder()).free // 2
+
+
+def trim(keep: Path | None = None) -> None:
+    """Drop the least recently used entries, and what killed processes left behind."""
+    folder, found = cache_folder(), []
+    for path in (each for pattern in (*_ENTRIES, "scratch-*", "*.part") for each in folder.glob(pattern)):
+        with suppress(OSError):  # another process may be trimming too
+            status = path.stat()
+            if any(map(path.match, _ENTRIES)):
+                found.append((status.st_mtime, max(status.st_size, 4096), path))
+            elif time.time() - status.st_mtime > STALE_S:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+    held, limit = 0, limit_bytes()
+    for _, size, path in sorted(found, reverse=True):
+        if (held := held + size) > limit and path != keep:
+            with suppress(OSError):
+                path.unlink()
+
+
+def _identity(path: Path) -> Path:
+    status = path.stat()
+    return entry(
+        "identity", status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    )
+
+
+def content_key(path: Path) -> str:
+    """A digest of the file's bytes. It is remembered while the file stays as it is."""
+    note = _identity(path)
+    if known := read(note):
+        return known.decode()
+    with path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        is_settled = time.time_ns() - status.st_ctime_ns > SETTLED_NS
+        key: str = _digest(file, status.st_size).hexdigest()
+    if is_settled and _identity(path) == note and limit_bytes():
+        write(note, [key.encode()])
+    return key

@@ -1,0 +1,78 @@
+import type { Job, Rank } from "../data/types";
+import { duration, percent } from "../format";
+import { type Child, fill, h } from "./dom";
+
+interface Measure {
+  title: string;
+  value: (rank: Rank) => number | null;
+  show: (value: number) => string;
+}
+
+const share = (title: string, label: string): Measure => ({
+  title,
+  value: (rank) => (label in rank.time ? rank.time[label] / (rank.length_ns || 1) : null),
+  show: percent,
+});
+
+const MEASURES: Measure[] = [
+  {
+    title: "Late at collectives, in each iteration",
+    value: (rank) => (rank.late_ns === null ? null : rank.late_ns / (rank.iterations ?? 1)),
+    show: duration,
+  },
+  share("Running kernels", "compute"),
+  share("Communication that nothing hides", "communication"),
+  share("Idle during host code", "host"),
+  { title: "Time of an iteration", value: (rank) => rank.iteration_ns, show: duration },
+];
+
+function cell(job: Job, rank: Rank, measure: Measure, most: number): HTMLElement {
+  const value = measure.value(rank);
+  const query = new URLSearchParams(location.search);
+  query.set("rank", `${rank.rank}`);
+  const text = `Rank ${rank.rank}: ${value === null ? "unknown" : measure.show(value)}`;
+  const element = h(
+    job.canOpen ? "a" : "span",
+    {
+      href: job.canOpen && `?${query}`,
+      title: `${text}\n${rank.path}`,
+      "aria-label": text,
+      "aria-current": rank.rank === job.shown,
+      "data-value": value,
+      class: value === null ? "unknown" : value > 0.6 * most && "hot",
+    },
+    `${rank.rank}`,
+  );
+  element.style.setProperty("--heat", `${(100 * (value ?? 0)) / (most || 1)}%`);
+  return element;
+}
+
+/** A heat map with a cell for each rank. */
+export function ranks(job: Job): Child[] {
+  const [map, scale] = [h("div", { class: "heat-map" }), h("span", { class: "quiet" })];
+  const options = MEASURES.map((measure) => h("option", {}, measure.title));
+  const chooser = h("select", { "aria-label": "Colour by" }, ...options);
+  const draw = () => {
+    const measure = MEASURES[chooser.selectedIndex];
+    const most = job.ranks.reduce((top, rank) => Math.max(top, measure.value(rank) ?? 0), 0);
+    const hint = job.canOpen
+      ? "Click a rank to open it."
+      : "This file holds one rank; gpuwhy view opens any.";
+    scale.textContent = `From 0 to ${measure.show(most)}. The timeline shows rank ${job.shown}. ${hint}`;
+    fill(map, ...job.ranks.map((rank) => cell(job, rank, measure, most)));
+  };
+  chooser.selectedIndex = job.ranks.some((rank) => rank.late_ns) ? 0 : 1;
+  chooser.onchange = draw;
+  draw();
+  const failures = job.failures.map((failure) => h("p", { class: "warning" }, `Left out: ${failure.error}`));
+  return [
+    h(
+      "div",
+      { class: "document" },
+      h("p", { class: "strong" }, job.verdict),
+      h("p", {}, chooser, " ", scale),
+      map,
+      ...failures,
+    ),
+  ];
+}
