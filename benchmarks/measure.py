@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from typing import NamedTuple
 
 
@@ -20,16 +19,27 @@ class FailedError(Exception):
     pass
 
 
+# A child's peak starts at its parent's size, so a small process starts the command.
+_LAUNCHER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("", status, time.perf_counter() - began, usage.ru_maxrss)
+"""
+
+
 def measure(command: list[str], env: dict[str, str] | None = None) -> Result:
     with tempfile.TemporaryFile() as output:
-        began = time.perf_counter()
-        process = subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=output, stderr=output, env=os.environ | (env or {})
+        subprocess.run(
+            [sys.executable, "-S", "-c", _LAUNCHER, *command],
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            env=os.environ | (env or {}),
+            check=True,
         )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
         output.seek(0)
-        said = output.read()
-    if status or b"ERROR:" in said or b"SKIPPED" in said:
+        said, status, seconds, peak = output.read().rsplit(b" ", 3)
+    if int(status) or b"ERROR:" in said or b"SKIPPED" in said:
         raise FailedError(f"{command[0]} failed: {said[-500:].decode(errors='replace')}")
-    return Result(seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9)
+    return Result(float(seconds), int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9)

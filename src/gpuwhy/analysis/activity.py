@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.model.arrays import FOREVER, Ints, Mask, expand, groups, pick, running_argmax, runs, sum_by
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, groups, pick, running_argmax, runs, sum_by
 from gpuwhy.model.cuda import CallKind, call_kind, is_communication
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import Window
@@ -15,7 +15,9 @@ from gpuwhy.model.trace import OverheadKind, RangeKind, Trace, WorkKind
 
 def per_name(trace: Trace, names: Ints, describe: Callable[[str], Any], dtype: type = np.bool_) -> Any:
     """`describe` of each row's name, run once for each distinct name."""
-    used = np.flatnonzero(np.bincount(names, minlength=len(trace.names)))
+    present = np.zeros(len(trace.names), np.bool_)
+    present[names] = True
+    used = np.flatnonzero(present)
     table: Any = np.zeros(len(trace.names), dtype)
     table[used] = [describe(trace.names[name]) for name in used.tolist()]
     return table[names]
@@ -25,12 +27,13 @@ class Activity:
     def __init__(self, trace: Trace) -> None:
         self.trace, self.calls, self.work = trace, trace.calls, trace.work
         self.kind: Ints = per_name(trace, self.calls.name, call_kind, np.int8)
+        self._kinds_present = np.bincount(self.kind, minlength=len(CallKind)) > 0
         self.thread_process = np.array([thread.process for thread in trace.threads], np.int32)
         self.stream_device = np.array([stream.device for stream in trace.streams], np.int32)
         self.stream_process = np.array([stream.process for stream in trace.streams], np.int32)
         self.calls_of_thread = dict(runs(self.calls.thread))
         self.outer = self._outer_calls()
-        self.is_outer: Mask = self.outer == np.arange(len(self.calls))
+        self.is_outer: Mask = self.outer == np.arange(len(self.calls), dtype=np.int32)
         self.launcher: Ints = pick(self.outer, self.work.call)  # for each work, its outer call or -1
         self.device: Ints = self.stream_device[self.work.stream]
         self.is_migration: Mask = self.work.kind == WorkKind.MIGRATION
@@ -51,14 +54,23 @@ class Activity:
         """The outer calls of these kinds."""
         wanted = np.zeros(len(CallKind), np.bool_)
         wanted[list(kinds)] = True
-        return wanted[self.kind] & self.is_outer
+        found = np.zeros(len(self.kind), np.bool_)
+        for kind in np.flatnonzero(wanted & self._kinds_present).tolist():
+            found |= self.kind == kind
+        return found & self.is_outer
 
     @cached_property
     def window(self) -> Window:
         ranges = self.trace.ranges
         closed = ~ranges.unclosed & (ranges.kind != RangeKind.MARK)
         spans = [(self.calls.start, self.calls.end), (self.work.start, self.work.end)]
-        spans.append((ranges.start[closed], ranges.end[closed]))
+        if closed.any():
+            spans.append(
+                (
+                    ranges.start.min(where=closed, initial=FOREVER, keepdims=True),
+                    ranges.end.max(where=closed, initial=NEVER, keepdims=True),
+                )
+            )
         spans = [(start, end) for start, end in spans if len(start)]
         if not spans:
             times = self.trace.counters.start

@@ -9,7 +9,18 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.analysis.activity import Activity, per_name
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, groups, no_ints, pick, running_argmax
+from gpuwhy.model.arrays import (
+    FOREVER,
+    NEVER,
+    Ints,
+    Mask,
+    expand,
+    groups,
+    no_ints,
+    pick,
+    rows_where,
+    running_argmax,
+)
 from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
 from gpuwhy.model.trace import Memory, OverheadKind, StreamKind
 from gpuwhy.model.units import MS, US
@@ -47,6 +58,8 @@ class _Queue:
 
     def ended_by(self, time: Ints, launched_before: Ints) -> Ints:
         """The last work to end by each time, of that launched early enough or with no known launch."""
+        if not len(time):
+            return no_ints()
         ends, rows = self._by_end
         at = np.searchsorted(ends, time, side="right") - 1
         issued = np.append(
@@ -79,12 +92,14 @@ class Blockers:
             self._prefetches()
             self._launches()
             self._spins()
+        self._queues.clear()
+        del self._end
 
     def _queue(self, process: int, device: int) -> _Queue:
         if (process, device) not in self._queues:
             activity = self.activity
             mine = (activity.stream_process == process) & ((activity.stream_device == device) | (device < 0))
-            rows = np.flatnonzero(mine[self.work.stream] & ~activity.is_migration)
+            rows = rows_where(mine[self.work.stream] & ~activity.is_migration)
             self._queues[process, device] = _Queue(activity, rows)
         return self._queues[process, device]
 

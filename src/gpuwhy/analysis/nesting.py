@@ -53,7 +53,7 @@ def family(name: str) -> str:
 
 def _enclosing(end: Ints) -> Ints:
     """For spans in order of start, the nearest earlier one that ends no sooner, or -1."""
-    parent = np.arange(-1, len(end) - 1)
+    parent = np.arange(-1, len(end) - 1, dtype=np.int32)
     parent[1:][end[1:] > np.maximum.accumulate(end)[:-1]] = -1
     padded = np.append(end, FOREVER)
     open_rows = np.flatnonzero(padded[parent] < end)
@@ -80,19 +80,17 @@ class Nesting:
 
     def _climb(self, rows: Ints, until: Ints) -> Ints:
         """From each range, the first one up its chain that lasts until then."""
-        end = self._padded_end
-        short = np.flatnonzero(end[rows] < until)
+        end = self.ranges.end
+        short = np.flatnonzero((end[rows] < until) & (rows >= 0))
         while len(short):
             rows[short] = self.parent[rows[short]]
-            short = short[end[rows[short]] < until[short]]
+            short = short[(end[rows[short]] < until[short]) & (rows[short] >= 0)]
         return rows
-
-    @cached_property
-    def _padded_end(self) -> Ints:
-        return np.append(self.ranges.end, FOREVER)
 
     def nearest(self, wanted: Mask) -> Ints:
         """For each range, itself or its nearest ancestor that is wanted, or -1."""
+        if wanted.all() or not wanted.any():
+            return np.where(wanted, np.arange(len(wanted), dtype=np.int32), np.int32(-1))
         found = np.append(np.where(wanted, np.arange(len(wanted), dtype=np.int32), self.parent), np.int32(-1))
         settled = np.append(wanted, True)
         unsettled = np.flatnonzero(~settled[found])
@@ -178,10 +176,12 @@ class Nesting:
         for thread, made in self.activity.calls_of_thread.items():
             for owner in {thread, self.works_for.get(thread, thread)}:
                 if part := self.ranges_of_thread.get(owner):
-                    low = np.searchsorted(calls.start[made], ranges.start[part]) + made.start
-                    spans.append(
-                        (part, low, np.searchsorted(calls.start[made], ranges.end[part]) + made.start)
+                    edges = (
+                        np.searchsorted(calls.start[made], each[part]) + made.start
+                        for each in (ranges.start, ranges.end)
                     )
+                    low, high = (each.astype(np.int32) for each in edges)
+                    spans.append((part, low, high))
         return spans
 
     def sum_of_calls(self, values: Any) -> Ints:

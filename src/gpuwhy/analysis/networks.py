@@ -1,6 +1,7 @@
 """Neural networks and their layers: from ranges, from a summary of ranges, or from trtexec."""
 
 import re
+import threading
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,6 +21,7 @@ from gpuwhy.model.units import share, short_kernel_name
 
 MAX_KERNELS = 5  # named for each layer
 MAX_ENGINES = 20
+_ONE_AT_A_TIME = threading.Lock()  # the findings and the tables ask at once
 _MODULE = "nn.Module: "
 
 
@@ -261,8 +263,9 @@ class _Timeline:
 
 def networks(selection: Selection) -> Networks:
     known = selection.run.networks_by_window
-    if selection.window not in known:
-        known[selection.window] = _networks(selection)
+    with _ONE_AT_A_TIME:
+        if selection.window not in known:
+            known[selection.window] = _networks(selection)
     return known[selection.window]
 
 

@@ -1,7 +1,5 @@
 """Gather the analysis of one window into a report."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from gpuwhy.analysis import tables
@@ -85,7 +83,7 @@ def _devices(selection: Selection) -> list[DeviceTime]:
     return found
 
 
-def build(selection: Selection, findings: Callable[[], list[Finding]]) -> ReportData:
+def build(selection: Selection, findings: list[Finding]) -> ReportData:
     run = selection.run
     trace, waits, ranges = run.trace, wait_table(selection), tables.ranges(selection)
     linked = bool((run.activity.launcher >= 0).any())
@@ -94,7 +92,7 @@ def build(selection: Selection, findings: Callable[[], list[Finding]]) -> Report
         sources=trace.sources,
         simulated=trace.simulated,
         verdict=verdict(selection, waits),
-        findings=findings(),
+        findings=findings,
         notices=notices(run),
         window=selection.window,
         # With no GPU work on record, a 0 for the busy labels would claim that there was none.

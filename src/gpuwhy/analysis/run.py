@@ -7,15 +7,17 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.analysis.activity import Activity
+from gpuwhy.analysis.blockers import Blockers
 from gpuwhy.analysis.host import host_breakdown
 from gpuwhy.analysis.iterations import Iterations, find_iterations
 from gpuwhy.analysis.nesting import Nesting
 from gpuwhy.analysis.partition import Partition, partition
 from gpuwhy.analysis.waits import Waits
-from gpuwhy.model.arrays import Floats, Ints, Mask, groups, pick
+from gpuwhy.model.arrays import Floats, Ints, Mask, groups, pick, sparse
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import BUSY_LABELS, HostShare, Window
+from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.trace import Trace
 
 # A few unnamed passes in a small corner of the run are a detail of it, not its main loop.
@@ -101,8 +103,12 @@ class Run:
         return found
 
     @cached_property
+    def blockers(self) -> Blockers:
+        return Blockers(self.activity)
+
+    @cached_property
     def waits(self) -> Waits:
-        return Waits(self.activity, self.iterations)
+        return Waits(self.blockers, self.iterations)
 
     @cached_property
     def series(self) -> dict[str, tuple[Ints, Floats]]:
@@ -120,7 +126,7 @@ class Run:
 
     @cached_property
     def range_waited_ns(self) -> Ints:
-        return self.nesting.sum_of_calls(self.waits.waited_ns)
+        return sparse(self.nesting.sum_of_calls(self.waits.waited_ns))
 
     @cached_property
     def startup(self) -> Intervals:
@@ -135,6 +141,12 @@ class Run:
             paid_ns >= STARTUP_PART * self.activity.window.length_ns
             and paid_ns > (working - self.startup).total
         )
+
+    def prepare(self) -> None:
+        """Work out what every command needs, on two threads."""
+        activity = self.activity
+        side_by_side(lambda: (self.nesting, self.iterations), lambda: (activity.window, self.blockers))
+        side_by_side(lambda: self.partition(self.device), lambda: (self.nesting.libraries, self.range_gpu_ns))
 
     def partition(self, device: int | None) -> Partition:
         if device not in self._partitions:

@@ -31,9 +31,12 @@ def launch_gaps_ns(selection: Selection) -> int:
     """Idle time that comes in small pieces between launches."""
     run, window = selection.run, selection.window
     idle = run.activity.busy[run.device or 0].gaps(window.start_ns, window.end_ns)
-    short = idle.where(idle.lengths < SHORT_GAP_NS)
+    long = idle.where(idle.lengths >= SHORT_GAP_NS)
     labels = run.partition(run.device).labels
-    return sum((labels[label] & short).total for label in ("host", "launch", "queued"))
+    return sum(
+        labels[label].within(window.start_ns, window.end_ns) - (labels[label] & long).total
+        for label in ("host", "launch", "queued")
+    )
 
 
 def between_faults(selection: Selection) -> Intervals:

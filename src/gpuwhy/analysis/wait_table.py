@@ -38,7 +38,8 @@ def awaited_work(run: Run, rows: Ints) -> list[Named]:
     for device, at in groups(waits.device[rows]):
         waiting = Intervals.of(run.calls.start[rows[at]], waits.released[rows[at]])
         ran = activity.work_of_device[device]
-        ran = ran[(work.start[ran] < waiting.end[-1]) & (work.end[ran] > waiting.start[0])]
+        ran = ran[: np.searchsorted(ran, np.searchsorted(work.start, waiting.end[-1]))]
+        ran = ran[work.end[ran] > waiting.start[0]]
         totals += sum_by(work.name[ran], waiting.covered(work.start[ran], work.end[ran]), len(totals))
     longest = np.argsort(-totals, kind="stable")[:NAMED_WORK].tolist()
     return [Named(run.names[name], int(totals[name])) for name in longest if totals[name]]

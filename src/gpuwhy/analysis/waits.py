@@ -4,11 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.analysis.activity import Activity
 from gpuwhy.analysis.blockers import LONG_NS, Blockers
 from gpuwhy.analysis.iterations import Iterations
 from gpuwhy.analysis.startup import startup_calls
-from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, pick
+from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, pick, sparse
 from gpuwhy.model.cuda import SYNCS, CallKind
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import OverheadKind
@@ -17,9 +16,9 @@ from gpuwhy.model.trace import OverheadKind
 class Waits:
     """Every array has a row for each call."""
 
-    def __init__(self, activity: Activity, iterations: Iterations | None) -> None:
-        self.activity = activity
-        self.blockers = blockers = Blockers(activity)
+    def __init__(self, blockers: Blockers, iterations: Iterations | None) -> None:
+        self.blockers = blockers
+        self.activity = activity = blockers.activity
         calls, work = activity.calls, activity.work
         self.released: Ints = np.clip(pick(work.end, blockers.of_call, NEVER), calls.start, calls.end)
         self.released[blockers.queue_full] = calls.end[blockers.queue_full]
@@ -49,20 +48,22 @@ class Waits:
         only_waits = activity.of_kind([*SYNCS, CallKind.POLL]) & ~self.is_startup
         self.unexplained_ns: Ints = np.where(only_waits, np.maximum(idle_ns - self.profiler_ns, 0), 0)
         self.own_ns: Ints = not_waiting_ns - self.unexplained_ns
+        self.profiler_ns, self.unexplained_ns = sparse(self.profiler_ns), sparse(self.unexplained_ns)
         self.blocking: Mask = blockers.blocking | self.is_startup
 
     def _for_accelerators(self) -> tuple[Ints, Ints]:
         """How long each blocking call waited while only an accelerator worked, and how much of that came last."""
         activity, calls = self.activity, self.activity.calls
-        whole, late = np.zeros((2, len(calls)), np.int64)
+        whole, late = (np.broadcast_to(np.int64(0), len(calls)),) * 2
         if len(activity.accelerating):
             alone = activity.accelerating - Intervals.union(activity.busy.values())
             syncs = activity.of_kind([*SYNCS, CallKind.POLL])
             # Any other call waits only until the work that it was blocked on has ended.
             late = alone.covered(self.released, calls.end) * syncs
             whole = alone.covered(calls.start, self.released) + late
-        return np.minimum(whole, calls.duration - self.waited_ns), late
+            whole = np.minimum(whole, calls.duration - self.waited_ns)
+        return whole, late
 
     @cached_property
     def startup_ns(self) -> Ints:
-        return np.where(self.is_startup, self.own_ns, 0)
+        return sparse(np.where(self.is_startup, self.own_ns, 0))

@@ -18,6 +18,7 @@ from gpuwhy.findings import catalogue, whatif
 from gpuwhy.findings.ranking import Diagnoser
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import Finding, ReportData
+from gpuwhy.model.threads import side_by_side
 from gpuwhy.source.index import SourceIndex
 from gpuwhy.source.tree import SourceTree
 from gpuwhy.writers import saved
@@ -55,9 +56,11 @@ class Capture:
     def _report(self, window: str | tuple[int, int]) -> ReportData:
         selection = self._loaded.analysed().select(window)
         self._progress("Pricing fixes, and making the tables")
-        return reporting.build(
-            selection, lambda: self._remembered("findings", list[Finding], lambda: self._diagnoser.findings)
+        findings, data = side_by_side(
+            lambda: self._remembered("findings", list[Finding], lambda: self._diagnoser.findings),
+            lambda: reporting.build(selection, []),
         )
+        return replace(data, findings=findings)
 
     def report(self, window: str | tuple[int, int] = "all") -> Report:
         """The report for "all", "steady", "last", or (start_ns, end_ns). Findings are always the whole run's."""

@@ -125,7 +125,7 @@ class Loaded:
         """The run, with the analysis that every command needs. That is stored while the command goes on."""
         run = self.run
         self.tell("Finding iterations and waits")
-        run.partition(run.device)
+        run.prepare()
         if self._keys and not self._is_stored:
             self._is_stored, pieces = True, snapshot.pack(run)
             if store.has_room(sum(map(len, pieces))):

@@ -59,7 +59,8 @@ def _verdict(job: Job, straggler: Finding | None) -> str:
     if job.members:
         return f"Of {ranks}, no single one holds the others up. {talk}"
     if any(each.collectives for each in job.summaries):
-        return f"The collectives of these {ranks} cannot be matched, so whether one holds the others up is unknown. {talk}"
+        unknown = "so whether one holds the others up is unknown"
+        return f"The collectives of these {ranks} cannot be matched, {unknown}. {talk}"
     return f"These {ranks} have no collectives on record, so whether one holds the others up is unknown."
 
 

@@ -39,6 +39,7 @@ def _estimated(finding: Finding, estimate: Estimate) -> Finding:
 class Diagnoser:
     def __init__(self, run: Run, index: SourceIndex) -> None:
         self.run, self.index = run, index
+        self._checked: dict[str, Diagnosis | None] = {}
         self.has_timing = run.device in run.activity.busy and not run.trace.collected_metrics
 
     @cached_property
@@ -53,14 +54,17 @@ class Diagnoser:
     def places(self) -> Places:
         return Places(self.run, self.index)
 
+    def diagnosis(self, rule_id: str) -> Diagnosis | None:
+        if rule_id not in self._checked:
+            rule = all_rules()[rule_id]
+            check = rule.check if self.scene.is_timed else rule.without_timeline
+            is_misled = rule.needs_real_times and self.run.trace.collected_metrics
+            self._checked[rule_id] = check(self.scene) if check and not is_misled else None
+        return self._checked[rule_id]
+
     @cached_property
     def diagnoses(self) -> dict[str, Diagnosis]:
-        rules = [
-            r for r in all_rules().values() if not (r.needs_real_times and self.run.trace.collected_metrics)
-        ]
-        checks = {rule.id: rule.check if self.scene.is_timed else rule.without_timeline for rule in rules}
-        found = {rule_id: check(self.scene) for rule_id, check in checks.items() if check}
-        return {rule_id: diagnosis for rule_id, diagnosis in found.items() if diagnosis}
+        return {rule_id: found for rule_id in all_rules() if (found := self.diagnosis(rule_id))}
 
     def _advice(self, rule: Rule) -> str:
         text = rule.fixes.get(self.scene.stack, rule.fixes["CUDA C++"])

@@ -10,7 +10,7 @@ from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.call_counts import iteration_noun
 from gpuwhy.analysis.networks import Networks, networks
 from gpuwhy.analysis.run import Run
-from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, median, pick, sum_by
+from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, median, pick, rows_where, sum_by
 from gpuwhy.model.cuda import CallKind
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import RangeKind, WorkKind
@@ -38,7 +38,7 @@ class Scene:
         )
         self.noun = iteration_noun(run)
         self.on_device: Mask = self.focus.work & (run.activity.device == run.device)
-        self.kernels: Ints = np.flatnonzero(
+        self.kernels: Ints = rows_where(
             self.on_device & run.activity.is_kernel & ~run.activity.is_communication
         )
 
@@ -94,7 +94,7 @@ class Scene:
 
     @cached_property
     def networks(self) -> Networks:
-        return networks(self.focus)
+        return networks(self.run.everything)
 
     @cached_property
     def kernel_ns(self) -> int:
@@ -156,7 +156,7 @@ class Scene:
 
     @cached_property
     def range_launches(self) -> Ints:
-        return self.run.nesting.sum_of_calls(self.activity.launches_kernel)
+        return self.run.nesting.sum_of_calls(self.activity.launches_kernel).astype(np.int32)
 
     @cached_property
     def stack(self) -> str:

@@ -128,7 +128,7 @@ def predict(
         _removal(run, each) for each in removed
     ]
     for rule in rules:
-        diagnosis = diagnoser.diagnoses.get(rule.id)
+        diagnosis = diagnoser.diagnosis(rule.id)
         if diagnosis and diagnosis.fix:
             fixes.append(diagnosis.fix)
         else:

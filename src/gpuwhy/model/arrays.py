@@ -1,5 +1,6 @@
 """Array operations that NumPy lacks, or does too slowly on millions of rows."""
 
+import mmap
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, TypeAlias
@@ -15,10 +16,31 @@ Mask: TypeAlias = NDArray[np.bool_]
 # Earlier and later than any time in a Trace, with room left for arithmetic.
 NEVER = np.int64(-(2**61))
 FOREVER = np.int64(2**61)
+SPARSE_BELOW = 0.002
 
 
 def no_ints() -> Ints:
     return np.empty(0, np.int64)
+
+
+def is_constant(values: NDArray[Any]) -> bool:
+    """Whether one stored value stands for the whole array."""
+    return values.strides == (0,) and len(values) > 0
+
+
+def rows_where(mask: Mask) -> Ints:
+    """Positions in half the memory, for those that are kept."""
+    return np.flatnonzero(mask).astype(np.int32)
+
+
+def sparse(values: Ints) -> Ints:
+    """The same values. If most are 0, the system never has to supply the pages that hold only those."""
+    rows = np.flatnonzero(values)
+    if SPARSE_BELOW * len(values) <= len(rows) or not values.nbytes:
+        return values
+    thin = np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
+    thin[rows] = values[rows]
+    return thin
 
 
 def distinct(values: Ints) -> Ints:
@@ -28,12 +50,23 @@ def distinct(values: Ints) -> Ints:
 
 def factorize(values: Ints) -> tuple[Ints, Ints]:
     """The sorted distinct values, and each row's position among them."""
-    uniques = distinct(values)
-    return uniques, np.searchsorted(uniques, values)
+    if not len(values):
+        return values, no_ints()
+    low, high = (int(values[0]),) * 2 if is_constant(values) else (int(values.min()), int(values.max()))
+    if low == high:
+        return values[:1].copy(), np.zeros(len(values), np.intp)
+    if high - low > 4 * len(values):
+        uniques = distinct(values)
+        return uniques, np.searchsorted(uniques, values)
+    offsets, present = values - np.int64(low), np.zeros(high - low + 1, np.bool_)
+    present[offsets] = True
+    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
 
 
 def order_by(first: Ints, *ties: NDArray[Any]) -> Ints:
     """Row order by `first`. Only the rows that tie on it pay for the other keys."""
+    if (first[1:] > first[:-1]).all():
+        return np.arange(len(first))
     order = np.argsort(first, kind="stable")
     ordered = first[order]
     same = ordered[1:] == ordered[:-1]
@@ -59,7 +92,10 @@ def runs(keys: NDArray[Any]) -> Iterator[tuple[int, slice]]:
 
 def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
     """Each non-negative key with its rows, in their original order."""
-    order = group_order(keys)
+    if len(keys) and keys[0] == keys[-1] == keys.min() == keys.max():
+        yield int(keys[0]), np.arange(len(keys), dtype=np.int32)
+        return
+    order = group_order(keys).astype(np.int32)
     for key, part in runs(keys[order]):
         yield key, order[part]
 
@@ -101,7 +137,10 @@ def expand(low: Ints, high: Ints) -> tuple[Ints, Ints]:
 
 def prefix_sums(values: NDArray[Any]) -> NDArray[Any]:
     """Sums of the first 0, 1, ... n values."""
-    return np.concatenate([[0], np.cumsum(values)])
+    sums = np.empty(len(values) + 1, np.result_type(values, np.int64))
+    sums[0] = 0
+    np.cumsum(values, out=sums[1:])
+    return sums
 
 
 def median(values: NDArray[Any], default: int = 0) -> int:

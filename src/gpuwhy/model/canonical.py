@@ -1,20 +1,23 @@
 """Put a Trace into its one canonical order, and merge several Traces into one."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from gpuwhy.model.arrays import Ints, group_order, order_by
+from gpuwhy.model.arrays import Ints, group_order, is_constant, order_by
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.facts import joined_engines
-from gpuwhy.model.table import Table
+from gpuwhy.model.table import Table, renumbered
+from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.trace import TABLES, Device, Notice, Process, Trace
 from gpuwhy.model.units import SECOND
 
 Item = TypeVar("Item")
+Columns: TypeAlias = dict[str, Any]
+KINDS = {name: type(getattr(Trace(), name)) for name in TABLES}
 QUARTER_HOUR_NS = 900 * SECOND
 LATE_START_NS = 30 * SECOND  # a log may be started this long after its program
 
@@ -42,38 +45,71 @@ def _sorted(items: list[Item], key: Callable[[Item], Any]) -> tuple[list[Item], 
     return [by_key[value] for value in position], np.array([position[key(item)] for item in items], np.int64)
 
 
-def _by_thread(table: Any, *ties: Ints) -> Ints:
-    by_time = order_by(table.start, *ties, table.name)
-    return by_time[group_order(table.thread[by_time])]
+def _by_thread(table: Columns, *ties: Ints) -> Ints:
+    by_time = order_by(table["start"], *ties, table["name"])
+    thread = table["thread"]
+    return (
+        by_time if not len(thread) or thread.min() == thread.max() else by_time[group_order(thread[by_time])]
+    )
+
+
+def _reorder(table: Columns, order: Ints) -> None:
+    if not (order[1:] > order[:-1]).all():
+        for key, values in table.items():
+            table[key] = values if is_constant(values) else values[order]
+
+
+def _renumber(tables: dict[str, Columns], target: str, positions: Ints) -> None:
+    if not (positions == np.arange(len(positions))).all():
+        narrow = positions.astype(np.int32, copy=False)
+        for name, table in tables.items():
+            for spec in fields(KINDS[name]):
+                if spec.metadata.get("target") == target:
+                    table[spec.name] = renumbered(table[spec.name], narrow)
 
 
 def canonical(trace: Trace) -> Trace:
     """The same Trace, whatever order its rows and names came in."""
+    return ordered(trace, {name: getattr(trace, name).columns() for name in TABLES})
+
+
+def ordered(trace: Trace, tables: dict[str, Columns]) -> Trace:
+    """The trace with these tables, in canonical order. They are used up a column at a time, to need little memory."""
     names, name_positions = _sorted(trace.names, lambda name: name)
     threads, thread_positions = _sorted(trace.threads, lambda t: (t.process, t.tid))
     streams, stream_positions = _sorted(trace.streams, lambda s: (s.device, s.process, s.context, s.id))
-    trace = replace(trace, names=names, threads=threads, streams=streams)
-    trace = _renumbered(trace, "names", name_positions)
-    trace = _renumbered(trace, "threads", thread_positions)
-    trace = _renumbered(trace, "streams", stream_positions)
+    for target, positions in (
+        ("names", name_positions),
+        ("threads", thread_positions),
+        ("streams", stream_positions),
+    ):
+        _renumber(tables, target, positions)
 
-    # Names sort "cuX" before "cudaX", but of two calls with equal times the runtime's is the outer.
-    is_driver = np.array([not name.startswith("cuda") for name in names], np.int8)
-    call_order = _by_thread(trace.calls, -trace.calls.end, is_driver[trace.calls.name])
-    call_positions = np.empty_like(call_order)
-    call_positions[call_order] = np.arange(len(call_order))
-    trace = _renumbered(replace(trace, calls=trace.calls.take(call_order)), "calls", call_positions)
-    work, ranges = trace.work, trace.ranges
-    return replace(
-        trace,
-        work=work.take(order_by(work.start, work.call, work.end, work.stream, work.name, work.size_bytes)),
-        ranges=ranges.take(_by_thread(ranges, -ranges.end, ranges.kind)),
-        os_calls=trace.os_calls.take(_by_thread(trace.os_calls, -trace.os_calls.end)),
-        overheads=trace.overheads.take(_by_thread(trace.overheads, -trace.overheads.end)),
-        tasks=trace.tasks.take(order_by(trace.tasks.start, trace.tasks.engine, trace.tasks.end)),
-        samples=trace.samples.take(_by_thread(trace.samples)),
-        counters=trace.counters.take(order_by(trace.counters.start, trace.counters.name)),
-    )
+    def order_calls_and_work() -> None:
+        calls, work = tables["calls"], tables["work"]
+        # Names sort "cuX" before "cudaX", but of two calls with equal times the runtime's is the outer.
+        is_driver = np.array([not name.startswith("cuda") for name in names], np.int8)
+        order = _by_thread(calls, -calls["end"], is_driver[calls["name"]])
+        positions = np.empty(len(order), np.int32)
+        positions[order] = np.arange(len(order), dtype=np.int32)
+        _reorder(calls, order)
+        _renumber(tables, "calls", positions)
+        _reorder(
+            work, order_by(*(work[key] for key in ("start", "call", "end", "stream", "name", "size_bytes")))
+        )
+
+    def order_the_rest() -> None:
+        ranges, tasks, counters = tables["ranges"], tables["tasks"], tables["counters"]
+        _reorder(ranges, _by_thread(ranges, -ranges["end"], ranges["kind"]))
+        for table in (tables["os_calls"], tables["overheads"]):
+            _reorder(table, _by_thread(table, -table["end"]))
+        _reorder(tasks, order_by(tasks["start"], tasks["engine"], tasks["end"]))
+        _reorder(tables["samples"], _by_thread(tables["samples"]))
+        _reorder(counters, order_by(counters["start"], counters["name"]))
+
+    side_by_side(order_calls_and_work, order_the_rest)
+    made: dict[str, Any] = {name: KINDS[name](**table) for name, table in tables.items()}
+    return replace(trace, names=names, threads=threads, streams=streams, **made)
 
 
 def _place_device(devices: list[Device], device: Device) -> int:

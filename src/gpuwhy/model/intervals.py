@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -53,6 +52,14 @@ class Intervals:
 
     def __and__(self, other: Intervals) -> Intervals:
         few, many = sorted((self, other), key=len)
+        if len(few) == 1:
+            part = many.where(
+                slice(
+                    np.searchsorted(many.end, few.start[0], side="right"),
+                    np.searchsorted(many.start, few.end[0]),
+                )
+            )
+            return Intervals(np.maximum(part.start, few.start[0]), np.minimum(part.end, few.end[0]))
         _, _, start, end = many.overlaps(few.start, few.end)
         return Intervals(start, end)
 
@@ -62,10 +69,6 @@ class Intervals:
     @property
     def lengths(self) -> Ints:
         return self.end - self.start
-
-    @cached_property
-    def _before(self) -> Ints:
-        return prefix_sums(self.lengths)
 
     @property
     def total(self) -> int:
@@ -97,18 +100,29 @@ class Intervals:
             np.minimum(end[theirs], self.end[ours]),
         )
 
-    def _until(self, time: Ints) -> Ints:
-        begun = np.searchsorted(self.start, time, side="right")
-        return self._before[begun] - np.where(begun > 0, np.maximum(self.end[begun - 1] - time, 0), 0)
-
     def covered(self, start: Ints, end: Ints) -> Ints:
         """How much of each given span lies in the set."""
-        if not len(self):
+        if not (len(self) and len(start)):
             return np.zeros(len(start), np.int64)
-        return np.maximum(self._until(end) - self._until(start), 0)
+        low, high = np.searchsorted(self.end, start.min()), np.searchsorted(self.start, end.max())
+        if high <= low:
+            return np.zeros(len(start), np.int64)
+        # The covered time so far rises through each interval, and is level between them.
+        begins, ends = self.start[low:high], self.end[low:high]
+        before = prefix_sums(ends - begins)
+
+        def until(time: Ints) -> Ints:
+            at = np.maximum(np.searchsorted(begins, time, side="right") - 1, 0)
+            return np.minimum(before[at] + np.maximum(time - begins[at], 0), before[at + 1])
+
+        return np.maximum(until(end) - until(start), 0)
 
     def within(self, start: int, end: int) -> int:
-        return int(self.covered(np.array([start]), np.array([end]))[0])
+        low, high = np.searchsorted(self.end, start, side="right"), np.searchsorted(self.start, end)
+        if high <= low or end <= start:
+            return 0
+        outside = max(start - int(self.start[low]), 0) + max(int(self.end[high - 1]) - end, 0)
+        return int((self.end[low:high] - self.start[low:high]).sum()) - outside
 
     def holds(self, time: Ints) -> Mask:
         return np.searchsorted(self.start, time, side="right") > np.searchsorted(self.end, time, side="right")

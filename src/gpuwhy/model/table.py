@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from gpuwhy.model.arrays import Ints, Mask, pick
+from gpuwhy.model.arrays import Ints, Mask, is_constant, pick
 
 
 def column(dtype: type, fill: int = 0) -> Any:
@@ -26,6 +26,20 @@ def time_column() -> Any:
 def reference(target: str) -> Any:
     """A column of positions in the Trace's list or table called `target`, or -1."""
     return field(default=None, metadata={"dtype": np.int32, "fill": -1, "target": target})
+
+
+def joined(parts: list[Any]) -> Any:
+    if all(is_constant(part) and part[0] == parts[0][0] for part in parts):
+        return np.broadcast_to(parts[0][0], sum(map(len, parts)))
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
+def renumbered(values: Ints, positions: Ints) -> Ints:
+    return (
+        np.broadcast_to(pick(positions, values[:1]), len(values))
+        if is_constant(values)
+        else pick(positions, values)
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +69,12 @@ class Table:
         return replace(self, **{name: change(getattr(self, name)) for name in chosen})
 
     def take(self, rows: Ints | Mask | slice) -> Self:
-        return self._mapped(lambda _: True, lambda values: values[rows])
+        if isinstance(rows, np.ndarray) and rows.dtype == np.bool_:
+            if rows.all():
+                return self
+            rows = np.flatnonzero(rows)
+        columns = self.columns().items()
+        return type(self)(**{k: v[0] if is_constant(v) and k != "start" else v[rows] for k, v in columns})
 
     def shifted(self, by_ns: int) -> Self:
         return self._mapped(lambda meta: "time" in meta, lambda values: values + by_ns) if by_ns else self
@@ -63,16 +82,16 @@ class Table:
     def renumbered(self, target: str, positions: Ints) -> Self:
         """The table after entry i of `target` has moved to positions[i]."""
         narrow = positions.astype(np.int32)
-        return self._mapped(lambda meta: meta.get("target") == target, lambda values: pick(narrow, values))
+        return self._mapped(
+            lambda meta: meta.get("target") == target, lambda values: renumbered(values, narrow)
+        )
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         filled = [part for part in parts if len(part)]
         if len(filled) < 2:
             return filled[0] if filled else cls()
-        return cls(
-            **{f.name: np.concatenate([getattr(part, f.name) for part in filled]) for f in fields(cls)}
-        )
+        return cls(**{f.name: joined([getattr(part, f.name) for part in filled]) for f in fields(cls)})
 
 
 @dataclass(frozen=True, eq=False)

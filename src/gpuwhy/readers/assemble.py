@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gpuwhy.model.arrays import Ints, factorize, no_ints, pick
-from gpuwhy.model.canonical import canonical, shifted
-from gpuwhy.model.table import Table, column, reference
+from gpuwhy.model.arrays import Ints, factorize, is_constant, no_ints, pick
+from gpuwhy.model.canonical import KINDS, Columns, ordered
+from gpuwhy.model.table import Table, column, joined, reference
 from gpuwhy.model.trace import (
     TABLES,
     Calls,
@@ -31,6 +31,7 @@ from gpuwhy.model.units import SECOND, counted
 
 # No profiler runs for a month. A time further than this from the rest is a damaged record.
 MAX_DISTANCE_NS = 30 * 24 * 3600 * SECOND
+_IDS = "correlation"
 MAX_LANES = 1_000_000  # threads plus streams
 
 
@@ -94,9 +95,12 @@ class Assembler:
             return no_ints()
         combined = np.zeros(len(columns[0]), np.int64)
         for values in columns:
-            if values.min() != values.max():
+            if not is_constant(values) and values.min() != values.max():
                 uniques, positions = factorize(values)
                 combined = factorize(combined * len(uniques) + positions)[1] if combined.any() else positions
+        if not combined.any():
+            key = tuple(int(values[0]) for values in columns)
+            return np.broadcast_to(np.int32(known.setdefault(key, len(known))), len(combined))
         examples = np.zeros(int(combined.max()) + 1, np.int64)
         examples[combined] = np.arange(len(combined))
         if len(examples) + len(self._threads) + len(self._streams) > MAX_LANES:
@@ -116,25 +120,35 @@ class Assembler:
         thread_process = np.array([thread.process for thread in trace.threads], np.int64)
         stream_process = np.array([stream.process for stream in trace.streams], np.int64)
         middle = self._typical_time()
-        calls, call_ids = self._sound(Calls, self._calls, middle)
-        work, work_ids = self._sound(Work, self._work, middle)
-        self._calls, self._work = [], []
-        linker = _Linker(calls, thread_process[calls.thread], call_ids, stream_process)
-        tables: dict[str, Any] = {
-            "work": replace(work, call=linker.find(work.stream, work_ids, work.start)),
-            "calls": linker.scoped(Scopes.concat(self.waits), Scopes.concat(self.records)),
+        tables = {
+            name: self._sound(name, [(p, no_ints()) for p in _drained(getattr(self, name))], middle)
+            for name in TABLES
+            if name not in ("calls", "work")
         }
-        for name in TABLES:
-            if name not in tables:
-                parts = [(part, no_ints()) for part in getattr(self, name)]
-                tables[name] = self._sound(type(getattr(trace, name)), parts, middle)[0]
-                setattr(self, name, [])
+        calls = tables["calls"] = self._sound("calls", _drained(self._calls), middle)
+        work = tables["work"] = self._sound("work", _drained(self._work), middle)
+        linker = _Linker(
+            calls["start"], thread_process[calls["thread"]], calls.pop(_IDS, no_ints()), stream_process
+        )
+        work["call"] = linker.find(work["stream"], work.pop(_IDS, no_ints()), work["start"])
+        calls["stream"], calls["record"] = linker.scopes(
+            Scopes.concat(self.waits), Scopes.concat(self.records)
+        )
+        del linker
         if self.damaged:
             text = f"Left out {counted(self.damaged, 'record')} with missing or impossible values."
             self.notices.append(Notice("damaged-records", text))
-        trace = replace(trace, notices=self.notices, **tables)
-        starts = [int(table.start.min()) for table in (trace.calls, trace.work, trace.ranges) if len(table)]
-        return canonical(shifted(trace, -min(starts)) if rebase and starts else trace)
+        starts = [
+            int(tables[name]["start"].min())
+            for name in ("calls", "work", "ranges")
+            if len(tables[name]["start"])
+        ]
+        first = min(starts) if rebase and starts else 0
+        for table in tables.values():
+            for key in {"start", "end"} & table.keys() if first else ():
+                table[key] = table[key] - first
+        epoch_ns = None if trace.epoch_ns is None else trace.epoch_ns + first
+        return ordered(replace(trace, notices=self.notices, epoch_ns=epoch_ns), tables)
 
     def _lists(self) -> Trace:
         pids = sorted({key[0] for key in (*self._threads, *self._streams)})
@@ -165,26 +179,36 @@ class Assembler:
 
     def _typical_time(self) -> int:
         tables: list[Table] = [table for table, _ in (*self._calls, *self._work)]
-        starts = np.concatenate(
-            [no_ints(), *(table.start for table in [*tables, *self.ranges, *self.os_calls])]
-        )
-        sample = np.sort(starts[:: max(len(starts) // 1001, 1)])
+        tables += [*self.ranges, *self.os_calls]
+        step = max(sum(map(len, tables)) // 1001, 1)
+        sample = np.sort(np.concatenate([no_ints(), *(table.start[::step] for table in tables)]))
         return int(np.clip(sample[len(sample) // 2], -(2**62), 2**62)) if len(sample) else 0
 
-    def _sound(self, kind: Any, parts: list[tuple[Any, Ints]], middle: int) -> tuple[Any, Ints]:
-        """The parts as one table, less the rows whose times cannot be true."""
-        table = kind.concat([part for part, _ in parts])
-        ids = np.concatenate([no_ints(), *(part_ids for _, part_ids in parts)])
-        end = getattr(table, "end", table.start)
-        keep = (
-            (table.start >= middle - MAX_DISTANCE_NS)
-            & (end >= table.start)
-            & (end <= middle + MAX_DISTANCE_NS)
-        )
-        if keep.all():
-            return table, ids
-        self.damaged += int((~keep).sum())
-        return table.take(keep), ids[keep] if len(ids) else ids
+    def _sound(self, name: str, parts: list[tuple[Any, Ints]], middle: int) -> Columns:
+        """The parts as one table, less the rows whose times cannot be true. They are freed as it grows."""
+        pieces = []
+        while parts:
+            table, ids = parts.pop()
+            end = getattr(table, "end", table.start)
+            keep = (
+                (table.start >= middle - MAX_DISTANCE_NS)
+                & (end >= table.start)
+                & (end <= middle + MAX_DISTANCE_NS)
+            )
+            self.damaged += len(keep) - int(np.count_nonzero(keep))
+            if keep.any():
+                pieces.append(
+                    table.take(keep).columns()
+                    | ({_IDS: ids if keep.all() else ids[keep]} if len(ids) else {})
+                )
+        pieces = pieces[::-1] or [KINDS[name]().columns()]
+        return {key: joined([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
+
+
+def _drained(items: list[Any]) -> list[Any]:
+    taken = items.copy()
+    items.clear()
+    return taken
 
 
 def _latest_before(keys: Ints, times: Ints, wanted: Ints, at: Ints) -> Ints:
@@ -198,10 +222,10 @@ def _latest_before(keys: Ints, times: Ints, wanted: Ints, at: Ints) -> Ints:
 class _Linker:
     """Finds calls by correlation id. Ids belong to a process, and can repeat within one."""
 
-    def __init__(self, calls: Calls, process: Ints, correlation: Ints, stream_process: Ints) -> None:
-        self.calls, self.process, self.stream_process = calls, process, stream_process
+    def __init__(self, start: Ints, process: Ints, correlation: Ints, stream_process: Ints) -> None:
+        self.start, self.process, self.stream_process = start, process, stream_process
         self.keys = self._key(process, correlation)
-        self.order = np.argsort(self.keys, kind="stable")
+        self.order = np.argsort(self.keys, kind="stable").astype(np.int32)
         self.sorted_keys = np.append(self.keys[self.order], [2**62, 2**62])
 
     @staticmethod
@@ -216,18 +240,18 @@ class _Linker:
         repeated = np.flatnonzero(matched & (self.sorted_keys[low + 1] == wanted))
         if len(repeated):
             # Work that precedes every call with its id ran on a skewed clock, and is the first one's.
-            start = self.calls.start.copy()
+            start = self.start.copy()
             by_time = np.lexsort([start, self.keys])
             start[by_time[np.append(True, np.diff(self.keys[by_time]) != 0)]] = -(2**62)
             found[repeated] = _latest_before(self.keys, start, wanted[repeated], at[repeated])
         return found
 
-    def scoped(self, waits: Scopes, records: Scopes) -> Calls:
-        """The calls, with the stream and the event record that each refers to."""
-        calls = self.calls
+    def scopes(self, waits: Scopes, records: Scopes) -> tuple[Ints, Ints]:
+        """For each call, the stream and the event record that it refers to."""
+        if not (len(waits) or len(records)):
+            return (np.broadcast_to(np.int32(-1), len(self.start)),) * 2
         stream, record = (
-            np.full(len(calls) + 1, -1),
-            np.full(len(calls) + 1, -1),
+            np.full(len(self.start) + 1, -1, np.int32) for _ in range(2)
         )  # the last takes the unlinked
         waiter = self.find(waits.stream, waits.correlation, waits.start)
         recorder = self.find(records.stream, records.correlation, records.start)
@@ -240,9 +264,9 @@ class _Linker:
             offered = self._key(self.process[recorder], records.event[offers])
             asked = self._key(self.process[waiter], waits.event[asks])
             record[waiter] = pick(
-                recorder, _latest_before(offered, calls.start[recorder], asked, calls.start[waiter])
+                recorder, _latest_before(offered, self.start[recorder], asked, self.start[waiter])
             )
-        return replace(calls, stream=stream[:-1], record=record[:-1])
+        return stream[:-1], record[:-1]
 
 
 def lookup(keys: Ints, pairs: Iterable[tuple[int, int]], default: int) -> Ints:

@@ -3,10 +3,14 @@
 Only plain tables are ever queried, so no view, trigger or generated column in the file runs.
 """
 
+import os
 import sqlite3
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -21,7 +25,10 @@ from gpuwhy.readers.assemble import MalformedError
 MAGIC = b"SQLite format 3\0"
 MISSING = -(2**62)  # read in place of a NULL time, and later left out as impossible
 LOCK_TIMEOUT_S = 1.0
-BATCH_ROWS = 65536
+BATCH_ROWS = 8192
+PIECE_ROWS = 1 << 17
+MAX_PIECES = 10_000
+THREADS = min(os.cpu_count() or 1, 8)
 
 Columns: TypeAlias = dict[str, Ints]
 
@@ -44,6 +51,23 @@ def _uri(path: Path) -> str:
         raise MalformedError(f"it is cut short, at {path.stat().st_size:,} bytes")
     # Even a read-only connection creates files beside a database in WAL mode, unless it is immutable.
     return path.resolve().as_uri() + ("?mode=ro&immutable=1" if logged else "?mode=ro")
+
+
+@dataclass(frozen=True)
+class Scan:
+    pool: ThreadPoolExecutor
+    pieces: list[Callable[[], Any]]
+    result: Callable[[], Any]  # the whole table at once
+
+    def __iter__(self) -> Iterator[Any]:
+        """The table in pieces. The next few are read while the caller works on one."""
+        started: deque[Future[Any]] = deque()
+        for piece in self.pieces:
+            started.append(self.pool.submit(piece))
+            if len(started) > THREADS:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
 
 
 class Database:
@@ -74,8 +98,8 @@ class Database:
     def strings(self, table: str, key: str) -> dict[int, str]:
         return {number: text for number, text in self.rows(table, key, "value") if isinstance(text, str)}
 
-    def scan(self, table: str, where: str = "1", blob: str | None = None, /, **defaults: int) -> Future[Any]:
-        """Start reading integer columns, each with its value for NULL or a missing column.
+    def scan(self, table: str, where: str = "1", blob: str | None = None, /, **defaults: int) -> "Scan":
+        """Plan to read integer columns, each with its value for NULL or a missing column.
 
         The result is Columns. With `blob`, that column holds positions in a list of bytes,
         or -1, and the result is the pair of both. Text is read that way too: it need not be valid UTF-8.
@@ -87,8 +111,34 @@ class Database:
         chosen = [f'CAST("{name}" AS INTEGER) AS "{name}"' for name in defaults if name in present]
         if blob in present:
             chosen.append(f'CAST(coalesce("{blob}", \'\') AS BLOB) AS "{blob}"')
-        query = f'SELECT {", ".join(chosen)} FROM "{table}" WHERE {where}' if chosen else None
-        return self._pool.submit(self._scan, query, blob, defaults)
+        query = f'SELECT {", ".join(chosen)} FROM "{table}" WHERE ({where})' if chosen else None
+        limits = self._pieces(table) if query else [""]
+        return Scan(
+            self._pool,
+            [partial(self._scan, query and query + limit, blob, defaults) for limit in limits],
+            partial(self._scan, query, blob, defaults),
+        )
+
+    def _pieces(self, table: str) -> list[str]:
+        """Conditions that divide a table among the threads."""
+        try:
+            low, high = (
+                self._connection.execute(f'SELECT {edge}(_rowid_) FROM "{table}"').fetchone()[0]
+                for edge in ("min", "max")
+            )
+        except sqlite3.OperationalError:  # a table without row ids
+            return [""]
+        if (
+            not (isinstance(low, int) and isinstance(high, int))
+            or "_rowid_" in self.columns(table)
+            or high - low < PIECE_ROWS
+        ):
+            return [""]
+        step = max(PIECE_ROWS, (high - low) // MAX_PIECES)
+        return [
+            f" AND _rowid_ BETWEEN {first} AND {min(first + step - 1, high)}"
+            for first in range(low, high + 1, step)
+        ]
 
     def _scan(self, query: str | None, blob: str | None, defaults: dict[str, int]) -> Any:
         frame = pl.DataFrame()
@@ -105,16 +155,18 @@ class Database:
         columns: Columns = {}
         for name, default in defaults.items():
             if name in frame.columns:
-                columns[name] = frame.drop_in_place(name).fill_null(default).to_numpy()
+                values = frame.drop_in_place(name).fill_null(default).to_numpy()
+                is_one = length > 1 and values[0] == values[-1] and values.min() == values.max()
+                columns[name] = np.broadcast_to(values[0], length) if is_one else values
             else:
                 columns[name] = np.broadcast_to(np.int64(default), length) if length else no_ints()
         if blob is None:
             return columns
         if not length or blob not in frame.columns:
             return columns | {blob: np.full(length, -1)}, []
-        values = frame.select(blob)
-        uniques = values.unique().filter(pl.col(blob).bin.size() > 0).with_row_index("position")
-        found = values.join(uniques, on=blob, how="left", maintain_order="left")["position"]
+        texts = frame.select(blob)
+        uniques = texts.unique().filter(pl.col(blob).bin.size() > 0).with_row_index("position")
+        found = texts.join(uniques, on=blob, how="left", maintain_order="left")["position"]
         columns[blob] = found.cast(pl.Int64).fill_null(-1).to_numpy()
         return columns, uniques[blob].to_list()
 
@@ -125,7 +177,7 @@ def open_database(path: Path) -> Iterator[Database]:
     try:
         with (
             closing(sqlite3.connect(uri, uri=True, timeout=LOCK_TIMEOUT_S)) as connection,
-            ThreadPoolExecutor(max_workers=4) as pool,
+            ThreadPoolExecutor(THREADS) as pool,
         ):
             connection.text_factory = lambda raw: raw.decode(errors="replace")
             connection.execute("PRAGMA trusted_schema = OFF")

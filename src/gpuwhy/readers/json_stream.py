@@ -48,8 +48,9 @@ def _decode(text: bytes, kind: Any) -> Any:
 class EventStream:
     """Yields lists of events. Once they are exhausted, `documents` holds the fields around them."""
 
-    def __init__(self, file: IO[bytes], event_type: Any, document_type: Any) -> None:
+    def __init__(self, first: bytes, file: IO[bytes], event_type: Any, document_type: Any) -> None:
         self._file, self._events, self._document = file, list[event_type], document_type
+        self._first = first  # what has been read of the file already
         self.documents: list[Any] = []
 
     def _more(self, held: bytes) -> bytes:
@@ -58,7 +59,7 @@ class EventStream:
         return self._file.read(max(PIECE_BYTES, len(held)))
 
     def __iter__(self) -> Iterator[list[Any]]:
-        held = self._more(b"").lstrip()
+        held = (self._first or self._more(b"")).lstrip()
         closing = b""
         if held.startswith(b"["):
             held, closing = held[1:], b"}"
@@ -85,10 +86,10 @@ class EventStream:
 
     def _leading_events(self, held: bytes) -> tuple[list[Any], bytes]:
         """The complete events at the front, and the rest. Only a cut between events decodes."""
-        tail = max(len(held) - PIECE_BYTES // 16, 0)
+        tail = max(len(held) - PIECE_BYTES // 64, 0)
         cuts = list(_LIKELY_BOUNDARY.finditer(held, tail)) or list(_ANY_BOUNDARY.finditer(held, tail))
         for cut in cuts[::-1][:MAX_CUTS]:
-            events = _decode(b"[" + held[: cut.start() + 1] + b"]", self._events)
+            events = _decode(b"".join([b"[", memoryview(held)[: cut.start() + 1], b"]"]), self._events)
             if events is not None:
                 return events, held[cut.end() :]
         return [], held

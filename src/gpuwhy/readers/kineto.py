@@ -1,9 +1,11 @@
 """PyTorch profiler (Kineto) traces, from 2021 on."""
 
+import math
 import re
+from collections import defaultdict
 from collections.abc import Callable
 from operator import attrgetter
-from typing import IO, Any
+from typing import IO, Any, Generic, TypeVar
 
 import msgspec
 import numpy as np
@@ -31,11 +33,12 @@ from gpuwhy.model.trace import (
 from gpuwhy.readers.assemble import Assembler, Scopes
 from gpuwhy.readers.cupti import nvtx_name, or_unknown
 from gpuwhy.readers.database import MISSING, integer
-from gpuwhy.readers.json_stream import EventStream
+from gpuwhy.readers.json_stream import PIECE_BYTES, EventStream
 
 FORMAT = "PyTorch profiler"
 
 _DEFAULT_STREAM = 7  # CUPTI's number for the legacy default stream of a process's first context
+_TOO_FINE = re.compile(rb'"ts"\s*:\s*"?-?\d{14,}\.\d*[1-9]')
 _ABSENT = msgspec.Raw(b"")
 
 
@@ -64,14 +67,22 @@ class _Event(msgspec.Struct, gc=False):
     name: str | None = None
     pid: int | str | None = None
     tid: int | str | None = None
-    # As text: microseconds since 1970 with three decimals do not fit a float.
-    ts: msgspec.Raw = _ABSENT
-    dur: msgspec.Raw = _ABSENT
+    ts: Any = None
+    dur: Any = None
     args: _Args | None = None
 
 
-class _Document(msgspec.Struct):
-    traceEvents: list[_Event] = []
+class _ExactEvent(_Event, gc=False):
+    """With its start as text: microseconds since 1970 with three decimals do not fit a float."""
+
+    ts: msgspec.Raw = _ABSENT
+
+
+Event = TypeVar("Event")
+
+
+class _Document(msgspec.Struct, Generic[Event]):
+    traceEvents: list[Event] = []
     baseTimeNanoseconds: Any = None
     deviceProperties: Any = None
     distributedInfo: Any = None
@@ -80,7 +91,26 @@ class _Document(msgspec.Struct):
 _NO_ARGS = _Args()
 
 
-def _nanoseconds(raw: list[msgspec.Raw]) -> Ints:
+def _as_float(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
+def _nanoseconds(values: list[Any]) -> Ints:
+    if values and type(values[0]) is msgspec.Raw:
+        return _exact_nanoseconds(values)
+    try:
+        micros = np.fromiter(values, np.float64, len(values))
+    except (TypeError, ValueError, OverflowError):
+        micros = np.fromiter(map(_as_float, values), np.float64, len(values))
+    sound = np.abs(micros) < 2**52
+    fraction, whole = np.modf(np.where(sound, micros, 0))
+    return np.where(sound, whole.astype(np.int64) * 1000 + np.rint(fraction * 1000).astype(np.int64), MISSING)
+
+
+def _exact_nanoseconds(raw: list[msgspec.Raw]) -> Ints:
     text = pl.Series(b"\n".join(raw).decode(errors="replace").split("\n")[: len(raw)]).str.strip_chars('" ')
     parts = text.str.splitn(".", 2).struct.unnest()
     whole = parts["field_0"].cast(pl.Int64, strict=False)
@@ -110,10 +140,19 @@ def _dimensions(values: list[Any]) -> Ints:
     return pack_dims(*_integers(flat, 0).reshape(-1, 3).T)
 
 
+class _Converted(dict[Any, int]):
+    def __init__(self, convert: Callable[[Any], int]) -> None:
+        self._convert = convert
+
+    def __missing__(self, value: Any) -> int:
+        return self.setdefault(value, self._convert(value))
+
+
 def _per_value(values: list[Any], convert: Callable[[Any], int]) -> Ints:
     """`convert` of every value, run once for each distinct one."""
-    known = {value: convert(value) for value in dict.fromkeys(values)}
-    return np.fromiter(map(known.__getitem__, values), np.int64, len(values))
+    if values and values[0] == values[-1] and values.count(values[0]) == len(values):
+        return np.full(len(values), convert(values[0]))
+    return np.fromiter(map(_Converted(convert).__getitem__, values), np.int64, len(values))
 
 
 def _copy_direction(name: str | None) -> str:
@@ -188,19 +227,15 @@ class _Reader:
         return int(number[1]) if number else self._labels.setdefault(str(value), -2 - len(self._labels))
 
     def add(self, events: list[_Event]) -> None:
-        kinds = list(map(attrgetter("ph", "cat"), events))
-        distinct = {kind: position for position, kind in enumerate(dict.fromkeys(kinds))}
-        positions = _per_value(kinds, distinct.__getitem__)
-        for (phase, category), position in distinct.items():
-            category = (category or "").lower()
-            if phase in ("M", "i") or (phase == "X" and category in _CATEGORIES):
-                chosen = list(map(events.__getitem__, np.flatnonzero(positions == position).tolist()))
-                if phase == "M":
-                    self.metadata(chosen)
-                elif phase == "i":
-                    self.allocations([each for each in chosen if each.name == "[memory]"])
-                else:
-                    _CATEGORIES[category](self, _Batch(self, chosen))
+        spans: dict[str | None, list[_Event]] = defaultdict(list)
+        others: dict[str | None, list[_Event]] = defaultdict(list)
+        for event in events:
+            (spans[event.cat] if event.ph == "X" else others[event.ph]).append(event)
+        self.metadata(others["M"])
+        self.allocations([each for each in others["i"] if each.name == "[memory]"])
+        for category, chosen in spans.items():
+            if add := _CATEGORIES.get((category or "").lower()):
+                add(self, _Batch(self, chosen))
 
     def metadata(self, events: list[_Event]) -> None:
         for event in events:
@@ -244,8 +279,10 @@ class _Reader:
     def ranges(self, batch: _Batch, kind: Any) -> None:
         if self.pid is None and kind is not RangeKind.PYTHON:
             self.pid = self.id_of(batch.events[0].pid)
-        stacks = [stack if type(stack) is str else "" for stack in batch.arg("stack")]
-        stack = _per_value(stacks, lambda text: self.out.name(text) if text else -1)
+        stacks = batch.arg("stack")
+        texts = [each if type(each) is str else "" for each in stacks] if any(stacks) else [""]
+        stack = _per_value(texts, lambda text: self.out.name(text) if text else -1)
+        stack = stack if len(texts) > 1 else np.array(stack[0])
         # An object's address in a name would keep calls of the same method apart.
         tidy = (
             (lambda text: re.sub(r" at 0x[0-9a-fA-F]+", "", text)) if kind is RangeKind.PYTHON else nvtx_name
@@ -315,7 +352,9 @@ def _device(properties: dict[str, Any]) -> Device:
 def read(file: IO[bytes]) -> Trace:
     reader = _Reader()
     out = reader.out
-    stream = EventStream(file, _Event, _Document)
+    first = file.read(PIECE_BYTES)
+    event = _ExactEvent if _TOO_FINE.search(first) else _Event
+    stream = EventStream(first, file, event, _Document[event])  # type: ignore[valid-type]
     for events in stream:
         reader.add(events)
     out.epoch_ns, rank = 0, None

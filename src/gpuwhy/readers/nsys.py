@@ -1,13 +1,13 @@
 """Nsight Systems' SQLite export, of any schema version. A table exists only when it has rows."""
 
 import re
-from concurrent.futures import Future
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gpuwhy.model.arrays import Ints, factorize, pick
+from gpuwhy.model.arrays import factorize, pick
 from gpuwhy.model.cuda import api_name
 from gpuwhy.model.trace import (
     Calls,
@@ -23,12 +23,12 @@ from gpuwhy.model.trace import (
     WorkKind,
 )
 from gpuwhy.model.units import SECOND, duration
-from gpuwhy.readers import cupti, nsys_target, nsys_tegra
+from gpuwhy.readers import cupti, nsys_nvtx, nsys_target, nsys_tegra
 from gpuwhy.readers.allocations import add_allocations
 from gpuwhy.readers.assemble import Assembler, Scopes, lookup
 from gpuwhy.readers.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
-from gpuwhy.readers.database import MISSING, Columns, Database
-from gpuwhy.readers.nsys_target import pid_of, tid_of
+from gpuwhy.readers.database import MISSING, Columns, Database, Scan
+from gpuwhy.readers.nsys_target import pid_of, threads_of
 
 FORMAT = "Nsight Systems"
 
@@ -38,15 +38,13 @@ _LIBRARIES |= {f"{PREFIX}OPENACC_{kind}": "OpenACC" for kind in ("DATA", "LAUNCH
 LEAD_NS = SECOND  # read before a part, for the calls that launched its work
 _METRICS = ("GPU_METRICS", "SOC_METRICS")
 _FREED, _PINNED = 1, 1  # of an allocation record: its operation, and the last kind of host memory
-# NVTX event types. The second of each pair comes from an imported NVTXT file.
-_PUSH_POP, _START_END, _MARKS, _DOMAIN_CREATE = (59, 70), (60, 71), (34, 65), 75
 
 
 def recognises(database: Database) -> bool:
     return "StringIds" in database.tables or "TARGET_INFO_SESSION_START_TIME" in database.tables
 
 
-def _start_scans(database: Database) -> dict[str, Future[Any]]:
+def _scans(database: Database) -> dict[str, Scan]:
     scan = database.scan
     on_thread: dict[str, Any] = {**TIMES, "globalTid": 0, "nameId": -1}
     on_stream: dict[str, Any] = {**ON_STREAM, "globalPid": 0}
@@ -83,7 +81,7 @@ def _start_scans(database: Database) -> dict[str, Future[Any]]:
 def read(database: Database, part: tuple[int, int] | None = None) -> Trace:
     if part:
         database.keep_only(part[0] - LEAD_NS, part[1])
-    scans = _start_scans(database)
+    scans = _scans(database)
     strings = database.strings("StringIds", "id")
     out = Assembler()
     nsys_target.describe(database, strings, out)
@@ -96,27 +94,28 @@ def read(database: Database, part: tuple[int, int] | None = None) -> Trace:
 
     def on_thread(found: Columns, tidy: Any = str) -> Columns:
         name = out.names(found["nameId"], text_of(strings, tidy))
-        return {"start": found["start"], "end": found["end"], "name": name, "thread": _threads(out, found)}
+        return {"start": found["start"], "end": found["end"], "name": name, "thread": threads_of(out, found)}
 
     stacks = _stacks(out, strings, rows("stacks"))
-    for key in ("calls", "driver"):
-        found = rows(key)
+    for found in chain(scans["calls"], scans["driver"]):
         stack = lookup(found["callchainId"], stacks, -1) if stacks else np.array(-1)
         out.add_calls(Calls(**on_thread(found, api_name), stack=stack), found["correlationId"])
-    found = rows("kernels")
-    name = out.names(found["demangledName" if "demangledName" in found else "shortName"], text_of(strings))
-    cupti.add_kernels(out, found, pid_of(found["globalPid"]), name)
-    _add_nvtx(out, strings, *rows("nvtx"))
-    found = rows("copies")
-    cupti.add_copies(out, found, pid_of(found["globalPid"]), pageable=0)
-    found = rows("memsets")
-    cupti.add_memsets(out, found, pid_of(found["globalPid"]))
+    for found in scans["kernels"]:
+        name = out.names(
+            found["demangledName" if "demangledName" in found else "shortName"], text_of(strings)
+        )
+        cupti.add_kernels(out, found, pid_of(found["globalPid"]), name)
+    nsys_nvtx.add_ranges(out, strings, scans["nvtx"])
+    for found in scans["copies"]:
+        cupti.add_copies(out, found, pid_of(found["globalPid"]), pageable=0)
+    for found in scans["memsets"]:
+        cupti.add_memsets(out, found, pid_of(found["globalPid"]))
     found = rows("graphs")
     name = out.names(found["graphId"], lambda graph: f"CUDA graph {graph}")
     cupti.add_activity(out, found, pid_of(found["globalPid"]), name=name, kind=WorkKind.GRAPH)
-    out.waits.append(_scopes(out, rows("waits")))
-    out.records.append(_scopes(out, rows("records")))
-    out.os_calls.append(ThreadSpans(**on_thread(rows("os"))))
+    out.waits += (_scopes(out, found) for found in scans["waits"])
+    out.records += (_scopes(out, found) for found in scans["records"])
+    out.os_calls += (ThreadSpans(**on_thread(found)) for found in scans["os"])
     for key in ("profiler", "cupti"):
         found = rows(key)
         keys, positions = factorize(found["nameId"])
@@ -135,11 +134,6 @@ def read(database: Database, part: tuple[int, int] | None = None) -> Trace:
     add_allocations(out, found["start"], change, found["memKind"] <= _PINNED)
     nsys_tegra.add_tasks(database, strings, out)
     return out.finish(rebase=False)
-
-
-def _threads(out: Assembler, rows: Columns) -> Ints:
-    packed, positions = factorize(rows["globalTid"])
-    return out.threads(pid_of(packed), tid_of(packed))[positions]
 
 
 def _stacks(out: Assembler, strings: dict[int, str], frames: Columns) -> list[tuple[int, int]]:
@@ -167,38 +161,6 @@ def _scopes(out: Assembler, rows: Columns) -> Scopes:
     return Scopes(start=rows["start"], correlation=rows["correlationId"], stream=stream, event=event)
 
 
-def _add_nvtx(out: Assembler, strings: dict[int, str], rows: Columns, inline: list[bytes]) -> None:
-    if not len(rows["start"]):
-        return
-    # A registered string has a key of 0 or more, inline text one below -1, and no text -1.
-    keys, text = factorize(np.where(rows["textId"] >= 0, rows["textId"], -2 - rows["text"]))
-    texts = [
-        inline[-2 - key].decode(errors="replace") if key < -1 else strings.get(key, "")
-        for key in keys.tolist()
-    ]
-    event_type = rows["eventType"]
-    domain_key = pid_of(rows["globalTid"]) << 32 | rows["domainId"] & 0xFFFFFFFF
-    created = np.flatnonzero(event_type == _DOMAIN_CREATE)
-    domains = {key: texts[at] for key, at in zip(domain_key[created].tolist(), text[created], strict=True)}
-
-    is_mark, is_async = np.isin(event_type, _MARKS), np.isin(event_type, _START_END)
-    kind = np.array([cupti.nvtx_kind(each) for each in texts], np.int8)[text]
-    kind[is_async], kind[is_mark] = RangeKind.ASYNC, RangeKind.MARK
-    unclosed = (rows["end"] == MISSING) & ~is_mark
-    # As in `nsys stats`, an unclosed range lasts until the last NVTX event.
-    last = max(rows["start"].max(), rows["end"].max())
-    ranges = Ranges(
-        start=rows["start"],
-        end=np.where(is_mark, rows["start"], np.where(unclosed, last, rows["end"])),
-        name=np.array([out.name(cupti.nvtx_name(each)) for each in texts], np.int32)[text],
-        thread=_threads(out, rows),
-        kind=kind,
-        domain=out.names(domain_key, domains.get),
-        unclosed=unclosed,
-    )
-    out.ranges.append(ranges.take(is_mark | is_async | np.isin(event_type, _PUSH_POP)))
-
-
 def _add_samples(out: Assembler, strings: dict[int, str], samples: Columns, leaves: Columns) -> None:
     if not len(leaves["id"]):
         return
@@ -211,7 +173,7 @@ def _add_samples(out: Assembler, strings: dict[int, str], samples: Columns, leav
         place, text_of(strings, lambda text: text.rsplit("/", 1)[-1] if text[:1] == "/" else text)
     )
     out.samples.append(
-        Samples(start=samples["start"], name=pick(name, leaf), thread=_threads(out, samples)).take(keep)
+        Samples(start=samples["start"], name=pick(name, leaf), thread=threads_of(out, samples)).take(keep)
     )
 
 

@@ -3,10 +3,12 @@
 import re
 from typing import Any, TypeVar
 
-from gpuwhy.model.arrays import Ints
+import numpy as np
+
+from gpuwhy.model.arrays import Ints, factorize
 from gpuwhy.model.trace import Device, Notice, Process, StreamKind
 from gpuwhy.readers.assemble import Assembler
-from gpuwhy.readers.database import Database, integer
+from gpuwhy.readers.database import Columns, Database, integer
 
 Id = TypeVar("Id", int, Ints)
 
@@ -40,6 +42,12 @@ def pid_of(packed: Id) -> Id:
 
 def tid_of(packed: Id) -> Id:
     return packed & 0xFFFFFF
+
+
+def threads_of(out: Assembler, rows: Columns) -> Ints:
+    packed, positions = factorize(rows["globalTid"])
+    threads = out.threads(pid_of(packed), tid_of(packed))
+    return np.broadcast_to(threads, len(positions)) if len(threads) == 1 else threads[positions]
 
 
 def device(number: int, name: Any, values: list[Any], **more: Any) -> Device:

@@ -1,9 +1,10 @@
 """nvprof and Visual Profiler databases, versions 9 to 17."""
 
 import struct
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
 from importlib.resources import files
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ def callback_names(api: str) -> dict[int, str]:
     return {int(number): name for number, name in (line.split() for line in lines if line[0] != "#")}
 
 
+@lru_cache(maxsize=1 << 16)
 def _demangled(name: str) -> str:
     try:
         return pycxxfilt.demangle(name) or name if name.startswith("_Z") else name
@@ -83,12 +85,12 @@ def _add_calls(database: Database, out: Assembler) -> int:
     pid = 0
     columns: dict[str, Any] = {**TIMES, "cbid": 0, "processId": 0, "threadId": 0, "correlationId": 0}
     for api in ("runtime", "driver"):
-        rows = database.scan(PREFIX + api.upper(), **columns).result()
-        name = out.names(rows["cbid"], _callback_namer(api))
-        thread = out.threads(rows["processId"], _unsigned(rows["threadId"]))
-        start = _timed(rows["start"])
-        out.add_calls(Calls(start=start, end=rows["end"], name=name, thread=thread), rows["correlationId"])
-        pid = int(rows["processId"].max(initial=pid))
+        for rows in database.scan(PREFIX + api.upper(), **columns):
+            name = out.names(rows["cbid"], _callback_namer(api))
+            thread = out.threads(rows["processId"], _unsigned(rows["threadId"]))
+            calls = Calls(start=_timed(rows["start"]), end=rows["end"], name=name, thread=thread)
+            out.add_calls(calls, rows["correlationId"])
+            pid = int(rows["processId"].max(initial=pid))
     return pid
 
 
@@ -102,22 +104,31 @@ def _timed(start: Ints) -> Ints:
 
 
 def _add_work(database: Database, strings: dict[int, str], out: Assembler, pid: int) -> None:
-    def scan(table: str, **columns: int) -> tuple[Columns, Ints]:
-        rows = database.scan(PREFIX + table, **ON_STREAM | columns).result()
-        return rows | {"start": _timed(rows["start"])}, np.broadcast_to(np.int64(pid), len(rows["start"]))
+    def pieces(table: str, **columns: int) -> Iterator[tuple[Columns, Ints]]:
+        for rows in database.scan(PREFIX + table, **ON_STREAM | columns):
+            yield rows | {"start": _timed(rows["start"])}, np.broadcast_to(np.int64(pid), len(rows["start"]))
 
     for table in ("CONCURRENT_KERNEL", "KERNEL"):
-        rows, pids = scan(table, **GEOMETRY, name=-1)
-        cupti.add_kernels(out, rows, pids, out.names(rows["name"], text_of(strings, _demangled)))
-    cupti.add_memsets(out, *scan("MEMSET", bytes=-1))
+        for rows, pids in pieces(table, **GEOMETRY, name=-1):
+            cupti.add_kernels(out, rows, pids, out.names(rows["name"], text_of(strings, _demangled)))
+    for rows, pids in pieces("MEMSET", bytes=-1):
+        cupti.add_memsets(out, rows, pids)
     copy = {"bytes": -1, "srcKind": -1, "dstKind": -1, "migrationCause": 0}
-    rows, pids = scan("MEMCPY", **copy, copyKind=0, runtimeCorrelationId=0)
-    runtime_id = rows["runtimeCorrelationId"]
-    rows["correlationId"] = np.where(runtime_id > 0, runtime_id, rows["correlationId"])
-    cupti.add_copies(out, rows, pids, pageable=1)
-    cupti.add_copies(out, *scan("MEMCPY2", **copy, copyKind=_PEER_COPY), pageable=1)
+    for rows, pids in chain(
+        pieces("MEMCPY", **copy, copyKind=0, runtimeCorrelationId=0),
+        pieces("MEMCPY2", **copy, copyKind=_PEER_COPY, runtimeCorrelationId=0),
+    ):
+        rows["correlationId"] = np.where(
+            rows["runtimeCorrelationId"] > 0, rows["runtimeCorrelationId"], rows["correlationId"]
+        )
+        cupti.add_copies(out, rows, pids, pageable=1)
+    for rows, pids in pieces(
+        "UNIFIED_MEMORY_COUNTER", **copy, counterKind=0, value=-1, srcId=0, dstId=0, flags=0
+    ):
+        _add_migrations(out, rows, pids)
 
-    rows, pids = scan("UNIFIED_MEMORY_COUNTER", **copy, counterKind=0, value=-1, srcId=0, dstId=0, flags=0)
+
+def _add_migrations(out: Assembler, rows: Columns, pids: Ints) -> None:
     kind = lookup(rows["counterKind"], _UNIFIED_COPY_KINDS, -1)
     gpu = np.where(rows["counterKind"] == 1, rows["dstId"], rows["srcId"])
     rows |= {"copyKind": kind, "bytes": rows["value"], "deviceId": gpu, "migrationCause": rows["flags"]}

@@ -1,5 +1,3 @@
-import numpy as np
-
 from gpuwhy.analysis.facts_verdict import is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host
 from gpuwhy.analysis.verdict import launch_gaps_ns
@@ -16,15 +14,22 @@ MIN_LAUNCHES = 10
 
 def _between_launches(scene: Scene) -> dict[int, Intervals]:
     """The short stretches of host code that surround CUDA calls."""
-    found = {}
-    calls = np.flatnonzero(scene.focus.calls & scene.activity.is_outer)
+    found, by_process = {}, {}
     for thread in scene.host_idle:
-        process = calls[
-            scene.activity.thread_process[scene.calls.thread[calls]] == scene.activity.thread_process[thread]
-        ]
-        if scene.run.nesting.works_for.get(thread) not in scene.host_idle:
-            gaps = Intervals.of(scene.calls.start[process], scene.calls.end[process] + 1).gaps() & scene.span
-            found[thread] = gaps.where(gaps.lengths >= PAUSE_NS).gaps() & scene.span
+        process = scene.activity.thread_process[thread]
+        if scene.run.nesting.works_for.get(thread) in scene.host_idle:
+            continue
+        if process not in by_process:
+            mine = (
+                scene.focus.calls
+                & scene.activity.is_outer
+                & (scene.activity.thread_process == process)[scene.calls.thread]
+            )
+            # Spans that are stretched by a pause join unless a pause lies between them.
+            near = Intervals.of(scene.calls.start[mine], scene.calls.end[mine] + PAUSE_NS)
+            gaps = Intervals(near.start, near.end - PAUSE_NS + 1).gaps() & scene.span
+            by_process[process] = gaps.where(gaps.lengths >= PAUSE_NS).gaps() & scene.span
+        found[thread] = by_process[process]
     return found
 
 
