@@ -1,15 +1,49 @@
 """Where gpuwhy writes: atomic outputs, and the cache."""
 
 import os
+import platform
 import secrets
+import signal
 import tempfile
+import threading
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
 
 from gpuwhy.model.errors import GpuwhyError
+
+_STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+@contextmanager
+def _removed_on_signal(partial: Path) -> Iterator[None]:
+    def stop(number: int, _: object) -> None:
+        partial.unlink(missing_ok=True)
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    ours = [number for number in _STOPS if is_main and signal.getsignal(number) == signal.SIG_DFL]
+    try:
+        for number in ours:
+            signal.signal(number, stop)
+        yield
+    finally:
+        for number in ours:
+            signal.signal(number, signal.SIG_DFL)
+
+
+def _sweep(folder: Path, prefix: str) -> None:
+    """Remove the parts whose writers were killed outright."""
+    for part in folder.glob(f"{prefix}*.part") if os.name == "posix" else ():
+        with suppress(OSError, ValueError, OverflowError):
+            try:
+                os.kill(int(part.name.removeprefix(prefix).partition("-")[0]), 0)
+            except ProcessLookupError:
+                part.unlink()
 
 
 @contextmanager
@@ -23,18 +57,22 @@ def atomic_output(path: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
         if not path.is_file():
             raise GpuwhyError(f"{path} is not a regular file. Give the name of a file to write.")
     target = path.resolve()
-    partial = target.with_name(f".gpuwhy-{secrets.token_hex(6)}.part")
+    # A folder can be shared by machines, and a process id means something on one only.
+    prefix = f".gpuwhy-{zlib.crc32(f'{platform.node()} {target.name!a}'.encode()):08x}-"
+    partial = target.with_name(f"{prefix}{os.getpid()}-{secrets.token_hex(4)}.part")
     try:
-        partial.touch(exist_ok=False)
-        yield partial
-        with partial.open("rb+") as written:
-            os.fsync(written.fileno())
-        partial.replace(target)
+        _sweep(target.parent, prefix)
+        with _removed_on_signal(partial):
+            partial.touch(exist_ok=False)
+            yield partial
+            with partial.open("rb+") as written:
+                os.fsync(written.fileno())
+            partial.replace(target)
     except OSError as error:
         cause = error.strerror or error
         raise GpuwhyError(f"Cannot write {path}: {cause}. Choose another place, or make room.") from error
     finally:
-        if partial.exists():
+        with suppress(OSError):
             partial.unlink()
 
 

@@ -2,7 +2,9 @@ import sqlite3
 from contextlib import closing
 
 import gpuwhy
+from gpuwhy.model import intervals
 from gpuwhy.model.units import MS, US
+from gpuwhy.readers import database, load
 from gpuwhy.simulate.program import Program
 from tests.support import by
 from tests.support.programs import steady
@@ -122,3 +124,19 @@ def test_a_view_in_place_of_a_table_is_never_run(saved):
     endless = "WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT * FROM n"
     found = altered(saved(steady(count=4)), f"CREATE VIEW OSRT_API AS {endless}")
     assert found["os_calls"] == []
+
+
+def test_a_table_read_in_pieces_gives_the_same_report(saved, monkeypatch):
+    path = saved(steady(count=30))
+    whole = gpuwhy.open(path).report().to_dict()
+    monkeypatch.setattr(database, "PIECE_ROWS", 7)
+    monkeypatch.setattr(intervals, "_PIECE", 3)
+    assert gpuwhy.open(path).report().to_dict() == whole
+
+
+def test_a_part_holds_the_work_inside_it_and_not_the_rest(saved):
+    path = saved(steady(count=3000))
+    whole, (start, end) = load.read(path).work, (3000 * MS, 3050 * MS)
+    part = load.read(path, part=(start, end)).work
+    assert set(whole.start[(whole.end > start) & (whole.start < end)]) <= set(part.start)
+    assert 40 < len(part) < len(whole) / 2

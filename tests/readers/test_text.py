@@ -9,6 +9,7 @@ import pytest
 
 import gpuwhy
 from gpuwhy.model.units import MS
+from gpuwhy.readers.text import paste
 from tests.support import by, texts
 from tests.support.optional import nsys, program, real, real_report
 
@@ -288,3 +289,17 @@ def test_the_real_nvprof_text_agrees_with_the_capture(pasted, tmp_path, options)
             sum(expected[1]), rel=0.005
         )
     assert "unread-lines" not in notices(report)
+
+
+def test_a_long_log_read_in_pieces_gives_the_same_report(pasted, monkeypatch):
+    log = "".join(texts.nano_line(gpu=n, watts=n % 9) for n in range(90)) + "cut\n" + texts.nano_line()
+    whole = pasted(log)
+    monkeypatch.setattr(paste, "PIECE_BYTES", 1000)
+    assert pasted(log) | {"sources": []} == whole | {"sources": []}
+    assert whole["board"]["samples"] == 91
+
+
+def test_a_first_sample_with_an_odd_list_of_cores(pasted):
+    assert (
+        pasted(texts.nano_line().replace("10%@1479", "1%%@@%2%@3") + texts.nano_line())["board"]["cores"] == 4
+    )

@@ -1,5 +1,6 @@
 """Choose an export by the output's suffix."""
 
+import io
 from collections.abc import Callable
 from pathlib import Path
 
@@ -26,6 +27,8 @@ def writer(path: Path, table: str | None) -> Callable[[Run, Callable[[], Report]
         if name.endswith(".csv"):
             spreadsheet.inert(frame).write_csv(partial)
         else:
-            frame.write_parquet(partial)
+            # Through memory, since Polars does not pass on why a write failed.
+            frame.write_parquet(buffer := io.BytesIO())
+            partial.write_bytes(buffer.getbuffer())
 
     return write

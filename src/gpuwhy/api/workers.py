@@ -52,7 +52,7 @@ def _dask(address: str) -> Iterator[Map]:
 
     def run(task: Task, paths: list[str]) -> Iterator[tuple[str, bytes | None]]:
         started = dict(zip(client.map(task, paths, pure=False), paths, strict=True))
-        for done in dask.as_completed(started):
+        for done in dask.as_completed(started, loop=client.loop):
             try:
                 yield started[done], done.result()
             except distributed.KilledWorker:

@@ -48,6 +48,12 @@ def distinct(values: Ints) -> Ints:
     return np.sort(pl.Series(values).unique().to_numpy())
 
 
+def either(first: Ints, second: Ints) -> Ints:
+    """The sorted rows that are in one or both."""
+    rows = np.sort(np.concatenate([first, second]), kind="stable")
+    return rows[np.diff(rows, prepend=rows[:1] - 1) != 0]
+
+
 def factorize(values: Ints) -> tuple[Ints, Ints]:
     """The sorted distinct values, and each row's position among them."""
     if not len(values):

@@ -9,6 +9,8 @@ import numpy as np
 
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, no_ints, prefix_sums
 
+_PIECE = 1 << 16
+
 
 @dataclass(frozen=True, eq=False)
 class Intervals:
@@ -60,8 +62,12 @@ class Intervals:
                 )
             )
             return Intervals(np.maximum(part.start, few.start[0]), np.minimum(part.end, few.end[0]))
-        _, _, start, end = many.overlaps(few.start, few.end)
-        return Intervals(start, end)
+        # In pieces, since finding the overlaps takes several times the memory of the result.
+        found = [
+            many.overlaps(few.start[at : at + _PIECE], few.end[at : at + _PIECE])[2:]
+            for at in range(0, len(few), _PIECE)
+        ]
+        return Intervals(*map(np.concatenate, zip(*found, strict=True)))
 
     def __sub__(self, other: Intervals) -> Intervals:
         return self & other.gaps() if len(other) else self
@@ -104,6 +110,9 @@ class Intervals:
         """How much of each given span lies in the set."""
         if not (len(self) and len(start)):
             return np.zeros(len(start), np.int64)
+        if len(start) > _PIECE and (start[1:] >= start[:-1]).all() and (end[1:] >= end[:-1]).all():
+            pieces = (slice(at, at + _PIECE) for at in range(0, len(start), _PIECE))
+            return np.concatenate([self.covered(start[piece], end[piece]) for piece in pieces])
         low, high = np.searchsorted(self.end, start.min()), np.searchsorted(self.start, end.max())
         if high <= low:
             return np.zeros(len(start), np.int64)

@@ -24,8 +24,8 @@ _ZSTD_SKIPPABLE = b"\x2a\x4d\x18"  # after a first byte of 0x5?; pzstd starts wi
 
 
 class _Bounded(io.RawIOBase):
-    def __init__(self, source: Any, limit: int) -> None:
-        self._source, self._limit, self._read = source, limit, 0
+    def __init__(self, source: Any, packed: IO[bytes]) -> None:
+        self._source, self._packed, self._read = source, packed, 0
 
     def readable(self) -> bool:
         return True
@@ -36,8 +36,12 @@ class _Bounded(io.RawIOBase):
         except (EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError, UnicodeError) as error:
             raise MalformedError(f"it does not unpack ({error})") from error
         self._read += len(data)
-        if self._read > self._limit:
-            raise MalformedError(f"it unpacks to more than {self._limit:,} bytes, the limit for its size")
+        # By what has been read so far, so that a large bomb is found out as soon as a small one.
+        limit = min(max(self._packed.tell() * MAX_RATIO, RATIO_APPLIES_FROM_BYTES), MAX_UNPACKED_BYTES)
+        if self._read > limit:
+            raise MalformedError(
+                f"it unpacks to more than {limit:,} bytes, the limit for {self._packed.tell():,} packed ones"
+            )
         buffer[: len(data)] = data
         return len(data)
 
@@ -57,9 +61,9 @@ class _Utf16:
 @contextmanager
 def unpacked(path: Path) -> Iterator[tuple[io.BufferedReader, bool]]:
     """The file's content, and whether it differs from the bytes on disk."""
-    limit = min(max(path.stat().st_size * MAX_RATIO, RATIO_APPLIES_FROM_BYTES), MAX_UNPACKED_BYTES)
     with ExitStack() as stack:
-        file: Any = stack.enter_context(path.open("rb"))
+        packed = stack.enter_context(path.open("rb"))
+        file: Any = packed
         for layer in range(MAX_LAYERS + 1):
             head = file.peek(4)[:4]
             inner: Any
@@ -74,5 +78,5 @@ def unpacked(path: Path) -> Iterator[tuple[io.BufferedReader, bool]]:
                     file.read(len(codecs.BOM_UTF8))
                 yield file, layer > 0
                 return
-            file = io.BufferedReader(_Bounded(inner, limit), 1 << 16)
+            file = io.BufferedReader(_Bounded(inner, packed), 1 << 16)
         raise MalformedError(f"it is compressed more than {MAX_LAYERS} times over")

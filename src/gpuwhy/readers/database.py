@@ -27,6 +27,7 @@ MISSING = -(2**62)  # read in place of a NULL time, and later left out as imposs
 LOCK_TIMEOUT_S = 1.0
 BATCH_ROWS = 8192
 PIECE_ROWS = 1 << 17
+MIN_ROW_BYTES = 6  # a cell of 4, and its pointer
 MAX_PIECES = 10_000
 THREADS = min(os.cpu_count() or 1, 8)
 
@@ -71,7 +72,8 @@ class Scan:
 
 
 class Database:
-    def __init__(self, uri: str, connection: sqlite3.Connection, pool: ThreadPoolExecutor) -> None:
+    def __init__(self, uri: str, connection: sqlite3.Connection, pool: ThreadPoolExecutor, size: int) -> None:
+        self._most_rows, self._finite = size // MIN_ROW_BYTES, set[str]()
         self._uri, self._connection, self._pool = uri, connection, pool
         plain = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
         self._part: tuple[int, int] | None = None
@@ -84,6 +86,12 @@ class Database:
     def columns(self, table: str) -> set[str]:
         if table not in self.tables:
             return set()
+        if table not in self._finite:
+            # Pages that point to one page many times make a small file yield rows without end.
+            past_the_end = f'SELECT 1 FROM "{table}" NOT INDEXED LIMIT 1 OFFSET {self._most_rows}'
+            if self._connection.execute(past_the_end).fetchone():
+                raise MalformedError(f"its table {table} yields more rows than the file can hold")
+            self._finite.add(table)
         query = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden = 0"
         return {name for (name,) in self._connection.execute(query, [table])}
 
@@ -93,7 +101,9 @@ class Database:
         if not present:
             return []
         chosen = ", ".join(f'"{name}"' if name in present else "NULL" for name in wanted)
-        return self._connection.execute(f'SELECT {chosen} FROM "{table}" WHERE {where}').fetchall()
+        return self._connection.execute(
+            f'SELECT {chosen} FROM "{table}" NOT INDEXED WHERE {where}'
+        ).fetchall()
 
     def strings(self, table: str, key: str) -> dict[int, str]:
         return {number: text for number, text in self.rows(table, key, "value") if isinstance(text, str)}
@@ -111,7 +121,7 @@ class Database:
         chosen = [f'CAST("{name}" AS INTEGER) AS "{name}"' for name in defaults if name in present]
         if blob in present:
             chosen.append(f'CAST(coalesce("{blob}", \'\') AS BLOB) AS "{blob}"')
-        query = f'SELECT {", ".join(chosen)} FROM "{table}" WHERE ({where})' if chosen else None
+        query = f'SELECT {", ".join(chosen)} FROM "{table}" NOT INDEXED WHERE ({where})' if chosen else None
         limits = self._pieces(table) if query else [""]
         return Scan(
             self._pool,
@@ -181,7 +191,7 @@ def open_database(path: Path) -> Iterator[Database]:
         ):
             connection.text_factory = lambda raw: raw.decode(errors="replace")
             connection.execute("PRAGMA trusted_schema = OFF")
-            yield Database(uri, connection, pool)
+            yield Database(uri, connection, pool, path.stat().st_size)
     except (sqlite3.Error, adbc.Error, pl.exceptions.ComputeError, UnicodeDecodeError) as error:
         if "locked" in str(error) or "readonly" in str(error):
             raise LockedError from error

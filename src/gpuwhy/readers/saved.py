@@ -18,6 +18,7 @@ from gpuwhy.readers.assemble import MAX_DISTANCE_NS, MalformedError
 from gpuwhy.readers.compression import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
 
 MAX_ROWS_PER_BYTE = 20  # real times take a byte or more each
+MAX_VALUE = 1e30
 _ZIP_HEADER_BYTES = 30
 
 
@@ -48,15 +49,19 @@ def member(archive: zipfile.ZipFile, name: str) -> bytes:
     return archive.read(checked_entry(archive, name))
 
 
+def _is_of_type(column: pl.Series) -> bool:
+    if column.name == "value":
+        return column.dtype.is_float() and not (column.abs() > MAX_VALUE).any()
+    return column.dtype.is_integer() or column.dtype == pl.Boolean
+
+
 def _table(kind: type[Table], raw: bytes) -> Table:
     scan = pl.scan_parquet(io.BytesIO(raw))
     if scan.select(pl.len()).collect().item() > max(len(raw) * MAX_ROWS_PER_BYTE, 1_000_000):
         raise MalformedError("a table in it claims more rows than its size can hold")
     schema = scan.collect_schema()
     frame = scan.select(each.name for each in fields(kind) if each.name in schema).collect()
-    if "start" not in schema or any(
-        c.null_count() or not (c.dtype.is_numeric() or c.dtype == pl.Boolean) for c in frame
-    ):
+    if "start" not in schema or any(c.null_count() or not _is_of_type(c) for c in frame):
         raise MalformedError("a table in it has a column of the wrong type")
     return kind(**{column.name: column.to_numpy() for column in frame})
 

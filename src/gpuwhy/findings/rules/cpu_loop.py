@@ -5,7 +5,7 @@ from gpuwhy.analysis.nesting import without_place
 from gpuwhy.analysis.replay.change import Fix, cut_host
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import BY_USER, Scene
-from gpuwhy.model.arrays import Ints, factorize, pick, sum_by
+from gpuwhy.model.arrays import Ints, either, factorize, pick, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import RangeKind
 from gpuwhy.model.units import clipped
@@ -71,7 +71,7 @@ def check(scene: Scene) -> Diagnosis | None:
     if not len(ranges):
         return None
     named, passes = _loops(scene)
-    rows = np.union1d(named, passes)
+    rows = either(named, passes)
     spans = scene.range_spans(rows)
     idle = scene.idle_in(spans)
     if scene.share(idle.total) < MIN_SHARE:

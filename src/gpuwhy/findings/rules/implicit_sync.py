@@ -3,7 +3,7 @@ import numpy as np
 from gpuwhy.analysis.replay.change import Change, Fix, unblock
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.arrays import pick
+from gpuwhy.model.arrays import either, pick
 from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SYNCS
 from gpuwhy.model.trace import RangeKind
 from gpuwhy.model.units import clipped
@@ -16,7 +16,7 @@ def check(scene: Scene) -> Diagnosis | None:
     # PyTorch synchronizes inside operators such as item and nonzero, where its user sees no sync.
     syncs = scene.calls_of(SYNCS)
     in_operator = pick(scene.run.trace.ranges.kind, nesting.around_call[syncs]) == RangeKind.OPERATOR
-    hidden = np.union1d(scene.calls_of([*FREES, *ALLOCS, *COPIES]), syncs[in_operator])
+    hidden = either(scene.calls_of([*FREES, *ALLOCS, *COPIES]), syncs[in_operator])
     hidden = hidden[(waits.blockers.of_call[hidden] >= 0) & ~waits.blockers.queue_full[hidden]]
     for_others_ns = np.maximum(waits.waited_ns[hidden] - scene.activity.launched_ns[hidden], 0)
     if not (cost_ns := int(for_others_ns.sum())):

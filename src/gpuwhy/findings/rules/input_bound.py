@@ -5,7 +5,7 @@ import numpy as np
 from gpuwhy.analysis.replay.change import Change, Fix, cut_host
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import BY_USER, Scene
-from gpuwhy.model.arrays import groups
+from gpuwhy.model.arrays import either, groups
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import RangeKind
 from gpuwhy.model.units import clipped
@@ -40,7 +40,7 @@ def check(scene: Scene) -> Diagnosis | None:
     loading = scene.ranges_named(_LOADING, BY_USER)
     if not len(loading):
         loading = scene.ranges_named(re.compile(r"utils/data/dataloader\.py.*__next__"), [RangeKind.PYTHON])
-    ranges = np.union1d(loading, scene.ranges_named(_PREPARING, BY_USER))
+    ranges = either(loading, scene.ranges_named(_PREPARING, BY_USER))
     spans, where = scene.range_spans(ranges), ""
     if len(ranges):
         table = scene.run.trace.ranges

@@ -27,8 +27,9 @@ def check(scene: Scene) -> Diagnosis | None:
         return None
     calls, total_bytes = scene.launchers(copies), int(work.size_bytes[copies].sum())
     in_calls = Intervals.of(scene.calls.start[scene.focus.calls], scene.calls.end[scene.focus.calls])
-    threads = len(np.unique(scene.calls.thread[calls]))
-    unchanged = threads == 1 and (scene.span - in_calls).total * WRITE_BYTES_PER_NS < total_bytes
+    threads = np.count_nonzero(np.bincount(scene.calls.thread[calls]))
+    outside_ns = scene.span.total - int(in_calls.covered(scene.span.start, scene.span.end).sum())
+    unchanged = threads == 1 and outside_ns * WRITE_BYTES_PER_NS < total_bytes
     dropped = remove(calls) + shorten(copies, 0.0)
     verdict = (
         "The CPU spends too little time outside CUDA to have rewritten that much."

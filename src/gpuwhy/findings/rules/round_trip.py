@@ -3,7 +3,7 @@ import numpy as np
 from gpuwhy.analysis.replay.change import Change, Fix, remove, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.arrays import median
+from gpuwhy.model.arrays import either, median
 from gpuwhy.model.units import US, size
 
 MIN_BYTES = 4096
@@ -22,7 +22,7 @@ def check(scene: Scene) -> Diagnosis | None:
     if not pair.any():
         return None
     down, up = down[pair], up[pair]
-    both = np.union1d(down, up)
+    both = either(down, up)
     calls = scene.launchers(both)
     return Diagnosis(
         title="Data goes to the host and straight back",

@@ -7,6 +7,7 @@ from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import clipped, counted
 
 MAX_BYTES = 2 << 30
+MAX_LINES = 10_000_000
 MAX_LINE = 1 << 20
 SHOWN = 3
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")

@@ -151,6 +151,10 @@ def read_file(file: IO[bytes]) -> tuple[Trace, str]:
     if is_long_log and (board := tegrastats.read(map(lines.decoded, chain([first], rest)))):
         return board, tegrastats.FORMAT
     text = lines.decoded(b"".join([first, *rest]))
+    if text.count("\n") > lines.MAX_LINES:
+        raise UnusableTextError(
+            f"is text of over {lines.MAX_LINES:,} lines. Open the profiler's own capture, or a part."
+        )
     bare = (
         text.strip().strip("`~").removeprefix("json")
         if text[:100].lstrip().startswith(("```", "~~~"))

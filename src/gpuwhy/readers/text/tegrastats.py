@@ -83,10 +83,12 @@ def _cores(lists: pl.Series) -> pl.DataFrame:
     """From texts such as "4%@1728,82%@729,off"."""
     most = min(int(lists.str.count_matches(",", literal=True).to_numpy().max()) + 1, MAX_CORES)
     text = lists.str.replace_many(["off", "%@", "%"], [",", ",", ","]).str.join("\n").item().encode() + b"\n"
+    text = b"," * (2 * most - 1) + b"\n" + text  # the first row decides how many columns there are
     schema = {str(at): pl.Float32 for at in range(2 * most)}
     cells = pl.read_csv(
         text, has_header=False, schema=schema, ignore_errors=True, truncate_ragged_lines=True, quote_char=None
     )
+    cells = cells[1:]
     loads, clocks = cells.columns[::2], cells.columns[1::2]
     return cells.select(
         pl.mean_horizontal(loads).alias(Gauge.CPU),

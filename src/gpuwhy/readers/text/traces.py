@@ -74,7 +74,7 @@ def _event(table: Table, cells: Cells, mark: str) -> _Event:
         given = [int(n) for n in re.findall(r"\d{1,10}", cells.get(key, ""))] or [
             number(key + axis, 0) for axis in "XYZ"
         ]
-        return int(pack_dims(*np.array(given, np.int64))) if given[0] else 0
+        return int(pack_dims(*np.array([*given, 1, 1][:3], np.int64))) if given[0] else 0
 
     start, step = numbers.scaled(cells["start"], mark, table.units.get("start", ""))
     name, given = cells["name"], cells.get("duration", "")

@@ -1,0 +1,103 @@
+"""Sound files of every format, and what must hold for any file at all."""
+
+import io
+import json
+import zipfile
+from contextlib import suppress
+
+import gpuwhy
+from gpuwhy.model.units import MS, US
+from gpuwhy.simulate.export import write_sqlite
+from tests.findings.test_facts import with_dla
+from tests.support import kineto, nvprof, texts
+from tests.support.programs import loop
+
+_TIMES = "startEnqMs endEnqMs computeMs startH2dMs endD2hMs latencyMs"
+_EPOCH = 17 * 10**17
+_TEXTS = ("NSYS", "OLD_NSYS", "NVPROF", "NVPROF_CSV", "NVPROF_TRACE", "NSYS_TRACE", "NVPROF_METRICS")
+
+
+def _varied(p, _):
+    p.call("cudaMalloc", 300 * US)
+    p.copy("HtoD", 400 * US)
+    with p.range("layer", "TensorRT"):
+        p.graph([("a", 30 * US), ("ncclAllReduce", 200 * US)])
+    p.record(1)
+    p.wait_event(1, 8)
+    p.launch("b", 2 * MS, 8)
+    p.fault("HtoD", 4096, 20 * US)
+    p.sync_event(1)
+    p.sync(8)
+    p.free()
+    p.cpu(MS)
+
+
+def _recording(trace):
+    board = {"model": "NVIDIA Jetson Nano", "nvpmodel": "NV Power Mode: 5W\n1", "jetson_clocks": ""}
+    manifest = {"format_version": 1, "command": ["app"], "backend": "torch", "host": "nano", "board": board}
+    manifest |= {"began_ns": _EPOCH + MS, "ended_ns": _EPOCH + 99 * MS, "range": "step", "skip": 1}
+    log = [["N", 1, "step (app.py:2)"], ["T", 1, "main"], ["S", "app.py", "\ndef step(): ..."], ["O", 50]]
+    for at in range(_EPOCH + MS, _EPOCH + 20 * MS, 4 * MS):
+        log += [["B", 1, at, 1], ["E", 1, at + 3 * MS], ["C", "tiny (app.py:9)", at]]
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        archive.writestr("recording.json", json.dumps(manifest))
+        archive.writestr("torch-10.json", trace)
+        archive.writestr("host-10-1.log", "\n".join(map(json.dumps, log)))
+        archive.writestr("memory.log", "".join(f"{_EPOCH + n * MS} {5000 + n} 9000\n" for n in range(5, 15)))
+        archive.writestr(
+            "tegrastats.log", "".join(f"{_EPOCH + n * MS} {texts.nano_line()}" for n in range(5, 15))
+        )
+    return out.getvalue()
+
+
+def seeds(folder):
+    write_sqlite(loop(_varied, 6).machine, folder / "nsys")
+    write_sqlite(with_dla("Orin", "jobs").machine, folder / "dla")
+    nvprof.write(folder / "nvprof", nvprof.tables())
+    device = {"id": 0, "name": "A100", "numSms": 108, "computeMajor": 8, "computeMinor": 0, "warpSize": 32}
+    facts = {"deviceProperties": [device], "distributedInfo": {"rank": 0}, "baseTimeNanoseconds": _EPOCH}
+    kineto.write(folder / "kineto", kineto.training(), **facts)
+    (folder / "recording").write_bytes(_recording((folder / "kineto").read_bytes()))
+    gpuwhy.open(folder / "nsys").save(folder / "saved")
+    gpuwhy.open(folder / "recording").save(folder / "saved_recording")
+    written = {f"{name.lower()}_text": getattr(texts, name) for name in _TEXTS} | {
+        "ncu_csv": texts.ncu_csv(20, 80),
+        "nano": texts.nano_line() * 5 + texts.nano_line(mhz=76, degrees=99) * 5,
+        "orin": "".join(texts.orin_line(f"01-02-2024 10:00:0{n}") for n in range(6)),
+        "trtexec7": texts.trtexec_log(version=7),
+        "trtexec10": texts.trtexec_log(),
+        "profile": texts.profile(conv=1.5, pool=0.5),
+        "times": json.dumps([{key: n + at for at, key in enumerate(_TIMES.split())} for n in (0, 9)]),
+        "layers": json.dumps({"Layers": [{"Name": "conv", "LayerType": "Convolution", "Outputs": [{}]}]}),
+    }
+    return {path.name: path.read_bytes() for path in sorted(folder.iterdir())} | {
+        name: text.encode() for name, text in written.items()
+    }
+
+
+def opens(path):
+    """Whether the file opens. Then every command works on it; otherwise the error names it."""
+    try:
+        capture = gpuwhy.open(path)
+    except gpuwhy.GpuwhyError as error:
+        assert str(path) in str(error)
+        return False
+    report = capture.report()
+    found = json.loads(report.to_json())
+    start, end = found["window"]["start_ns"], found["window"]["end_ns"]
+    assert min(found["time"].values(), default=0) >= 0
+    assert not any(found["time"].values()) or sum(found["time"].values()) == end - start
+    assert "\x1b" not in str(report) + report.to_markdown()
+    assert len(report.kernels) == len(found["kernels"])
+    capture.save(copy := path.with_name("copy.gpuwhy"))
+    for command in (
+        lambda: str(capture.report("last")),
+        lambda: str(capture.whatif([each["id"] for each in found["findings"]], {"*": 2})),
+        lambda: str(gpuwhy.compare(capture, capture)),
+        lambda: capture._page_data(None),
+        lambda: capture.export(path.with_name("export.json")),
+    ):
+        with suppress(gpuwhy.GpuwhyError):
+            command()
+    assert gpuwhy.open(copy).report().time == report.time
+    return True

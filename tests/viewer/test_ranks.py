@@ -1,0 +1,35 @@
+import gpuwhy
+from gpuwhy.api.loading import Choices
+from gpuwhy.api.pages import RankPages
+from gpuwhy.viewer import server
+from tests.support.page import Viewer
+from tests.support.ranks import EXTRA, job
+
+
+def test_the_heat_map_shows_the_straggler_and_opens_a_rank(tmp_path, browser):
+    report = gpuwhy.report_ranks(job(tmp_path, 6, late=4), jobs=1)
+    of_rank = RankPages(report._data, Choices(), (), "all", is_served=True).data
+    serving, page, errors = server.start(of_rank(None), 0, False, of_rank), browser.new_page(), []
+    page.on("pageerror", errors.append)
+    try:
+        page.goto(serving.url)
+        viewer = Viewer(page)
+        cells = page.locator(".heat-map a")
+        assert cells.evaluate_all("all => all.map(a => Number(a.dataset.value))") == [
+            0,
+            0,
+            0,
+            0,
+            EXTRA * 1000,
+            0,
+        ]
+        waiting = viewer.time()["communication"]
+        with page.expect_navigation():
+            cells.nth(1).click()
+        viewer = Viewer(page)
+        assert "The timeline shows rank 1" in viewer.panel.inner_text()
+        assert (viewer.time()["communication"] - waiting, errors) == (EXTRA * 1000, [])
+    finally:
+        page.close()
+        serving.shutdown()
+        serving.server_close()
