@@ -20,7 +20,7 @@ def per_name(trace: Trace, names: Ints, describe: Callable[[str], Any], dtype: t
     used = np.flatnonzero(present)
     table: Any = np.zeros(len(trace.names), dtype)
     table[used] = [describe(trace.names[name]) for name in used.tolist()]
-    return table[names]
+    return table.take(names)
 
 
 class Activity:

@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.totals import waits as summary_waits
-from gpuwhy.model.arrays import Ints, groups, pick, sum_by
+from gpuwhy.model.arrays import Ints, expand, groups, pick, sum_by
 from gpuwhy.model.cuda import COPIES, FREES, SYNCS, CallKind, call_kind
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import Named, Wait
@@ -30,7 +30,15 @@ def accelerators(run: Run) -> str:
     return listed([run.names[engine] for engine in np.flatnonzero(10 * busy > busy.max())])
 
 
-def awaited_work(run: Run, rows: Ints) -> list[Named]:
+def _edges(run: Run) -> dict[int, tuple[Ints, Ints]]:
+    """For each device's work, its start and the latest end so far."""
+    return {
+        device: (run.work.start[rows], np.maximum.accumulate(run.work.end[rows]))
+        for device, rows in run.activity.work_of_device.items()
+    }
+
+
+def _awaited_work(run: Run, rows: Ints, edges: dict[int, tuple[Ints, Ints]]) -> list[Named]:
     """What the GPU ran while these calls waited for it."""
     activity, work, waits = run.activity, run.work, run.waits
     rows = rows[waits.waited_ns[rows] > 0]
@@ -38,8 +46,9 @@ def awaited_work(run: Run, rows: Ints) -> list[Named]:
     for device, at in groups(waits.device[rows]):
         waiting = Intervals.of(run.calls.start[rows[at]], waits.released[rows[at]])
         ran = activity.work_of_device[device]
-        ran = ran[: np.searchsorted(ran, np.searchsorted(work.start, waiting.end[-1]))]
-        ran = ran[work.end[ran] > waiting.start[0]]
+        start, reach = edges[device]
+        near = Intervals.of(np.searchsorted(reach, waiting.start), np.searchsorted(start, waiting.end))
+        ran = ran[expand(near.start, near.end)[1]]
         totals += sum_by(work.name[ran], waiting.covered(work.start[ran], work.end[ran]), len(totals))
     longest = np.argsort(-totals, kind="stable")[:NAMED_WORK].tolist()
     return [Named(run.names[name], int(totals[name])) for name in longest if totals[name]]
@@ -123,7 +132,7 @@ def wait_table(selection: Selection) -> list[Wait]:
         return summary_waits(run.trace)
     calls, waits = run.calls, run.waits
     blocking = np.flatnonzero(waits.blocking & selection.calls)
-    found = []
+    found, edges = [], _edges(run)
     for name, at in groups(calls.name[blocking]):
         rows = blocking[at]
         wait = Wait(
@@ -139,7 +148,7 @@ def wait_table(selection: Selection) -> list[Wait]:
             startup_count=int(waits.is_startup[rows].sum()),
             profiler_ns=int(waits.profiler_ns[rows].sum()),
             implicit=call_kind(run.names[name]) not in (*SYNCS, CallKind.POLL),
-            waited_for=awaited_work(run, rows),
+            waited_for=_awaited_work(run, rows, edges),
             inside=_inside(run, rows),
             explanation="",
         )

@@ -122,7 +122,7 @@ def max_by(keys: Ints, values: Ints, length: int) -> Ints:
 def pick(values: NDArray[Any], rows: Ints, missing: Any = -1) -> NDArray[Any]:
     """values[rows], with `missing` where a row is -1 or one past the end."""
     if 4 * rows.size >= len(values):
-        return np.append(values, np.array(missing, values.dtype))[rows]
+        return np.append(values, np.array(missing, values.dtype)).take(rows)
     # For a few rows, copying all the values would be the larger cost.
     absent = (rows < 0) | (rows == len(values))
     return np.where(absent, np.array(missing, values.dtype), values[np.where(absent, 0, rows)])

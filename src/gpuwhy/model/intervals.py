@@ -124,7 +124,13 @@ class Intervals:
             at = np.maximum(np.searchsorted(begins, time, side="right") - 1, 0)
             return np.minimum(before[at] + np.maximum(time - begins[at], 0), before[at + 1])
 
-        return np.maximum(until(end) - until(start), 0)
+        if 8 * len(begins) > len(start):
+            return np.maximum(until(end) - until(start), 0)
+        # Among few intervals, most spans touch none.
+        following = np.append(begins, FOREVER).take(np.searchsorted(ends, start, side="right"))
+        rows, found = np.flatnonzero(following < end), np.zeros(len(start), np.int64)
+        found[rows] = np.maximum(until(end[rows]) - until(start[rows]), 0)
+        return found
 
     def within(self, start: int, end: int) -> int:
         low, high = np.searchsorted(self.end, start, side="right"), np.searchsorted(self.start, end)

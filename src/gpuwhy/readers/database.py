@@ -5,10 +5,11 @@ Only plain tables are ever queried, so no view, trigger or generated column in t
 
 import os
 import sqlite3
+import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from gpuwhy.readers.assemble import MalformedError
 MAGIC = b"SQLite format 3\0"
 MISSING = -(2**62)  # read in place of a NULL time, and later left out as impossible
 LOCK_TIMEOUT_S = 1.0
+COUNT_S = 3.0
 BATCH_ROWS = 8192
 PIECE_ROWS = 1 << 17
 MIN_ROW_BYTES = 6  # a cell of 4, and its pointer
@@ -83,13 +85,26 @@ class Database:
         """From now on, scans pass over the spans that lie outside this stretch."""
         self._part = (int(np.clip(start_ns, -(2**62), 2**62)), int(np.clip(end_ns, -(2**62), 2**62)))
 
+    def _is_endless(self, table: str) -> bool:
+        """Pages that point to one page many times make a small file yield rows without end."""
+        rows, timer = f'FROM "{table}" NOT INDEXED', threading.Timer(COUNT_S, self._connection.interrupt)
+        timer.start()
+        try:
+            with suppress(sqlite3.OperationalError):
+                return bool(
+                    self._connection.execute(f"SELECT count(*) {rows}").fetchone()[0] > self._most_rows
+                )
+        finally:
+            timer.cancel()
+            timer.join()
+        # Stepping through the rows is slower than counting them, but has a bound.
+        return bool(self._connection.execute(f"SELECT 1 {rows} LIMIT 1 OFFSET {self._most_rows}").fetchone())
+
     def columns(self, table: str) -> set[str]:
         if table not in self.tables:
             return set()
         if table not in self._finite:
-            # Pages that point to one page many times make a small file yield rows without end.
-            past_the_end = f'SELECT 1 FROM "{table}" NOT INDEXED LIMIT 1 OFFSET {self._most_rows}'
-            if self._connection.execute(past_the_end).fetchone():
+            if self._is_endless(table):
                 raise MalformedError(f"its table {table} yields more rows than the file can hold")
             self._finite.add(table)
         query = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden = 0"
