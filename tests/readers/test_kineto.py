@@ -84,3 +84,12 @@ def test_ranks_share_one_clock_and_keep_their_own_gpus(tmp_path):
     assert [device["busy_ns"] for device in found["devices"]] == [5_000_000, 5_000_000]
     assert found["window"]["end_ns"] == read(paths[0])["window"]["end_ns"] + 500_000
     assert {thread["rank"] for thread in found["threads"]} == {0, 1}
+
+
+@pytest.mark.parametrize("rewritten", [float, str])
+def test_whole_numbers_that_another_tool_rewrote(tmp_path, rewritten):
+    facts = {"deviceProperties": [{"id": 0, "name": "A100"}], "distributedInfo": {"rank": 3}}
+    path = kineto.write(tmp_path / "t.json", kineto.training(), **facts)
+    expected = gpuwhy.open(path).report().to_dict()
+    path.write_text(json.dumps(json.loads(path.read_text(), parse_int=rewritten)))
+    assert gpuwhy.open(path).report().to_dict() == expected

@@ -303,3 +303,13 @@ def test_a_first_sample_with_an_odd_list_of_cores(pasted):
     assert (
         pasted(texts.nano_line().replace("10%@1479", "1%%@@%2%@3") + texts.nano_line())["board"]["cores"] == 4
     )
+
+
+def test_a_cell_that_reads_like_a_heading_does_not_end_the_table(pasted):
+    clean = texts.ncu_csv(20, 80).replace('"S"', '"Launch Statistics"')
+    reversed_columns = "\n".join(
+        ",".join(cell if "," in cell else cell.strip('"') for cell in re.findall(r'"[^"]*"', line)[::-1])
+        for line in clean.splitlines()
+    )
+    assert pasted(reversed_columns)["kernel_metrics"] == pasted(clean)["kernel_metrics"]
+    assert pasted(clean)["kernel_metrics"][0]["bound"] == "memory"

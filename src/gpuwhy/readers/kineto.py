@@ -127,11 +127,17 @@ def _exact_nanoseconds(raw: list[msgspec.Raw]) -> Ints:
     )
 
 
+def _whole(value: Any) -> int | None:
+    """A tool that rewrites JSON may turn 35 into 35.0 or "35"."""
+    number = value if type(value) is int else _as_float(value)
+    return int(number) if abs(number) < 2**62 and number == int(number) else None
+
+
 def _integers(values: list[Any], default: int) -> Ints:
     try:
         series = pl.Series(values, dtype=pl.Int64)
     except (TypeError, OverflowError):
-        series = pl.Series([v if type(v) is int and abs(v) < 2**62 else None for v in values], dtype=pl.Int64)
+        series = pl.Series(list(map(_whole, values)), dtype=pl.Int64)
     return series.fill_null(default).to_numpy()
 
 
@@ -333,7 +339,7 @@ _CATEGORIES: dict[str, Callable[[_Reader, _Batch], None]] = {
 
 def _device(properties: dict[str, Any]) -> Device:
     def limit(*keys: str) -> int | None:
-        return next(filter(None, (integer(properties.get(key)) for key in keys)), None)
+        return next(filter(None, (integer(_whole(properties.get(key))) for key in keys)), None)
 
     warp, threads, major = limit("warpSize"), limit("maxThreadsPerMultiprocessor"), limit("computeMajor")
     return Device(
@@ -359,15 +365,13 @@ def read(file: IO[bytes]) -> Trace:
         reader.add(events)
     out.epoch_ns, rank = 0, None
     for document in stream.documents:
-        if isinstance(document.baseTimeNanoseconds, int):
-            out.epoch_ns = document.baseTimeNanoseconds
-        if isinstance(document.distributedInfo, dict) and isinstance(
-            document.distributedInfo.get("rank"), int
-        ):
-            rank = document.distributedInfo["rank"]
+        if (base := _whole(document.baseTimeNanoseconds)) is not None:
+            out.epoch_ns = base
+        if isinstance(document.distributedInfo, dict):
+            rank = _whole(document.distributedInfo.get("rank"))
         for properties in document.deviceProperties if isinstance(document.deviceProperties, list) else []:
-            if isinstance(properties, dict) and isinstance(properties.get("id"), int):
-                out.devices[properties["id"]] = _device(properties)
+            if isinstance(properties, dict) and (number := _whole(properties.get("id"))) is not None:
+                out.devices[number] = _device(properties | {"id": number})
     pid = reader.pid or 0
     out.processes[0] = Process(pid, reader.process_names.get(pid, ""), rank)
     out.stream_kinds[0, _DEFAULT_STREAM] = StreamKind.LEGACY

@@ -195,10 +195,16 @@ def find_tables(lines: list[str]) -> tuple[list[Table], list[tuple[int, str]]]:
             raise UnusableTextError(f"has a line of over {MAX_LINE:,} characters, which no profiler prints.")
         if _RULE.fullmatch(text):
             continue
+        delimiter = tables[-1].delimiter if is_open else None
+        is_row = (
+            text[0].isdigit()
+            or text[0] in '"|'
+            or (delimiter and text.count(delimiter) > 4 and text[0] != "=")
+        )
         if table := _as_header(number, line, context):
             tables.append(table)
             context, is_open = "", True
-        elif _CONTEXT.match(text) and not text[0].isdigit() and text[0] not in '"|':
+        elif _CONTEXT.match(text) and not is_row:
             context = context[-2000:] + text[:300] + "\n"
             # nvprof's warnings and nsys's progress come between the rows too.
             is_open = is_open and bool(re.match(r"=+\d*=+ Warning", text))
