@@ -131,3 +131,8 @@ def test_256_ranks_on_a_cluster_with_a_killed_worker_and_a_damaged_file(tmp_path
     assert found.failed_ranks["path"].to_list() == [str(broken)]
     assert found.shown_rank == 137
     assert "trace9.json" in str(found)
+
+
+def test_whatif_on_one_rank_does_not_deny_the_straggler(tmp_path, cli):
+    done = cli("whatif", job(tmp_path, 2, 1) / "trace1.json", "--fix", "straggler")
+    assert (done.code, "on the folder of all ranks" in done.err) == (2, True)

@@ -131,6 +131,11 @@ def predict(
         diagnosis = diagnoser.diagnosis(rule.id)
         if diagnosis and diagnosis.fix:
             fixes.append(diagnosis.fix)
+        elif rule.id == "straggler" and any(each.rank is not None for each in run.trace.processes):
+            raise GpuwhyError(
+                "The replay finds no straggler to change here. `gpuwhy report` on the folder of all ranks "
+                "aligns their clocks, and prices one if there is one."
+            )
         else:
             found = (
                 ", ".join(each for each, known in diagnoser.diagnoses.items() if known.fix and known.fires)

@@ -42,5 +42,6 @@ def overview(report: ReportData) -> Document:
     if not report.ranks:
         return []
     latest = sorted(report.ranks, key=lambda rank: -(rank.late_ns or 0))[:SHOWN]
-    more = f", the {SHOWN} latest of them (--table ranks has all)" if len(report.ranks) > SHOWN else ""
+    which = f"{SHOWN} latest" if latest[0].late_ns else f"first {SHOWN}"
+    more = f", the {which} of them (--table ranks has all)" if len(report.ranks) > SHOWN else ""
     return [Heading("Ranks", counted(len(report.ranks), "rank") + more), *table(latest)]
