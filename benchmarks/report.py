@@ -1,6 +1,6 @@
 """Time gpuwhy beside its peers, on large captures made by repeating small ones.
 
-python -m benchmarks.report SEED... [--kernels N...] [--repeats N] [--peers PYTHON]
+python -m benchmarks.report SEED... [--kernels N...] [--repeats N] [--limit SECONDS] [--peers PYTHON]
 
 A seed is a Nsight Systems export, an nvprof database or a PyTorch trace. PYTHON has nsys-ai and
 holistictraceanalysis installed. nsys and nvprof are looked for as gpuwhy does.
@@ -46,6 +46,8 @@ analysis.get_temporal_breakdown(visualize=False)
 analysis.get_gpu_kernel_breakdown(visualize=False)
 analysis.get_idle_time_breakdown(visualize=False)
 """
+_FIRST = "`gpuwhy report`, first"
+ONCE_FROM_S = 40  # longer commands are not repeated
 _OURS = [sys.executable, "-m", "gpuwhy"]
 
 Command = tuple[str, list[str], dict[str, str]]
@@ -55,7 +57,7 @@ def commands(kind: str, capture: Path, peers: str | None) -> Iterator[Command]:
     """In order: the later commands of gpuwhy find what the first left in the cache."""
     path = str(capture)
     yield "A bare scan", [sys.executable, "-c", _SCAN["text" if kind == "kineto" else "sqlite"], path], {}
-    yield "`gpuwhy report`, first", [*_OURS, "report", path], {}
+    yield _FIRST, [*_OURS, "report", path], {}
     yield "then `report --json`", [*_OURS, "report", path, "--json"], {}
     yield "then `report --window last`", [*_OURS, "report", path, "--window", "last"], {}
     yield "then `whatif --fix`", [*_OURS, "whatif", path, "--fix", "launch-bound"], {}
@@ -69,10 +71,10 @@ def commands(kind: str, capture: Path, peers: str | None) -> Iterator[Command]:
         yield "Holistic Trace Analysis", [peers, "-c", _HTA, str(capture.parent)], {}
 
 
-def one_round(kind: str, capture: Path, peers: str | None) -> dict[str, Result | None]:
+def one_round(todo: list[Command], capture: Path) -> dict[str, Result | None]:
     results: dict[str, Result | None] = {}
     with tempfile.TemporaryDirectory() as cache:
-        for name, command, env in commands(kind, capture, peers):
+        for name, command, env in todo:
             os.sync()  # so that no command pays for the writes of the one before
             try:
                 results[name] = measure(command, {"GPUWHY_CACHE": cache} | env)
@@ -84,19 +86,27 @@ def one_round(kind: str, capture: Path, peers: str | None) -> dict[str, Result |
     return results
 
 
-def column(seed: Path, kernels: int, repeats: int, peers: str | None) -> dict[str, str]:
+def column(seed: Path, kernels: int, options: argparse.Namespace, pace: dict[str, float]) -> dict[str, str]:
+    """`pace` holds each command's seconds for a kernel at the size before, and is brought up to date."""
     kind = format_of(seed)
     with tempfile.TemporaryDirectory() as folder:
         capture = Path(
             folder, {"nsys": "tiled.sqlite", "nvprof": "tiled.nvvp", "kineto": "rank-0.json"}[kind]
         )
         (tile_kineto if kind == "kineto" else tile_sqlite)(seed, capture, kernels)
-        # In turns, so that a busy spell of the machine falls on all alike.
-        rounds = [one_round(kind, capture, peers) for _ in range(repeats)]
+        every = list(commands(kind, capture, options.peers))
+        todo = [each for each in every if pace.get(each[0], 0) * kernels <= options.limit]
+        rounds = [first := one_round(todo, capture)]
+        todo = [each for each in todo if (done := first[each[0]]) and done.seconds < ONCE_FROM_S]
+        if _FIRST in (name for name, _, _ in todo):
+            # In turns, so that a busy spell of the machine falls on all alike.
+            rounds += [one_round(todo, capture) for _ in range(options.repeats - 1)]
         cells = {"File": f"{capture.stat().st_size / 1e9:.2f} GB"}
-    for name in rounds[0]:
-        done = sorted(filter(None, (each[name] for each in rounds)))
-        cells[name] = str(done[len(done) // 2]) if done else "failed"
+    for name, _, _ in every:
+        cells[name] = "failed" if name in first else "not run"
+        if results := sorted(filter(None, (each.get(name) for each in rounds))):
+            cells[name], pace[name] = str(middle := results[len(results) // 2]), middle.seconds / kernels
+    print(seed.name, kernels, cells, file=sys.stderr)
     return cells
 
 
@@ -120,11 +130,13 @@ def main() -> None:
     parser.add_argument("--kernels", type=int, nargs="+", default=[100_000, 1_000_000, 10_000_000])
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--peers", metavar="PYTHON")
+    parser.add_argument("--limit", type=float, default=600, help="skip a command likely to take more seconds")
     options = parser.parse_args()
     compileall.compile_dir(Path(gpuwhy.__file__).parents[1], quiet=2, maxlevels=4)  # as installing does
     small()
     for seed in options.seeds:
-        columns = [column(seed, kernels, options.repeats, options.peers) for kernels in options.kernels]
+        pace: dict[str, float] = {}
+        columns = [column(seed, kernels, options, pace) for kernels in options.kernels]
         print(f"\n| {seed.name} | {' | '.join(f'{n / 1e6:g} M kernels' for n in options.kernels)} |")
         print("| --- |" + " ---: |" * len(columns))
         for name in columns[0]:

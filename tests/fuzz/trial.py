@@ -75,6 +75,16 @@ def seeds(folder):
     }
 
 
+def _check(report):
+    found = json.loads(report.to_json())
+    time, window = found["time"].values(), found["window"]
+    assert min(time, default=0) >= 0
+    assert not any(time) or sum(time) == window["end_ns"] - window["start_ns"]
+    assert "\x1b" not in str(report) + report.to_markdown()
+    assert len(report.kernels) == len(found["kernels"])
+    return found
+
+
 def opens(path):
     """Whether the file opens. Then every command works on it; otherwise the error names it."""
     try:
@@ -82,15 +92,11 @@ def opens(path):
     except gpuwhy.GpuwhyError as error:
         assert str(path) in str(error)
         return False
-    report = capture.report()
-    found = json.loads(report.to_json())
-    start, end = found["window"]["start_ns"], found["window"]["end_ns"]
-    assert min(found["time"].values(), default=0) >= 0
-    assert not any(found["time"].values()) or sum(found["time"].values()) == end - start
-    assert "\x1b" not in str(report) + report.to_markdown()
-    assert len(report.kernels) == len(found["kernels"])
+    found = _check(report := capture.report())
     capture.save(copy := path.with_name("copy.gpuwhy"))
+    other = kineto.write(path.with_name("other.json"), kineto.training(2), baseTimeNanoseconds=_EPOCH)
     for command in (
+        lambda: _check(gpuwhy.open(path, other).report()),
         lambda: str(capture.report("last")),
         lambda: str(capture.whatif([each["id"] for each in found["findings"]], {"*": 2})),
         lambda: str(gpuwhy.compare(capture, capture)),

@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 import numpy as np
@@ -15,7 +16,7 @@ from gpuwhy.files import scratch_folder
 from gpuwhy.model.canonical import of_one_machine
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError
-from gpuwhy.model.trace import Folded, Notice, RunFacts, SourceFile, Trace
+from gpuwhy.model.trace import TABLES, Folded, Notice, RunFacts, SourceFile, Trace
 from gpuwhy.model.units import SECOND, clipped, counted
 from gpuwhy.readers import board_state
 from gpuwhy.readers.assemble import MalformedError
@@ -32,6 +33,8 @@ FORMATS = {
     "ncu": "Nsight Compute",
 }
 _CAPTURE = re.compile(r"(capture[\w.-]*|torch-\d+)\.(sqlite|nsys-rep|qdrep|qdstrm|nvvp|csv|json)")
+MAX_TIME_NS = 2 * 10**18
+_Date = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 
 
 class _Manifest(msgspec.Struct):
@@ -39,8 +42,8 @@ class _Manifest(msgspec.Struct):
     command: list[str]
     backend: str
     host: str
-    began_ns: int
-    ended_ns: int = 0
+    began_ns: _Date
+    ended_ns: _Date = 0
     exit_code: int | None = None
     range: str | None = None
     skip: int = 0
@@ -118,6 +121,8 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
     traces.append(board_state.memory(noted.get("memory.log", b"")))
     traces += [board_state.board(manifest.board, noted.get("tegrastats.log", b""))] if manifest.board else []
     trace = of_one_machine([*traces, logs.out.finish(rebase=True)], manifest.began_ns)
+    if any(len(start := getattr(trace, each).start) and abs(start).max() > MAX_TIME_NS for each in TABLES):
+        raise MalformedError("its events lie decades from its start")
     if manifest.delay and backend == "nvprof":  # it has no delay of its own
         trace = cut(trace, round(min(manifest.delay * SECOND, 2**60)), 2**61)
     folded = [Folded(text, calls) for text, calls in logs.folded.most_common()]
