@@ -50,8 +50,9 @@ def seconds(module: str, folder: Path, options: list[str] | None, output: Path) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=9)
-    repeats = parser.parse_args().repeats
+    parser.add_argument("--repeats", type=int, default=11)
+    if (repeats := parser.parse_args().repeats) < 3:
+        parser.error("quartiles need --repeats of 3 or more")
     nsys = ["--backend", "nsys"]
     pairs = {"host": (None, ["--backend", "host"])}
     pairs |= {"nsys": ([*nsys, "--no-instrument"], nsys)} if find_nsys() else {}
@@ -72,11 +73,15 @@ def main() -> None:
                     [seconds(module, folder, each, Path(scratch, "r.gpuwhy")) for each in sides]
                     for _ in range(repeats)
                 ]
-                # The fastest of each, since other work on the machine only ever adds time.
-                before, after = (min(time for time, _ in side) for side in zip(*rounds, strict=True))
-                own = statistics.median(each[1][1] for each in rounds) / before
+                before, after = ([time for time, _ in side] for side in zip(*rounds, strict=True))
+                # Neighbouring runs share the machine's busy spells, so the change is taken within each round.
+                changes = [with_ranges[0] / without[0] - 1 for without, with_ranges in rounds]
+                low, middle, high = statistics.quantiles(changes, n=4)
+                own = statistics.median(each[1][1] for each in rounds) / statistics.median(before)
                 print(
-                    f"| {module} | {backend} | {before:.3f} s | {after:.3f} s | {after / before - 1:+.1%} | {own:.1%} |"
+                    f"| {module} | {backend} | {statistics.median(before):.2f} s | {statistics.median(after):.2f} s "
+                    f"| {middle:+.0%} ({low:+.0%} to {high:+.0%}) | {own:.1%} |",
+                    flush=True,
                 )
 
 
