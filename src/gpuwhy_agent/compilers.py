@@ -1,6 +1,8 @@
 """Keep ranges out of sight of the compilers that read bytecode. Triton and TorchScript read source."""
 
 import builtins
+import contextlib
+import sys
 from types import FunctionType
 from typing import Any, Callable, Dict
 
@@ -45,3 +47,8 @@ AFTER_IMPORT: Dict[str, Callable[[Any], None]] = {
     "torch._dynamo": _dynamo,
     "torch": _torch,
 }
+
+
+def after_import(name: str) -> None:
+    with contextlib.suppress(AttributeError):  # a version of the library that lacks what we look for
+        AFTER_IMPORT[name](sys.modules[name])

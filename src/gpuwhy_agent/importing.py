@@ -1,7 +1,6 @@
 """Instrument the user's modules as they are imported, and the main script, which never is."""
 
 import builtins
-import contextlib
 import os
 import runpy
 import sys
@@ -10,14 +9,9 @@ from types import CodeType, FrameType
 from typing import Any, List
 
 from gpuwhy_agent import usercode
-from gpuwhy_agent.compilers import AFTER_IMPORT
+from gpuwhy_agent.compilers import AFTER_IMPORT, after_import
 
 _IMPORTED = "__gpuwhy_imported__"
-
-
-def _imported(name: str) -> None:
-    with contextlib.suppress(AttributeError):  # a version of the library that lacks what we look for
-        AFTER_IMPORT[name](sys.modules[name])
 
 
 class _Finder:
@@ -91,7 +85,7 @@ def _catch_script(roots: List[str]) -> None:
 
 def install(roots: List[str]) -> None:
     """With no roots, only the hooks for libraries are set."""
-    vars(builtins)[_IMPORTED] = _imported
+    vars(builtins)[_IMPORTED] = after_import
     sys.meta_path.insert(0, _Finder(roots))
     if not roots:
         return

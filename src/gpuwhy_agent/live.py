@@ -1,6 +1,5 @@
 """Instrument functions that are already imported, for as long as a recording lasts."""
 
-import contextlib
 import gc
 import linecache
 import os
@@ -9,7 +8,7 @@ from types import CodeType, FunctionType
 from typing import Dict, List, Tuple
 
 from gpuwhy_agent import rewrite, usercode
-from gpuwhy_agent.compilers import AFTER_IMPORT
+from gpuwhy_agent.compilers import after_import
 
 Swapped = List[Tuple[FunctionType, CodeType]]
 
@@ -30,8 +29,7 @@ def _is_same(running: CodeType, compiled: CodeType) -> bool:
 def instrument(roots: List[str]) -> Swapped:
     for name in ("numba.core.bytecode", "numba.bytecode", "torch._dynamo"):
         if name in sys.modules:
-            with contextlib.suppress(AttributeError):
-                AFTER_IMPORT[name](sys.modules[name])
+            after_import(name)
     by_file: Dict[str, List[FunctionType]] = {}
     for each in gc.get_objects():
         if type(each) is FunctionType:

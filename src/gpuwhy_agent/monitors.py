@@ -27,6 +27,11 @@ def board_facts() -> Optional[Dict[str, Any]]:
     }
 
 
+def tegrastats_command() -> Optional[List[str]]:
+    tool = tools.find("tegrastats")
+    return [tool, "--interval", str(int(PERIOD_S * 1000))] if tool else None
+
+
 def _memory_kb(pids: List[int]) -> str:
     statuses = "".join(tools.text_of(f"/proc/{pid}/status") for pid in pids)
     resident = sum(int(kb) for kb in re.findall(r"VmRSS:\s*(\d+)", statuses))
@@ -44,13 +49,12 @@ class Monitors:
         self._folder, self._done = folder, threading.Event()
         self._threads = [threading.Thread(target=self._watch_memory, daemon=True)]
         self._tegrastats: Optional[subprocess.Popen[bytes]] = None
-        tool = tools.find("tegrastats")
-        if tool:
+        command = tegrastats_command()
+        if command:
             unbuffered = ["stdbuf", "-oL"] if shutil.which("stdbuf") else []
-            command = [*unbuffered, tool, "--interval", str(int(PERIOD_S * 1000))]
             with contextlib.suppress(OSError):
                 self._tegrastats = subprocess.Popen(
-                    command,
+                    [*unbuffered, *command],
                     stdin=subprocess.DEVNULL,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.DEVNULL,

@@ -194,8 +194,8 @@ def commands(job: plan.Job) -> List[List[str]]:
         for name, value in _environment(job, folder).items()
         if os.environ.get(name) != value
     ]
-    tegrastats = tools.find("tegrastats")
-    beside = [[tegrastats, "--interval", str(int(monitors.PERIOD_S * 1000))]] if tegrastats else []
+    tegrastats = monitors.tegrastats_command()
+    beside = [tegrastats] if tegrastats else []
     return [*beside, ["env", *ours, *plan.make(job, folder).prefix, *job["command"]]]
 
 

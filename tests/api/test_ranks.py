@@ -42,6 +42,13 @@ def test_clocks_that_differ_make_no_straggler(tmp_path, cli):
     assert "Passed over 1 file" in done.words
 
 
+def test_other_json_is_passed_over_and_junk_named_like_a_rank_is_a_failure(tmp_path):
+    (job(tmp_path, 2) / "config.json").write_text('{"rate": 0.1}')
+    (tmp_path / "trace7.json").write_text("Killed")
+    found = gpuwhy.report_ranks(tmp_path, jobs=1)
+    assert found.failed_ranks["path"].to_list() == [str(tmp_path / "trace7.json")]
+
+
 def test_without_collectives_the_straggler_is_unknown(tmp_path):
     for rank in range(2):
         kineto.write(tmp_path / f"rank{rank + 8}.json", kineto.training())

@@ -188,16 +188,15 @@ def compare(before: Run, after: Run, items: tuple[float, float] | None = None) -
         return _differences([(rows(side), n) for side, n in zip(sides, units, strict=True)], key)
 
     noun = f"The mean {iteration_noun(before)}" if by_iteration else "The run"
-    noun, warnings = (
-        by_totals.noun if by_totals else noun,
-        _warnings(before, after, by_iteration or has_facts),
-    )
-    warnings += [by_totals.warning] if by_totals and by_totals.warning else []
+    warnings = _warnings(before, after, by_iteration or has_facts)
+    if by_totals:
+        noun, by_iteration = by_totals.noun, by_iteration or by_totals.is_per_iteration
+        warnings += [by_totals.warning] if by_totals.warning else []
     return ComparisonData(
         format_version=FORMAT_VERSION,
         simulated=before.trace.simulated or after.trace.simulated,
         summary=_summary(noun, times, change, noise, rates),
-        unit="iteration" if by_iteration or noun.endswith(("inference", "iteration")) else "run",
+        unit="iteration" if by_iteration else "run",
         before_ns=times[0],
         after_ns=times[1],
         change=change,

@@ -15,6 +15,7 @@ class Basis:
     times: list[int]
     units: list[int]  # what each run's totals are divided by
     warning: str | None
+    is_per_iteration: bool = True
 
 
 def _gpu_ns(run: Run) -> int:
@@ -62,5 +63,9 @@ def basis(runs: tuple[Run, Run]) -> Basis:
     )
     noun = "The GPU time of an iteration" if all(passes) else "The GPU time"
     return Basis(
-        noun, [round(_gpu_ns(run) / n) or 1 for run, n in zip(runs, units, strict=True)], units, warning
+        noun,
+        [round(_gpu_ns(run) / n) or 1 for run, n in zip(runs, units, strict=True)],
+        units,
+        warning,
+        all(passes),
     )

@@ -43,13 +43,14 @@ def _summed(launches: list[KernelCounters]) -> KernelMetrics:
     total_ns, size, flops = total("duration_ns"), total("memory_bytes"), total("flops")
     intensity = flops / size if flops and size else None
     memory_roof, compute_roof = mean("peak_bytes_per_second"), mean("peak_flops_per_second")
+    compute, memory = mean("compute_share"), mean("memory_share")
     return KernelMetrics(
         name=launches[0].name,
         count=sum(each.count for each in launches),
         total_ns=None if total_ns is None else round(min(total_ns, 2**62)),
-        bound=_bound(mean("compute_share"), mean("memory_share")),
-        compute_share=mean("compute_share"),
-        memory_share=mean("memory_share"),
+        bound=_bound(compute, memory),
+        compute_share=compute,
+        memory_share=memory,
         occupancy=mean("occupancy"),
         memory_bytes=None if size is None else round(min(size, 2**62)),
         bytes_per_second=mean("bytes_per_second"),

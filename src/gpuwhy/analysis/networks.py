@@ -151,9 +151,7 @@ class _Timeline:
             name, mine = run.names[at], kernels[at]
             short = list(dict.fromkeys(map(short_kernel_name, mine[: 4 * MAX_KERNELS])))[:MAX_KERNELS]
             precision = (
-                None
-                if layer_names.is_reformat(name)
-                else next(filter(None, map(layer_names.precision_of, mine[:1])), None)
+                layer_names.precision_of(mine[0]) if mine and not layer_names.is_reformat(name) else None
             )
             layers.append(
                 Layer(

@@ -50,7 +50,7 @@ def summarise(run: Run) -> RankSummary:
         device=None if run.device is None else trace.devices[run.device].name or None,
         epoch_ns=trace.epoch_ns or 0,
         window=focus.window,
-        time={label: ns for label, ns in focus.time.items() if ns or len(work)},
+        time=focus.known_time,
         iterations=focus.iteration_count or None,
         communication_ns=(run.activity.spans_of(talking) & focus.span).total if len(work) else None,
         host=focus.host[:MAX_HOST_SHARES],

@@ -95,8 +95,7 @@ def build(selection: Selection, findings: list[Finding]) -> ReportData:
         findings=findings,
         notices=notices(run),
         window=selection.window,
-        # With no GPU work on record, a 0 for the busy labels would claim that there was none.
-        time={label: ns for label, ns in selection.time.items() if ns or len(run.work)},
+        time=selection.known_time,
         time_device=None if run.device is None else trace.devices[run.device].id,
         devices=_devices(selection),
         host=selection.host,

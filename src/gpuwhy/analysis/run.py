@@ -51,6 +51,11 @@ class Selection:
         return self.run.partition(self.run.device).time(self.window)
 
     @property
+    def known_time(self) -> dict[str, int]:
+        """With no GPU work on record, a 0 for the busy labels would claim that there was none."""
+        return {label: ns for label, ns in self.time.items() if ns or len(self.run.work)}
+
+    @property
     def busy_ns(self) -> int:
         return sum(self.time[label] for label in BUSY_LABELS)
 
@@ -141,6 +146,11 @@ class Run:
             paid_ns >= STARTUP_PART * self.activity.window.length_ns
             and paid_ns > (working - self.startup).total
         )
+
+    @property
+    def has_timing(self) -> bool:
+        """Whether the GPU's work is on record, with the program's own times."""
+        return self.device in self.activity.busy and not self.trace.collected_metrics
 
     def prepare(self) -> None:
         """Work out what every command needs, on two threads."""

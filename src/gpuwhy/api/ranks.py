@@ -18,7 +18,7 @@ from gpuwhy.model.errors import CaptureError, GpuwhyError
 from gpuwhy.model.ranks import Failure
 from gpuwhy.model.report import ReportData
 from gpuwhy.readers import folder as folders
-from gpuwhy.readers.load import ForeignFileError
+from gpuwhy.readers.load import ForeignFileError, ForeignJsonError
 
 _CAPTURE_SUFFIXES = (".json", ".gz", ".zst", ".sqlite", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".gpuwhy")
 
@@ -30,6 +30,7 @@ class _Outcome(msgspec.Struct):
     report: ReportData | None = None
     error: str | None = None
     is_foreign: bool = False
+    is_other_json: bool = False
 
 
 def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: list[Path], path: str) -> bytes:
@@ -45,7 +46,9 @@ def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: lis
                 lambda: _Outcome(summarise(loaded.run) if loaded.run.trace.has_events else None),
             )
     except ForeignFileError as error:
-        outcome = _Outcome(error=str(error), is_foreign=True)
+        outcome = _Outcome(
+            error=str(error), is_foreign=True, is_other_json=isinstance(error, ForeignJsonError)
+        )
     except GpuwhyError as error:
         outcome = _Outcome(error=str(error) if path in str(error) else f"{path}: {error}")
     except MemoryError:
@@ -85,7 +88,8 @@ def report_ranks(
             for path in paths
             if (error := outcomes[path].error)
             and (
-                not outcomes[path].is_foreign or (path.endswith(suffixes) and " is JSON without" not in error)
+                not outcomes[path].is_foreign
+                or (path.endswith(suffixes) and not outcomes[path].is_other_json)
             )
         ]
         if not found and failures:

@@ -66,7 +66,7 @@ def used_files(diagnoser: Diagnoser) -> list[SourceFile]:
 def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, int]) -> View:
     run, place = diagnoser.run, _places(diagnoser)
     critical, part = np.zeros(len(place), np.bool_), run.select(window).window
-    if diagnoser.has_timing:
+    if diagnoser.run.has_timing:
         calls, work = diagnoser.replayer.critical_events()
         critical[np.append(calls, work + len(run.calls)) + len(run.trace.ranges)] = True
     loop = run.iterations
@@ -79,5 +79,5 @@ def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, i
         iteration_edges=np.append(loop.begin, loop.done[-1]) if loop else no_ints(),
         iteration_starts=np.minimum(loop.begin, loop.host_start) if loop else no_ints(),
         code=_code(diagnoser),
-        path_is_sampled=diagnoser.has_timing and diagnoser.replayer.replayed_share < 1,
+        path_is_sampled=diagnoser.run.has_timing and diagnoser.replayer.replayed_share < 1,
     )

@@ -14,6 +14,7 @@ import gpuwhy
 from gpuwhy.files import atomic_output
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.units import printable
+from gpuwhy.readers.folder import is_url
 from gpuwhy.render import markdown, terminal
 from gpuwhy.render.document import Document
 
@@ -52,9 +53,7 @@ def open_capture(
 def is_job(options: Namespace) -> bool:
     """Whether the command names one folder, which may hold a capture for each rank."""
     first = options.captures[0]
-    is_folder = len(options.captures) == 1 and (
-        Path(first).is_dir() or ("://" in first and not Path(first).exists())
-    )
+    is_folder = len(options.captures) == 1 and (Path(first).is_dir() or is_url(first))
     if (options.cluster or options.jobs is not None) and not is_folder:
         raise GpuwhyError(
             "--cluster and --jobs are for one folder with a capture for each rank. Name that folder."

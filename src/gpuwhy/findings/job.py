@@ -45,13 +45,13 @@ def _straggler(job: Job, own: ReportData) -> Finding | None:
     )
 
 
-def _verdict(job: Job, straggler: Finding | None) -> str:
+def _verdict(job: Job) -> str:
     ranks = counted(len(job.entries), "rank")
     exposed = median(
         share(each.time.get("communication", 0), each.window.length_ns) for each in job.summaries
     )
     talk = f"Communication that no computing hides takes {percent(exposed)} of the median rank's time."
-    if job.straggler and straggler:
+    if job.straggler:
         return (
             f"Of {ranks}, rank {job.entries[job.focus][0]} holds the others up: it spends "
             f"{job.doing(job.focus)}. {talk}"
@@ -96,7 +96,7 @@ def job_report(job: Job, own: ReportData, failures: list[Failure], passed_over: 
         own,
         sources=[Source(path, own.sources[0].format) for _, path, _ in job.entries],
         simulated=any(each.simulated for each in summaries),
-        verdict=_verdict(job, straggler),
+        verdict=_verdict(job),
         findings=[straggler, *(each for each in own.findings if each.id != straggler.id)]
         if straggler
         else own.findings,

@@ -40,7 +40,6 @@ class Diagnoser:
     def __init__(self, run: Run, index: SourceIndex) -> None:
         self.run, self.index = run, index
         self._checked: dict[str, Diagnosis | None] = {}
-        self.has_timing = run.device in run.activity.busy and not run.trace.collected_metrics
 
     @cached_property
     def scene(self) -> Scene:

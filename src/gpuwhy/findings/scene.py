@@ -11,7 +11,7 @@ from gpuwhy.analysis.call_counts import iteration_noun
 from gpuwhy.analysis.networks import Networks, networks
 from gpuwhy.analysis.run import Run
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, median, pick, rows_where, sum_by
-from gpuwhy.model.cuda import CallKind
+from gpuwhy.model.cuda import JETSON_GPU, CallKind
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.trace import RangeKind, WorkKind
 from gpuwhy.model.units import MS, US, counted, duration, percent, share
@@ -33,9 +33,7 @@ class Scene:
         self.calls, self.work, self.waits, self.names = run.calls, run.work, run.waits, run.names
         self.iterations = self.focus.iteration_count
         self.length_ns = self.focus.working_ns
-        self.is_timed = (
-            run.device in run.activity.busy and not run.trace.collected_metrics and self.length_ns > 0
-        )
+        self.is_timed = run.has_timing and self.length_ns > 0
         self.noun = iteration_noun(run)
         self.on_device: Mask = self.focus.work & (run.activity.device == run.device)
         self.kernels: Ints = rows_where(
@@ -176,7 +174,7 @@ class Scene:
         if self.run.trace.board or not self.run.trace.devices:
             return self.run.trace.board is not None
         device = self.run.trace.devices[self.run.device or 0]
-        return bool(device.integrated or re.search("Tegra|Xavier|Orin|Thor", device.name))
+        return bool(device.integrated or JETSON_GPU.search(device.name))
 
 
 BY_USER = (RangeKind.USER, RangeKind.ASYNC)

@@ -206,7 +206,7 @@ def _joined(traces: list[Trace], notices: list[Notice], share_processes: bool = 
         whole.files.extend(file for file in trace.files if file not in whole.files)
         whole.notices.extend(notice for notice in trace.notices if notice not in whole.notices)
     engines = [trace.engine for trace in traces if trace.engine]
-    tables = {name: type(getattr(whole, name)).concat([getattr(p, name) for p in parts]) for name in TABLES}
+    tables = {name: KINDS[name].concat([getattr(p, name) for p in parts]) for name in TABLES}
     return canonical(
         replace(
             whole,

@@ -3,6 +3,8 @@
 import re
 from enum import IntEnum
 
+JETSON_GPU = re.compile("Tegra|Xavier|Orin|Thor")
+
 
 class CallKind(IntEnum):
     OTHER = 0

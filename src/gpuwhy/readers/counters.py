@@ -6,6 +6,7 @@ Values come in base units: nanoseconds, bytes, hertz and percent. A metric that 
 import re
 from collections.abc import Mapping
 
+from gpuwhy.model.cuda import JETSON_GPU
 from gpuwhy.model.facts import KernelCounters, Total
 from gpuwhy.model.trace import Device, Notice, Trace
 from gpuwhy.model.units import SECOND
@@ -84,9 +85,7 @@ def _flops(values: Values, seconds: float | None) -> tuple[float | None, float |
 
 
 def _counters(name: str, count: int, device: str, values: Values) -> KernelCounters:
-    integrated = values.get("device__attribute_integrated") == 1 or bool(
-        re.search("Tegra|Xavier|Orin|Thor", device)
-    )
+    integrated = values.get("device__attribute_integrated") == 1 or bool(JETSON_GPU.search(device))
     size, used = _first(values, _DRAM + _SHARED * integrated)
     rate, used_for_rate = _first(values, _DRAM_RATES + _SHARED_RATES * integrated)
     seconds = values.get("gpu__time_duration.sum", 0) / SECOND or (size / rate if size and rate else None)

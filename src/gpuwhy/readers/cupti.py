@@ -13,6 +13,7 @@ from gpuwhy.readers.database import MISSING, Columns
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
 NO_ID = 0xFFFFFFFF
+DEFAULT_STREAM = 7  # CUPTI's number for the legacy default stream of a process's first context
 
 TIMES: dict[str, Any] = {"start": MISSING, "end": MISSING}
 ON_STREAM: dict[str, Any] = {**TIMES, "deviceId": 0, "contextId": 0, "streamId": 0, "correlationId": 0}

@@ -31,13 +31,12 @@ from gpuwhy.model.trace import (
     pack_dims,
 )
 from gpuwhy.readers.assemble import Assembler, Scopes
-from gpuwhy.readers.cupti import nvtx_name, or_unknown
+from gpuwhy.readers.cupti import DEFAULT_STREAM, nvtx_name, or_unknown
 from gpuwhy.readers.database import MISSING, integer
 from gpuwhy.readers.json_stream import PIECE_BYTES, EventStream
 
 FORMAT = "PyTorch profiler"
 
-_DEFAULT_STREAM = 7  # CUPTI's number for the legacy default stream of a process's first context
 _TOO_FINE = re.compile(rb'"ts"\s*:\s*"?-?\d{14,}\.\d*[1-9]')
 _ABSENT = msgspec.Raw(b"")
 
@@ -374,5 +373,5 @@ def read(file: IO[bytes]) -> Trace:
                 out.devices[number] = _device(properties | {"id": number})
     pid = reader.pid or 0
     out.processes[0] = Process(pid, reader.process_names.get(pid, ""), rank)
-    out.stream_kinds[0, _DEFAULT_STREAM] = StreamKind.LEGACY
+    out.stream_kinds[0, DEFAULT_STREAM] = StreamKind.LEGACY
     return out.finish(rebase=True)

@@ -20,7 +20,6 @@ from gpuwhy.readers.json_stream import NoEventsError
 from gpuwhy.readers.text import paste, trtexec
 from gpuwhy.readers.text.lines import UnusableTextError, is_text
 
-_WHAT_IS_READ = "gpuwhy reads Nsight Systems, nvprof, PyTorch, Nsight Compute, trtexec and tegrastats."
 STANDARD_INPUT = "-"
 Part: TypeAlias = tuple[int, int] | None
 _FOREIGN = (
@@ -41,6 +40,10 @@ _JSON = re.compile(rb'\s*(\{\s*["}]|\[\s*[{\[\]]|[{\[]\s*$)')  # a log's line ca
 
 class ForeignFileError(CaptureError):
     """The file is not from any profiler."""
+
+
+class ForeignJsonError(ForeignFileError):
+    """It is sound JSON of another kind, such as a job's configuration."""
 
 
 def read(
@@ -95,7 +98,7 @@ def _read(path: Path, name: str, progress: Callable[[str], None], part: Part) ->
         if known := next((text for pattern, text in _FOREIGN if re.match(pattern, head, re.DOTALL)), None):
             raise CaptureError(f"{name} is {known}")
         if not is_text(head):
-            raise ForeignFileError(f"{name} is not a capture in a known format. {_WHAT_IS_READ}")
+            raise paste.UnknownTextError(paste.UNKNOWN)
         if _JSON.match(head) and not trtexec.JSON_SIGN.match(head):
             return _read_json(file, name), kineto.FORMAT
         return paste.read_file(file)
@@ -118,10 +121,10 @@ def _read_json(file: IO[bytes], name: str) -> Trace:
     try:
         trace = kineto.read(file)
     except NoEventsError as error:
-        raise ForeignFileError(
-            f"{name} is JSON without traceEvents, so not a trace. {_WHAT_IS_READ}"
+        raise ForeignJsonError(
+            f"{name} is JSON without traceEvents, so not a trace. {paste.WHAT_IS_READ}"
         ) from error
-    if not (len(trace.calls) or len(trace.work) or len(trace.ranges)):
+    if not trace.has_events:
         raise CaptureError(
             f"{name} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
             "after at least one active step."
@@ -157,4 +160,4 @@ def _read_database(path: Path, name: str, part: Part) -> tuple[Trace, str]:
             return nsys.read(opened, part), nsys.FORMAT
         if nvprof.recognises(opened):
             return nvprof.read(opened), nvprof.FORMAT
-    raise CaptureError(f"{name} is an SQLite database, but not from a profiler. {_WHAT_IS_READ}")
+    raise CaptureError(f"{name} is an SQLite database, but not from a profiler. {paste.WHAT_IS_READ}")

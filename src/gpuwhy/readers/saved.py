@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from gpuwhy.model.canonical import canonical
+from gpuwhy.model.canonical import KINDS, canonical
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.table import Table
 from gpuwhy.model.trace import SAVED_MANIFEST, SAVED_VERSION, TABLES, Trace
@@ -110,7 +110,7 @@ def read(path: Path, name: str) -> Trace:
                 if each.name in stored and each.name not in TABLES
             }
             for table in TABLES:
-                parts[table] = _table(type(getattr(trace, table)), member(archive, f"{table}.parquet"))
+                parts[table] = _table(KINDS[table], member(archive, f"{table}.parquet"))
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError),
         *(msgspec.DecodeError, pl.exceptions.PolarsError, pl.exceptions.PanicException),

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from gpuwhy.model.report import IDLE_LABELS, LABELS, ComparisonData, Difference, PathPart, Prediction
 from gpuwhy.model.units import duration, number, percent, short_kernel_name
-from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
-from gpuwhy.render.report_tables import NAME
+from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table, Text
 
 SHOWN = 5
 VISIBLE_SHARE = 0.005

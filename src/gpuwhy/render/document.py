@@ -38,6 +38,9 @@ class Column:
     optional: bool = False  # left out of a narrow terminal
 
 
+NAME = Column("name", is_text=True)
+
+
 @dataclass(frozen=True)
 class Table:
     columns: list[Column]

@@ -3,9 +3,7 @@
 from gpuwhy.model.insights import Layer, Network
 from gpuwhy.model.report import ReportData
 from gpuwhy.model.units import UNKNOWN, counted, duration, number, percent, short_kernel_name, size
-from gpuwhy.render.document import Column, Document, Heading, Item, Table
-
-NAME = Column("name", is_text=True)
+from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table
 
 
 def _share(value: float | None) -> str:
@@ -28,7 +26,7 @@ def _network(network: Network, layers: int) -> Item:
         for title, mean, middle in times
         if mean or middle
     ]
-    facts = [counted(network.count, "run")] * bool(network.count) if network.count else []
+    facts = [counted(network.count, "run")] if network.count else []
     facts += [f"batch {network.batch}"] * bool(network.batch) + [counted(layers, "layer")] * bool(layers)
     text = f"{', '.join(facts)}." + f" Each run: {', '.join(parts)}." * bool(parts)
     return Item(

@@ -5,9 +5,7 @@ from collections.abc import Callable, Sequence
 from gpuwhy.model.report import Finding, Location, RangeSummary, ReportData, Summary
 from gpuwhy.model.units import duration, number, percent, size
 from gpuwhy.render import insights, ranks
-from gpuwhy.render.document import Code, Column, Document, Heading, Item, Table, Text
-
-NAME = Column("name", is_text=True)
+from gpuwhy.render.document import NAME, Code, Column, Document, Heading, Item, Table, Text
 
 
 def _optional(*titles: str) -> list[Column]:

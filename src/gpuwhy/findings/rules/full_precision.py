@@ -1,5 +1,3 @@
-import numpy as np
-
 from gpuwhy.analysis import totals
 from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.layer_names import precision_of
@@ -51,7 +49,7 @@ def check(scene: Scene) -> Diagnosis | None:
         cost_ns=cost_ns,
         evidence=[line],
         fix=Fix(shorten(rows, REMAINS), _ASSUMPTION, Change(), shorten(rows, 0.35)),
-        work=rows[np.argsort(rows)],
+        work=rows,
     )
 
 

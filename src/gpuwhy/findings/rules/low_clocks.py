@@ -3,6 +3,7 @@ import numpy as np
 from gpuwhy.analysis.board import at_times, series
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.findings.rules.throttled import HOT
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.facts import Gauge
 from gpuwhy.model.units import number, percent
@@ -12,7 +13,6 @@ LOADED_PERCENT = 80
 MIN_SHARE = 0.1
 LOW = 0.75  # of the highest clock
 LOWEST_TOP_MHZ = 600  # no Jetson's GPU is limited to less in its fastest mode
-HOT = 85
 
 
 def check(scene: Scene) -> Diagnosis | None:

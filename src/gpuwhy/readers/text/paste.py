@@ -50,10 +50,8 @@ _CAUSES = (
     ),
     (r"RAM \d+/\d+MB", "has no whole line of tegrastats. Paste it with one sample on each line."),
 )
-_UNKNOWN = (
-    "is not a capture in a known format. gpuwhy reads Nsight Systems, nvprof, PyTorch, Nsight Compute, trtexec "
-    "and tegrastats."
-)
+WHAT_IS_READ = "gpuwhy reads Nsight Systems, nvprof, PyTorch, Nsight Compute, trtexec and tegrastats."
+UNKNOWN = f"is not a capture in a known format. {WHAT_IS_READ}"
 
 
 class UnknownTextError(UnusableTextError):
@@ -97,7 +95,7 @@ def _of_tables(text: str) -> list[tuple[Trace, str]]:
         out.notices.append(Notice("unread-table", said))
     trace = replace(out.finish(rebase=False), totals=totals)
     trace.notices.extend(lines.unread(unread))
-    if totals or len(trace.calls) or len(trace.work) or len(trace.ranges):
+    if totals or trace.has_events:
         return [(trace, _tool((summed + traced)[0])), *parts]
     if tables and not any(each.lines for each in tables):
         raise UnusableTextError("has a table's header, but no rows. Paste all of it.")
@@ -132,7 +130,7 @@ def _read(text: str) -> tuple[Trace, str]:
         return merged([trace for trace, _ in parts]), listed([name for _, name in parts])
     if cause := next((said for pattern, said in _CAUSES if re.search(pattern, text)), None):
         raise UnusableTextError(cause)
-    raise UnknownTextError(_UNKNOWN)
+    raise UnknownTextError(UNKNOWN)
 
 
 def _rest(file: IO[bytes], size: int) -> Iterator[bytes]:

@@ -10,26 +10,13 @@ import numpy as np
 
 from gpuwhy.model.arrays import Ints, groups, median, prefix_sums
 from gpuwhy.model.cuda import COPIES, api_name, call_kind
-from gpuwhy.model.trace import (
-    Calls,
-    Device,
-    Memory,
-    Notice,
-    RangeKind,
-    Ranges,
-    StreamKind,
-    Work,
-    WorkKind,
-    pack_dims,
-)
+from gpuwhy.model.trace import Calls, Device, Memory, Notice, Ranges, StreamKind, Work, WorkKind, pack_dims
 from gpuwhy.model.units import duration
 from gpuwhy.readers.assemble import Assembler
-from gpuwhy.readers.cupti import nvtx_kind, nvtx_name
+from gpuwhy.readers.cupti import DEFAULT_STREAM, nvtx_kind, nvtx_name
 from gpuwhy.readers.text import numbers
 from gpuwhy.readers.text.summaries import transfer_kind
 from gpuwhy.readers.text.tables import Cells, Table, rows_of
-
-_DEFAULT_STREAM = 7
 
 
 class _Event(NamedTuple):
@@ -157,7 +144,7 @@ def _add_work(out: Assembler, events: list[_Event], pid: int) -> None:
         registers=rows["registers"].clip(max=2**15 - 1),
         shared_bytes=rows["shared"].clip(max=2**31 - 1),
     )
-    out.stream_kinds[pid, _DEFAULT_STREAM] = StreamKind.LEGACY
+    out.stream_kinds[pid, DEFAULT_STREAM] = StreamKind.LEGACY
     out.add_work(work, rows["correlation"])
 
 
@@ -196,7 +183,7 @@ def _add_ranges(out: Assembler, events: list[_Event]) -> None:
         rows["end"],
         _names(out, [nvtx_name(name) for _, name in named]),
         out.threads(rows["pid"], rows["tid"]),
-        np.array([nvtx_kind(name) for _, name in named], np.int8) if named else np.array(RangeKind.USER),
+        np.array([nvtx_kind(name) for _, name in named], np.int8),
         np.array([out.name(domain) if domain else -1 for domain, _ in named]),
     )
     out.ranges.append(ranges)
