@@ -14,6 +14,7 @@ from gpuwhy.readers import load
 from tests.fuzz.trial import seeds
 from tests.support.optional import real
 from tests.support.programs import steady
+from tests.support.ranks import job
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +46,14 @@ def test_a_copy_is_not_read_again_and_keeps_its_own_name(saved, reads, tmp_path)
     assert report(copy) == first | {"sources": [first["sources"][0] | {"path": str(copy)}]}
     assert report(copy, window="last")["kernels"][0]["count"] == 1
     assert reads == [path]
+
+
+def test_the_captures_in_a_folder_are_read_once(tmp_path, reads, monkeypatch):
+    monkeypatch.setenv("GPUWHY_CACHE_GB", "0")
+    paths = sorted(job(tmp_path / "job", 3).iterdir())
+    found = report(tmp_path / "job")
+    assert reads == paths
+    assert found == report(*paths)
 
 
 def test_a_change_that_keeps_the_size_and_the_date_is_seen(saved):

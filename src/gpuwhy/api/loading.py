@@ -16,7 +16,7 @@ from gpuwhy.analysis.run import Run
 from gpuwhy.cache import snapshot, store
 from gpuwhy.model.canonical import merged
 from gpuwhy.model.errors import CaptureError, GpuwhyError
-from gpuwhy.model.trace import Source
+from gpuwhy.model.trace import Source, Trace
 
 CACHED_FROM_BYTES = 1 << 20  # anything smaller is read again in a moment
 Result = TypeVar("Result")
@@ -43,9 +43,11 @@ class Loaded:
         choices: Choices,
         tell: Callable[[str], None],
         run: Run | None = None,
+        probes: Iterable["Loaded"] = (),
     ) -> None:
         self.files, self.choices, self.tell = files, choices, tell
         self._is_stored = False
+        self._probes = {each.files[0][0]: each for each in probes}  # some of the files, each opened alone
         self._before = self._signature()
         self._keys = self._content_keys() if run is None else None
         known = self._recall("formats", list[str])
@@ -98,6 +100,14 @@ class Loaded:
                 store.trim()
         return result
 
+    def _read(self, path: Path, name: str) -> Trace:
+        probe = self._probes.pop(path, None)
+        if probe and probe._signature() == probe._before:
+            return replace(probe.run.trace, sources=[Source(name, probe._formats[0])])
+        from gpuwhy.readers.load import STANDARD_INPUT, read
+
+        return read(path, self.tell, None if name == STANDARD_INPUT else name, self.choices.part)
+
     @cached_property
     def run(self) -> Run:
         if self._keys and store.is_sound(entry := self._entry("run")):
@@ -109,14 +119,7 @@ class Loaded:
                 ]
                 run.trace.sources[:], self._is_stored = names, True
                 return run
-        from gpuwhy.readers.load import STANDARD_INPUT, read
-
-        trace = merged(
-            [
-                read(path, self.tell, None if name == STANDARD_INPUT else name, self.choices.part)
-                for path, name in self.files
-            ]
-        )
+        trace = merged([self._read(path, name) for path, name in self.files])
         if self._signature() != self._before:
             self._keys = None  # what was read is not what the keys stand for
         return Run(trace, *self.choices[:3])
@@ -134,7 +137,7 @@ class Loaded:
         return run
 
 
-def _captures_in(folder: str, tell: Callable[[str], None]) -> list[str]:
+def _captures_in(folder: str, choices: Choices, tell: Callable[[str], None]) -> list[Loaded]:
     """Notes and other files that no profiler wrote are passed over."""
     from gpuwhy.readers.folder import files_in
     from gpuwhy.readers.load import ForeignFileError
@@ -142,8 +145,7 @@ def _captures_in(folder: str, tell: Callable[[str], None]) -> list[str]:
     found = []
     for path in files_in(folder):
         with suppress(ForeignFileError):
-            Loaded([(Path(path), path)], Choices(), tell)
-            found.append(path)
+            found.append(Loaded([(Path(path), path)], Choices(part=choices.part), tell))
     if not found:
         raise CaptureError(f"{folder} holds no capture. Check the path.")
     return found
@@ -151,10 +153,10 @@ def _captures_in(folder: str, tell: Callable[[str], None]) -> list[str]:
 
 def load(paths: Iterable[str | os.PathLike[str]], choices: Choices, tell: Callable[[str], None]) -> Loaded:
     """A folder stands for the captures in it, and a file that is named twice counts once."""
-    named = [
-        each
-        for path in (os.fspath(given) for given in paths)
-        for each in (_captures_in(path, tell) if Path(path).is_dir() else [path])
-    ]
-    once = {os.path.realpath(path): Path(path) for path in named}
-    return Loaded([(path, str(path)) for path in once.values()], choices, tell)
+    named, probes = list[Path](), list[Loaded]()
+    for path in (os.fspath(given) for given in paths):
+        found = _captures_in(path, choices, tell) if Path(path).is_dir() else []
+        named += [each.files[0][0] for each in found] or [Path(path)]
+        probes += found
+    once = {os.path.realpath(path): path for path in named}
+    return Loaded([(path, str(path)) for path in once.values()], choices, tell, probes=probes)

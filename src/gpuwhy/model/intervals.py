@@ -70,7 +70,7 @@ class Intervals:
         return Intervals(*map(np.concatenate, zip(*found, strict=True)))
 
     def __sub__(self, other: Intervals) -> Intervals:
-        return self & other.gaps() if len(other) else self
+        return self & other.gaps() if len(self) and len(other) else self
 
     @property
     def lengths(self) -> Ints:
