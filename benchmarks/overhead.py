@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from gpuwhy.readers.nsys_tool import find_nsys
+from gpuwhy.readers.nsys.tool import find_nsys
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 _TIMED = (

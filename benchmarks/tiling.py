@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from gpuwhy.files import atomic_output
-from gpuwhy.readers.compression import unpacked
+from gpuwhy.readers.plumbing.compression import unpacked
 
 _PREFIX = "CUPTI_ACTIVITY_KIND_"
 _KINDS = "RUNTIME DRIVER KERNEL CONCURRENT_KERNEL MEMCPY MEMSET SYNCHRONIZATION CUDA_EVENT MARKER MARKER_DATA"

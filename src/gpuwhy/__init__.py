@@ -33,10 +33,10 @@ __all__ = [
 if TYPE_CHECKING:
     from gpuwhy.api import Capture, Comparison, Report, WhatIf, compare, explain, open
     from gpuwhy.api.ranks import report_ranks
-    from gpuwhy_agent.api import Recording, profile, range, recording, start, stop, view
+    from gpuwhy.in_process import Recording, profile, range, recording, start, stop, view
 
 _HOMES = dict.fromkeys(
-    ("Recording", "profile", "range", "recording", "start", "stop", "view"), "gpuwhy_agent.api"
+    ("Recording", "profile", "range", "recording", "start", "stop", "view"), "gpuwhy.in_process"
 )
 _HOMES["report_ranks"] = "gpuwhy.api.ranks"
 

@@ -16,17 +16,16 @@ from gpuwhy_agent.tracker import TRACKER
 
 __all__ = ["Recording", "profile", "range", "recording", "start", "stop", "view"]
 
-RECORDED, ITERATION = "gpuwhy recording", "iteration"
+ITERATION = "iteration"
 _COROUTINE_OR_GENERATOR = 0x20 | 0x80 | 0x200  # code flags
 _made: List["Recording"] = []
 
 
-def _package() -> Any:
-    return __import__("gpuwhy")
+class Library:
+    """The rest of gpuwhy fills this in, where it is installed. The agent never imports it."""
 
-
-def _error(message: str) -> Exception:
-    return getattr(sys.modules.get("gpuwhy"), "GpuwhyError", AgentError)(message)
+    error: Callable[[str], Exception] = AgentError
+    open: Optional[Callable[[str], Any]] = None
 
 
 _profiler = functools.lru_cache(maxsize=None)(nvtx.connect)
@@ -60,7 +59,7 @@ class range:
     def __call__(self, function: Callable[..., Any]) -> Callable[..., Any]:
         code = getattr(function, "__code__", None)
         if code and code.co_flags & _COROUTINE_OR_GENERATOR:
-            raise _error(
+            raise Library.error(
                 f"{code.co_name} is a generator or a coroutine, and a range cannot stay open while it is "
                 "suspended. Put `with gpuwhy.range(...)` around the statements inside it."
             )
@@ -91,19 +90,21 @@ class Recording:
         self._capture: Any = None
         self._folder: Optional[str] = None
         self._is_on = False
-        self._range = range(RECORDED)
+        self._range = range(runs.RECORDED)
 
     def __enter__(self) -> "Recording":
         if _made and _made[-1]._is_on:
-            raise _error("A recording is running already. Stop it before you start another.")
+            raise Library.error("A recording is running already. Stop it before you start another.")
         if self._output and not os.access(os.path.dirname(self._output), os.W_OK):
-            raise _error(f"Cannot write {self._output}: its folder is missing or read-only. Choose another.")
+            raise Library.error(
+                f"Cannot write {self._output}: its folder is missing or read-only. Choose another."
+            )
         _made[:] = [self]
         self._is_on = True
         if TRACKER.log:  # under `gpuwhy run`, which keeps what lies in this range
             runs.signal_run(TRACKER.folder, tracker.START)
             TRACKER.poll()
-            self._range._open(RECORDED)
+            self._range._open(runs.RECORDED)
             return self
         self._folder, self._began = tempfile.mkdtemp(prefix="gpuwhy-"), time.time()
         tracker.install()
@@ -123,7 +124,7 @@ class Recording:
         TRACKER.end()
         live.restore(self._swapped)
         importing.uninstall()
-        if self._output or not hasattr(_package(), "open"):
+        if self._output or Library.open is None:
             path = self._output or os.path.abspath(f"gpuwhy-{runs.new_id()}.gpuwhy")
         else:
             atexit.register(shutil.rmtree, self._folder, True)
@@ -132,7 +133,7 @@ class Recording:
         try:
             runs.pack(self._folder, path, runs.manifest(sys.argv, backend, self._began))
         except OSError as error:
-            raise _error(
+            raise Library.error(
                 f"Cannot write {path}: {error.strerror}. The records are in {self._folder}."
             ) from error
         self.path = path
@@ -142,14 +143,14 @@ class Recording:
     @property
     def capture(self) -> Any:
         if self.path is None:
-            raise _error(
+            raise Library.error(
                 "This recording has no file yet: it is still running, or `gpuwhy run` will write it."
             )
-        if not hasattr(_package(), "open"):
-            raise _error(
+        if Library.open is None:
+            raise Library.error(
                 f"Only gpuwhy's agent is here. Copy {self.path} to where gpuwhy is, and open it there."
             )
-        self._capture = self._capture or _package().open(self.path)
+        self._capture = self._capture or Library.open(self.path)
         return self._capture
 
     def report(self, window: Any = "all") -> Any:
@@ -172,7 +173,7 @@ def start(output: Any = None) -> Recording:
 def stop() -> Recording:
     """End the recording, and write its file."""
     if not (_made and _made[-1]._is_on):
-        raise _error("Nothing is being recorded. Call gpuwhy.start() first.")
+        raise Library.error("Nothing is being recorded. Call gpuwhy.start() first.")
     _made[-1].__exit__()
     return _made[-1]
 
@@ -180,7 +181,7 @@ def stop() -> Recording:
 def view(output: Any = None) -> str:
     """Show the latest recording, stopping it if need be."""
     if not _made:
-        raise _error("Nothing has been recorded. Call gpuwhy.start() or gpuwhy.profile() first.")
+        raise Library.error("Nothing has been recorded. Call gpuwhy.start() or gpuwhy.profile() first.")
     return (stop() if _made[-1]._is_on else _made[-1]).view(output)
 
 
@@ -189,7 +190,7 @@ def profile(
 ) -> Recording:
     """Record some calls of `function(*args, **kwargs)`, each as an iteration."""
     if not isinstance(iterations, int) or iterations < 1:
-        raise _error(f"The number of iterations must be 1 or more, not {iterations!r}.")
+        raise Library.error(f"The number of iterations must be 1 or more, not {iterations!r}.")
     with Recording(output) as made:
         for _ in builtins.range(iterations):
             with range(ITERATION):

@@ -10,6 +10,7 @@ from typing import Any, Dict, List, Optional
 from gpuwhy_agent import AgentError
 
 MANIFEST = "recording.json"
+RECORDED = "gpuwhy recording"  # the range that a program puts around what it wants kept
 FORMAT_VERSION = 1
 PACKED, SUPERVISOR = "packed.zip", "supervisor.pid"
 _RECORDS = re.compile(

@@ -8,10 +8,11 @@ import pytest
 
 import gpuwhy
 from gpuwhy.api import loading
-from gpuwhy.cache import store
 from gpuwhy.model.units import MS
 from gpuwhy.readers import load
+from gpuwhy.store import entries
 from tests.fuzz.trial import seeds
+from tests.support import texts
 from tests.support.optional import real
 from tests.support.programs import steady
 from tests.support.ranks import job
@@ -21,7 +22,7 @@ from tests.support.ranks import job
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUWHY_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(loading, "CACHED_FROM_BYTES", 0)
-    monkeypatch.setattr(store, "SETTLED_NS", 0)
+    monkeypatch.setattr(entries, "SETTLED_NS", 0)
     return tmp_path / "cache"
 
 
@@ -65,7 +66,23 @@ def test_a_change_that_keeps_the_size_and_the_date_is_seen(saved):
     assert [each["kernels"][0]["mean_ns"] for each in (before, report(path))] == [2 * MS, 3 * MS]
 
 
-def test_options_are_part_of_the_key(saved):
+def test_another_option_neither_reads_nor_stores_the_trace_again(saved, reads, cache):
+    report(path := saved(steady(count=2000)))
+    largest = max(cache.iterdir(), key=lambda entry: entry.stat().st_size)
+    assert report(path, device=0, iteration_range="step")["iterations"]["count"] == 2000
+    assert reads == [path]
+    assert [each for each in cache.iterdir() if each.read_bytes().startswith(b"PK")] == [largest]
+
+
+def test_each_source_keeps_its_own_format(saved, tmp_path):
+    (log := tmp_path / "board.log").write_text(texts.nano_line())
+    paths = (log, saved(steady()))
+    assert [[each["format"] for each in report(*paths)["sources"]] for _ in range(2)] == [
+        ["tegrastats", "Nsight Systems"]
+    ] * 2
+
+
+def test_options_are_part_of_the_key_of_a_result(saved):
     path = saved(steady())
     assert report(path)["iterations"]["marker"] == "step"
     with pytest.raises(gpuwhy.GpuwhyError, match="no GPU 5"):
@@ -81,7 +98,7 @@ def _answers(capture):
     return found
 
 
-def _same_from_the_stored_run(paths, monkeypatch, reads):
+def _same_from_the_stored_trace(paths, monkeypatch, reads):
     monkeypatch.setenv("GPUWHY_CACHE_GB", "0")
     expected = _answers(gpuwhy.open(*paths))
     monkeypatch.delenv("GPUWHY_CACHE_GB")
@@ -90,16 +107,16 @@ def _same_from_the_stored_run(paths, monkeypatch, reads):
     return _answers(gpuwhy.open(*paths)) == expected and not reads
 
 
-def test_the_stored_run_answers_as_the_file_does(tmp_path, monkeypatch, reads):
+def test_the_stored_trace_answers_as_the_file_does(tmp_path, monkeypatch, reads):
     (folder := tmp_path / "seeds").mkdir()
     for name, data in seeds(folder).items():
         (folder / name).write_bytes(data)
-        assert _same_from_the_stored_run([folder / name], monkeypatch, reads), name
+        assert _same_from_the_stored_trace([folder / name], monkeypatch, reads), name
 
 
 @pytest.mark.parametrize("name", ["tensorrt_realcugan", "nano_tensorrt_yolo", "ranks"])
 def test_so_does_that_of_a_real_capture(name, monkeypatch, reads):
-    assert _same_from_the_stored_run(real(name), monkeypatch, reads)
+    assert _same_from_the_stored_trace(real(name), monkeypatch, reads)
 
 
 @pytest.mark.parametrize(
@@ -140,4 +157,4 @@ def test_processes_that_share_it_agree(saved, cache):
     outputs = {each.communicate()[0] for each in started}
     assert outputs == {subprocess.check_output(command, env=os.environ | {"GPUWHY_CACHE_GB": "0"})}
     assert {each.suffix for each in cache.iterdir()} == {".entry"}
-    assert all(map(store.is_sound, cache.iterdir()))
+    assert all(map(entries.is_sound, cache.iterdir()))

@@ -9,8 +9,8 @@ import pytest
 
 from gpuwhy.model.cuda import api_name
 from gpuwhy.model.units import short_kernel_name
-from gpuwhy.readers.compression import unpacked
-from gpuwhy.readers.cupti import nvtx_name
+from gpuwhy.readers.plumbing.compression import unpacked
+from gpuwhy.readers.plumbing.cupti import nvtx_name
 from tests.support.optional import CORPUS, real_report
 
 NSYS = """api_only cudf_2020 cudnn_darknet19 cupy_2020 four_streams game_of_life gaussian mnist_0_baseline mnist_1_nvtx

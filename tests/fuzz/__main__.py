@@ -15,7 +15,7 @@ import warnings
 from collections import Counter
 from pathlib import Path
 
-from gpuwhy.readers.compression import unpacked
+from gpuwhy.readers.plumbing.compression import unpacked
 from tests.fuzz.damage import damaged
 from tests.fuzz.trial import opens, seeds
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 import gpuwhy
-from gpuwhy.readers import json_stream
+from gpuwhy.readers.chrome import stream
 from tests.support import by, kineto
 from tests.support.kineto import event
 
@@ -56,7 +56,7 @@ def test_the_result_does_not_depend_on_where_the_stream_is_cut(tmp_path, monkeyp
     events = [*kineto.training(40), event("cpu_op", 'odd}, {"ph": name', 5, 1)]
     path = kineto.write(tmp_path / "t.json", events)
     whole = read(path)
-    monkeypatch.setattr(json_stream, "PIECE_BYTES", 8000)
+    monkeypatch.setattr(stream, "PIECE_BYTES", 8000)
     assert read(path) == whole
 
 

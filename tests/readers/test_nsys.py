@@ -4,7 +4,8 @@ from contextlib import closing
 import gpuwhy
 from gpuwhy.model import intervals
 from gpuwhy.model.units import MS, US
-from gpuwhy.readers import database, load
+from gpuwhy.readers import load
+from gpuwhy.readers.plumbing import database
 from gpuwhy.simulate.program import Program
 from tests.support import by
 from tests.support.programs import steady

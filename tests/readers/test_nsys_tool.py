@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import gpuwhy
-from gpuwhy.readers import nsys_tool
+from gpuwhy.readers.nsys import tool
 from tests.support import by, optional
 from tests.support.programs import steady
 
@@ -23,18 +23,18 @@ def script(path, text):
 def native(tmp_path):
     path = tmp_path / "input" / "run.nsys-rep"
     path.parent.mkdir()
-    path.write_bytes(nsys_tool.REPORT_MAGIC + str(tmp_path).encode())
+    path.write_bytes(tool.REPORT_MAGIC + str(tmp_path).encode())
     return path
 
 
 @posix
 def test_a_report_is_converted_once_and_never_beside_the_input(native, saved, tmp_path, monkeypatch):
-    tool = script(tmp_path / "nsys", f'echo ran >> "{tmp_path}/log"; cp "{saved(steady())}" "$5"')
-    monkeypatch.setenv("GPUWHY_NSYS", str(tool))
+    fake = script(tmp_path / "nsys", f'echo ran >> "{tmp_path}/log"; cp "{saved(steady())}" "$5"')
+    monkeypatch.setenv("GPUWHY_NSYS", str(fake))
     assert [gpuwhy.open(native).report().iterations["count"] for _ in range(2)] == [12, 12]
     assert (tmp_path / "log").read_text() == "ran\n"
     assert list(native.parent.iterdir()) == [native]
-    nsys_tool.cache_entry(native).write_bytes(b"SQLite format 3\0 damaged")
+    tool.cache_entry(native).write_bytes(b"SQLite format 3\0 damaged")
     assert gpuwhy.open(native).report().iterations["count"] == 12
 
 
@@ -46,7 +46,7 @@ def test_a_failed_conversion_passes_on_what_nsys_said(native, tmp_path, monkeypa
 
 
 def test_without_nsys_the_error_says_how_to_get_it(native, monkeypatch):
-    monkeypatch.setattr(nsys_tool, "find_nsys", list)
+    monkeypatch.setattr(tool, "find_nsys", list)
     with pytest.raises(gpuwhy.CaptureError, match="Install Nsight Systems"):
         gpuwhy.open(native)
 
@@ -63,7 +63,7 @@ def test_nsys_is_found_in_its_usual_folders_newest_first(tmp_path, monkeypatch):
         "opt/nvidia/nsight-compute/2026.1/host/target-linux-x64/nsys",
     ]
     tools = [script(tmp_path / place, "") for place in places]
-    assert nsys_tool.find_nsys(tmp_path) == tools
+    assert tool.find_nsys(tmp_path) == tools
 
 
 def _record(nsys, folder):

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import gpuwhy
-from gpuwhy.readers.nsys_tool import find_nsys
+from gpuwhy.readers.nsys.tool import find_nsys
 
 ROOT = Path(__file__).resolve().parents[2]
 CORPUS = ROOT.parent / "shared" / "corpus"

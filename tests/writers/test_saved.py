@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 import gpuwhy
-from gpuwhy.model.trace import SAVED_VERSION
 from gpuwhy.simulate.detector import detector
+from gpuwhy.store.trace_file import SAVED_VERSION
 from tests.support import kineto
 from tests.support.optional import real, real_capture
 from tests.support.programs import steady

@@ -11,7 +11,7 @@ from gpuwhy.analysis import compare as comparing
 from gpuwhy.analysis import report as reporting
 from gpuwhy.analysis.run import Run
 from gpuwhy.api import exporting, viewing
-from gpuwhy.api.loading import Choices, Loaded, Result, load
+from gpuwhy.api.loading import Choices, Loaded, load
 from gpuwhy.api.results import Comparison, Report, WhatIf
 from gpuwhy.files import atomic_output
 from gpuwhy.findings import catalogue, whatif
@@ -21,7 +21,8 @@ from gpuwhy.model.report import Finding, ReportData
 from gpuwhy.model.threads import side_by_side
 from gpuwhy.source.index import SourceIndex
 from gpuwhy.source.tree import SourceTree
-from gpuwhy.writers import saved
+from gpuwhy.store import trace_file
+from gpuwhy.store.cache import Result
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -83,7 +84,7 @@ class Capture:
         self._progress("Saving")
         files = {file.path: file for file in (*viewing.used_files(self._diagnoser), *self._run.trace.files)}
         with atomic_output(Path(path), self._inputs) as partial:
-            saved.write(replace(self._run.trace, files=list(files.values())), partial)
+            trace_file.write(replace(self._loaded.recorded, files=list(files.values())), partial)
 
     def export(self, path: PathLike, table: str | None = None) -> None:
         """Write every event, or one table of the report. The suffix chooses the format."""

@@ -1,25 +1,22 @@
-"""From files to an analysed run, through the cache."""
+"""From files to a run, through the cache."""
 
 import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-import msgspec
+from typing import NamedTuple
 
 from gpuwhy.analysis.run import Run
-from gpuwhy.cache import snapshot, store
 from gpuwhy.model.canonical import merged
-from gpuwhy.model.errors import CaptureError, GpuwhyError
+from gpuwhy.model.errors import CaptureError, ForeignFileError
 from gpuwhy.model.trace import Source, Trace
+from gpuwhy.store import cache
+from gpuwhy.store.cache import Result
 
 CACHED_FROM_BYTES = 1 << 20  # anything smaller is read again in a moment
-Result = TypeVar("Result")
 
 
 class Choices(NamedTuple):
@@ -29,134 +26,118 @@ class Choices(NamedTuple):
     part: tuple[int, int] | None = None  # where the format allows, only this stretch is read
 
 
-def _keep(entry: Path, pieces: list[bytes | memoryview]) -> None:
-    store.write(entry, pieces)
-    store.trim(entry)
+def _size_and_date(path: Path) -> tuple[int, int]:
+    try:
+        return path.stat().st_size, path.stat().st_ctime_ns
+    except OSError:
+        return 0, 0
 
 
-class Loaded:
-    """Files, each with the name that the user knows it by. They are read now, unless they have been before."""
+class InputFile:
+    """One file, with the name that the user knows it by. It is read now, unless it has been before."""
 
     def __init__(
         self,
-        files: list[tuple[Path, str]],
-        choices: Choices,
+        path: Path,
+        name: str,
         tell: Callable[[str], None],
-        run: Run | None = None,
-        probes: Iterable["Loaded"] = (),
+        part: tuple[int, int] | None = None,
+        trace: Trace | None = None,
     ) -> None:
-        self.files, self.choices, self.tell = files, choices, tell
-        self._is_stored = False
-        self._probes = {each.files[0][0]: each for each in probes}  # some of the files, each opened alone
-        self._before = self._signature()
-        self._keys = self._content_keys() if run is None else None
-        known = self._recall("formats", list[str])
-        if run is not None:
-            self.run = run
-        self._formats = known or [source.format for source in self.run.trace.sources]
-        if known is None:
-            self._note("formats", self._formats)
+        self.path, self._name, self._tell, self._part = path, name, tell, part
+        self._opened_as = _size_and_date(path)
+        self.size_bytes = self._opened_as[0]
+        self._is_whole_file = trace is None and part is None
+        if trace is not None:
+            self.trace = trace
+        key = self._stored_under
+        known_format = cache.recall(("format", key), str) if key else None
+        self.source = Source(name, known_format) if known_format else self.trace.sources[0]
+        if self._stored_under and not known_format:
+            cache.note(("format", key), self.source.format)
+
+    @cached_property
+    def _content_key(self) -> str | None:
+        return cache.key_of(self.path) if self._is_whole_file else None
 
     @property
-    def sources(self) -> list[Source]:
-        if self._keys is None:
-            return self.run.trace.sources
-        return [Source(name, each) for (_, name), each in zip(self.files, self._formats, strict=True)]
+    def key(self) -> str | None:
+        """None if the file has changed since it was opened, since what was read is then not what it holds."""
+        key = self._content_key
+        return key if _size_and_date(self.path) == self._opened_as else None
 
-    def _signature(self) -> list[tuple[int, int]] | None:
-        try:
-            return [(path.stat().st_size, path.stat().st_ctime_ns) for path, _ in self.files]
-        except OSError:
-            return None
+    @property
+    def _stored_under(self) -> str | None:
+        return self.key if self.size_bytes >= CACHED_FROM_BYTES else None
 
-    def _content_keys(self) -> list[str] | None:
-        """None where the cache is of no use. A file that cannot be read gets its error from its reader."""
-        paths = [path for path, _ in self.files]
-        if (
-            not (self._before and store.limit_bytes())
-            or sum(size for size, _ in self._before) < CACHED_FROM_BYTES
-        ):
-            return None
-        with suppress(OSError, GpuwhyError), ThreadPoolExecutor() as pool:
-            return list(pool.map(store.content_key, paths)) if all(path.is_file() for path in paths) else None
-        return None
-
-    def _entry(self, what: object) -> Path:
-        return store.entry(self._keys, self.choices, what)
-
-    def _recall(self, what: object, kind: type[Result]) -> Result | None:
-        raw = store.read(self._entry(what)) if self._keys else None
-        return None if raw is None else msgspec.msgpack.decode(raw, type=kind)
-
-    def _note(self, what: object, result: object) -> None:
-        if self._keys:
-            with suppress(OverflowError):  # a sum of absurd times
-                store.write(self._entry(what), [msgspec.msgpack.encode(result)])
-
-    def remembered(self, what: object, kind: type[Result], compute: Callable[[], Result]) -> Result:
-        if (result := self._recall(what, kind)) is None:
-            self._note(what, result := compute())
-            if self._keys:
-                store.trim()
-        return result
-
-    def _read(self, path: Path, name: str) -> Trace:
-        probe = self._probes.pop(path, None)
-        if probe and probe._signature() == probe._before:
-            return replace(probe.run.trace, sources=[Source(name, probe._formats[0])])
+    @cached_property
+    def trace(self) -> Trace:
+        """As it was recorded, before `frameworks` has said what its names mean."""
+        if (key := self._stored_under) and (stored := cache.stored_trace(key)):
+            return replace(stored, sources=[Source(self._name, stored.sources[0].format)])
         from gpuwhy.readers.load import STANDARD_INPUT, read
 
-        return read(path, self.tell, None if name == STANDARD_INPUT else name, self.choices.part)
+        trace = read(self.path, self._tell, None if self._name == STANDARD_INPUT else self._name, self._part)
+        if key := self._stored_under:  # it is stored while the command goes on
+            threading.Thread(target=cache.keep_trace, args=(key, trace)).start()
+        return trace
+
+
+class Loaded:
+    """The files of one run, and the results that are kept for them."""
+
+    def __init__(self, files: list[InputFile], choices: Choices, tell: Callable[[str], None]) -> None:
+        self.files, self.choices, self.tell = files, choices, tell
+        self.sources = [file.source for file in files]
+        # Files that do not belong together, or a GPU that they lack, are refused here and not on first use.
+        self.remembered("opens", bool, lambda: self.run is not None)
+
+    def remembered(self, what: object, kind: type[Result], compute: Callable[[], Result]) -> Result:
+        if sum(file.size_bytes for file in self.files) < CACHED_FROM_BYTES:
+            return compute()
+        keys = [file.key for file in self.files]
+        if not all(keys):
+            return compute()
+        if (result := cache.recall((keys, self.choices, what), kind)) is None:
+            result = compute()
+            if all(file.key for file in self.files):
+                cache.note((keys, self.choices, what), result)
+        return result
+
+    @cached_property
+    def recorded(self) -> Trace:
+        return merged([file.trace for file in self.files])
 
     @cached_property
     def run(self) -> Run:
-        if self._keys and store.is_sound(entry := self._entry("run")):
-            with suppress(OSError):  # it was trimmed just now
-                run: Run = snapshot.unpack(entry)
-                names = [
-                    replace(each, path=name)
-                    for each, (_, name) in zip(run.trace.sources, self.files, strict=True)
-                ]
-                run.trace.sources[:], self._is_stored = names, True
-                return run
-        trace = merged([self._read(path, name) for path, name in self.files])
-        if self._signature() != self._before:
-            self._keys = None  # what was read is not what the keys stand for
-        return Run(trace, *self.choices[:3])
+        return Run(self.recorded, *self.choices[:3])
 
     def analysed(self) -> Run:
-        """The run, with the analysis that every command needs. That is stored while the command goes on."""
+        """The run, with the analysis that every command needs."""
         run = self.run
         self.tell("Finding iterations and waits")
         run.prepare()
-        if self._keys and not self._is_stored:
-            self._is_stored, pieces = True, snapshot.pack(run)
-            if store.has_room(sum(map(len, pieces))):
-                entry = self._entry("run")
-                threading.Thread(target=_keep, args=(entry, pieces)).start()
         return run
-
-
-def _captures_in(folder: str, choices: Choices, tell: Callable[[str], None]) -> list[Loaded]:
-    """Notes and other files that no profiler wrote are passed over."""
-    from gpuwhy.readers.folder import files_in
-    from gpuwhy.readers.load import ForeignFileError
-
-    found = []
-    for path in files_in(folder):
-        with suppress(ForeignFileError):
-            found.append(Loaded([(Path(path), path)], Choices(part=choices.part), tell))
-    if not found:
-        raise CaptureError(f"{folder} holds no capture. Check the path.")
-    return found
 
 
 def load(paths: Iterable[str | os.PathLike[str]], choices: Choices, tell: Callable[[str], None]) -> Loaded:
     """A folder stands for the captures in it, and a file that is named twice counts once."""
-    named, probes = list[Path](), list[Loaded]()
-    for path in (os.fspath(given) for given in paths):
-        found = _captures_in(path, choices, tell) if Path(path).is_dir() else []
-        named += [each.files[0][0] for each in found] or [Path(path)]
-        probes += found
-    once = {os.path.realpath(path): path for path in named}
-    return Loaded([(path, str(path)) for path in once.values()], choices, tell, probes=probes)
+    files: dict[str, InputFile] = {}
+
+    def add(path: str) -> None:
+        if (real := os.path.realpath(path)) not in files:
+            files[real] = InputFile(Path(path), str(Path(path)), tell, choices.part)
+
+    for path in (os.fspath(each) for each in paths):
+        if not Path(path).is_dir():
+            add(path)
+            continue
+        from gpuwhy.readers.plumbing.folder import files_in
+
+        inside = files_in(path)
+        for each in inside:
+            with suppress(ForeignFileError):  # notes, and other files that no profiler wrote
+                add(each)
+        if not any(os.path.realpath(each) in files for each in inside):
+            raise CaptureError(f"{path} holds no capture. Check the path.")
+    return Loaded(list(files.values()), choices, tell)

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpuwhy.api.capture import Capture
-from gpuwhy.api.loading import Choices, Loaded
+from gpuwhy.api.loading import Choices, InputFile, Loaded
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import ReportData
-from gpuwhy.readers.folder import on_disk
+from gpuwhy.readers.plumbing.folder import on_disk
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,6 @@ class RankPages:
             "canOpen": self.is_served,
         }
         with on_disk(path) as local:
-            return Capture(Loaded([(local, path)], self.choices, tell), self.source)._page_data(
-                None, self.window, job
-            )
+            return Capture(
+                Loaded([InputFile(local, path, tell, self.choices.part)], self.choices, tell), self.source
+            )._page_data(None, self.window, job)

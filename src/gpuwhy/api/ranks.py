@@ -10,15 +10,14 @@ from gpuwhy.analysis.rank_summary import RankSummary, summarise
 from gpuwhy.analysis.ranks import Job
 from gpuwhy.api.capture import Capture, PathLike
 from gpuwhy.api.capture import open as open_capture
-from gpuwhy.api.loading import Choices, Loaded
+from gpuwhy.api.loading import Choices, InputFile, Loaded
 from gpuwhy.api.results import Report
 from gpuwhy.api.workers import workers
 from gpuwhy.findings.job import job_report
-from gpuwhy.model.errors import CaptureError, GpuwhyError
+from gpuwhy.model.errors import CaptureError, ForeignFileError, ForeignJsonError, GpuwhyError
 from gpuwhy.model.ranks import Failure
 from gpuwhy.model.report import ReportData
-from gpuwhy.readers import folder as folders
-from gpuwhy.readers.load import ForeignFileError, ForeignJsonError
+from gpuwhy.readers.plumbing import folder as folders
 
 _CAPTURE_SUFFIXES = (".json", ".gz", ".zst", ".sqlite", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".gpuwhy")
 
@@ -37,7 +36,7 @@ def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: lis
     """A rank's summary, or with a window its whole report. This is what workers run."""
     try:
         with folders.on_disk(path) as local:
-            loaded = Loaded([(local, path)], choices, lambda _: None)
+            loaded = Loaded([InputFile(local, path, lambda _: None)], choices, lambda _: None)
             if window is not None:
                 return msgspec.msgpack.encode(_Outcome(report=Capture(loaded, source).report(window)._data))
             outcome = loaded.remembered(

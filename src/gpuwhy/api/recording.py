@@ -9,13 +9,14 @@ from pathlib import Path
 from gpuwhy.analysis.run import Run
 from gpuwhy.api import viewing
 from gpuwhy.api.capture import Capture
-from gpuwhy.api.loading import Choices, Loaded
+from gpuwhy.api.loading import Choices, InputFile, Loaded
 from gpuwhy.files import atomic_output
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.trace import Notice, Source, Trace
-from gpuwhy.readers import load, recording
-from gpuwhy.writers import saved
+from gpuwhy.readers import load
+from gpuwhy.readers.own import recording
+from gpuwhy.store import trace_file
 
 
 def _without_warmup(trace: Trace, count: int) -> Trace:
@@ -51,8 +52,10 @@ def store(packed: Path, output: Path, skip: int, progress: Callable[[str], None]
         _without_warmup(trace, skip) if skip else trace,
         sources=[Source(str(output), trace.sources[0].format)],
     )
-    capture = Capture(Loaded([], Choices(), progress, Run(trace)), ())
+    capture = Capture(
+        Loaded([InputFile(output, str(output), progress, trace=trace)], Choices(), progress), ()
+    )
     progress("Saving")
     with atomic_output(output) as partial:
-        saved.write(replace(trace, files=viewing.used_files(capture._diagnoser)), partial)
+        trace_file.write(replace(trace, files=viewing.used_files(capture._diagnoser)), partial)
     return capture

@@ -14,7 +14,7 @@ import gpuwhy
 from gpuwhy.files import atomic_output
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.units import printable
-from gpuwhy.readers.folder import is_url
+from gpuwhy.readers.plumbing.folder import is_url
 from gpuwhy.render import markdown, terminal
 from gpuwhy.render.document import Document
 

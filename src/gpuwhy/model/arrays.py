@@ -28,6 +28,12 @@ def is_constant(values: NDArray[Any]) -> bool:
     return values.strides == (0,) and len(values) > 0
 
 
+def compact(values: NDArray[Any]) -> NDArray[Any]:
+    """The same values. If all are equal, one is stored."""
+    is_one = len(values) > 1 and values[0] == values[-1] and values.min() == values.max()
+    return np.broadcast_to(values[0], len(values)) if is_one else values
+
+
 def rows_where(mask: Mask) -> Ints:
     """Positions in half the memory, for those that are kept."""
     return np.flatnonzero(mask).astype(np.int32)

@@ -12,6 +12,7 @@ import numpy as np
 from gpuwhy.model.arrays import Floats, Ints, Mask
 from gpuwhy.model.facts import BoardFacts, Engine, KernelCounters, Total
 from gpuwhy.model.table import Spans, Table, coded, column, reference
+from gpuwhy.model.units import SECOND
 
 
 class WorkKind(IntEnum):
@@ -236,8 +237,8 @@ class Trace:
         return any(map(len, (self.calls, self.work, self.ranges)))
 
 
-SAVED_MANIFEST = "gpuwhy.json"
-SAVED_VERSION = 1
+# No profiler runs for a month. A time further than this from the rest is a damaged record.
+MAX_DISTANCE_NS = 30 * 24 * 3600 * SECOND
 TABLES = ("calls", "work", "ranges", "os_calls", "overheads", "tasks", "samples", "counters")
 
 

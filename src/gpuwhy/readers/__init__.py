@@ -1,1 +1,1 @@
-"""One module for each capture format. `load.read` tells them apart and returns a Trace."""
+"""From a file to a Trace. `registry` lists the readers, and `load` tries them."""

@@ -1,1 +1,1 @@
-"""Our saved file, and exports for other tools."""
+"""Exports for other tools: Perfetto's trace, and a table of events."""

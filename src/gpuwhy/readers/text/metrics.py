@@ -3,7 +3,7 @@
 import re
 from functools import partial
 
-from gpuwhy.readers.counters import Launch, metric_name
+from gpuwhy.readers.plumbing.counters import Launch, metric_name
 from gpuwhy.readers.text import numbers
 from gpuwhy.readers.text.tables import Cells, Table, rows_of
 

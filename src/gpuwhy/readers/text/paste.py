@@ -9,8 +9,9 @@ from typing import IO
 from gpuwhy.model.canonical import merged
 from gpuwhy.model.trace import Notice, Trace
 from gpuwhy.model.units import clipped, listed
-from gpuwhy.readers import counters
-from gpuwhy.readers.assemble import Assembler
+from gpuwhy.readers.plumbing import counters
+from gpuwhy.readers.plumbing.assemble import Assembler
+from gpuwhy.readers.plumbing.protocol import CaptureFile
 from gpuwhy.readers.text import lines, metrics, summaries, tegrastats, traces, trtexec
 from gpuwhy.readers.text.lines import UnusableTextError
 from gpuwhy.readers.text.tables import Table, find_tables, looks_like_a_row
@@ -133,7 +134,9 @@ def _read(text: str) -> tuple[Trace, str]:
     raise UnknownTextError(UNKNOWN)
 
 
-def _rest(file: IO[bytes], size: int) -> Iterator[bytes]:
+def pieces(file: IO[bytes]) -> Iterator[bytes]:
+    """Whole lines, some megabytes at a time."""
+    size = 0
     while piece := file.read(PIECE_BYTES) + file.readline(lines.MAX_LINE):
         if (size := size + len(piece)) > lines.MAX_BYTES:
             raise UnusableTextError(
@@ -142,9 +145,9 @@ def _rest(file: IO[bytes], size: int) -> Iterator[bytes]:
         yield piece
 
 
-def read_file(file: IO[bytes]) -> tuple[Trace, str]:
-    first = file.read(PIECE_BYTES) + file.readline(lines.MAX_LINE)
-    rest = _rest(file, len(first))
+def _read_stream(file: IO[bytes]) -> tuple[Trace, str]:
+    rest = pieces(file)
+    first = next(rest, b"")
     is_long_log = len(first) >= PIECE_BYTES and 2 * first.count(b" GR3D") > first.count(b"\n") > 0
     if is_long_log and (board := tegrastats.read(map(lines.decoded, chain([first], rest)))):
         return board, tegrastats.FORMAT
@@ -153,11 +156,13 @@ def read_file(file: IO[bytes]) -> tuple[Trace, str]:
         raise UnusableTextError(
             f"is text of over {lines.MAX_LINES:,} lines. Open the profiler's own capture, or a part."
         )
-    bare = (
-        text.strip().strip("`~").removeprefix("json")
-        if text[:100].lstrip().startswith(("```", "~~~"))
-        else text
-    )
-    if trtexec.JSON_SIGN.match(bare[:4096].encode()):
-        return trtexec.read_json(bare), trtexec.FORMAT
     return _read(text)
+
+
+def recognises(file: CaptureFile) -> bool:
+    return lines.is_text(file.head)
+
+
+def read(file: CaptureFile) -> Trace:
+    with file.stream() as stream:
+        return file.labelled(*_read_stream(stream))

@@ -7,7 +7,7 @@ from functools import partial
 from gpuwhy.model.cuda import api_name
 from gpuwhy.model.facts import Total
 from gpuwhy.model.trace import Notice
-from gpuwhy.readers.cupti import nvtx_name
+from gpuwhy.readers.plumbing.cupti import nvtx_name
 from gpuwhy.readers.text import numbers
 from gpuwhy.readers.text.lines import UnusableTextError
 from gpuwhy.readers.text.tables import Cells, Table, rows_of

@@ -12,8 +12,8 @@ from gpuwhy.model.arrays import Ints, groups, median, prefix_sums
 from gpuwhy.model.cuda import COPIES, api_name, call_kind
 from gpuwhy.model.trace import Calls, Device, Memory, Notice, Ranges, StreamKind, Work, WorkKind, pack_dims
 from gpuwhy.model.units import duration
-from gpuwhy.readers.assemble import Assembler
-from gpuwhy.readers.cupti import DEFAULT_STREAM, nvtx_kind, nvtx_name
+from gpuwhy.readers.plumbing.assemble import Assembler
+from gpuwhy.readers.plumbing.cupti import DEFAULT_STREAM, nvtx_kind, nvtx_name
 from gpuwhy.readers.text import numbers
 from gpuwhy.readers.text.summaries import transfer_kind
 from gpuwhy.readers.text.tables import Cells, Table, rows_of

@@ -1,23 +1,19 @@
-"""trtexec's log and its three JSON files, from TensorRT 7 to 10."""
+"""trtexec's log, from TensorRT 7 to 10."""
 
 import re
 from dataclasses import replace
 from typing import Any
 
-import msgspec
-import numpy as np
-
+from gpuwhy.model.errors import MalformedError
 from gpuwhy.model.facts import Engine, LayerFacts, Spread, Timing, joined_layers
 from gpuwhy.model.trace import Device, Notice, Trace
 from gpuwhy.model.units import MS
-from gpuwhy.readers.assemble import MalformedError
 from gpuwhy.readers.text.lines import UnusableTextError, unread
 
 FORMAT = "trtexec"
 SIGN = re.compile(
     r"TensorRT\.trtexec|=== Performance summary ===|=== Profile \(\d+ iterations|\] GPU Compute\b"
 )
-JSON_SIGN = re.compile(rb'\s*(\[\s*\{\s*"(count|name|start\w+Ms|averageMs|\w+Ms)"|\{\s*"(Layers|Bindings)")')
 _PREFIX = re.compile(r"^\s*(?:\[[\d/: -]+\]\s*)?(?:\[[IWVE]\]\s?)?(?:\[TRT\]\s?)?")
 _REAL = r"\d{1,12}(?:[.,]\d+)?(?:e[+-]?\d\d?)?"
 _PRECISIONS = (
@@ -29,87 +25,15 @@ _PRECISIONS = (
 )
 
 
-def _ns(milliseconds: Any) -> int:
+def nanoseconds(milliseconds: Any) -> int:
     value = float(milliseconds.replace(",", ".") if isinstance(milliseconds, str) else milliseconds) * MS
     if not 0 <= value < 2**60:
         raise ValueError(f"{milliseconds} ms")
     return round(value)
 
 
-def _precision(text: str) -> str | None:
+def precision_in(text: str) -> str | None:
     return next((name for pattern, name in _PRECISIONS if re.search(pattern, text, re.IGNORECASE)), None)
-
-
-def _described(layer: Any) -> LayerFacts:
-    if isinstance(layer, str):
-        return LayerFacts(layer)
-    # A layer computes in the type of what it takes, or else of its weights.
-    weights = layer.get("Weights")
-    typed = weights.get("Type", "") if isinstance(weights, dict) else ""
-    inputs = " ".join(str(each.get("Format/Datatype", "")) for each in layer.get("Inputs", [])[:1])
-    kind = str(layer.get("LayerType") or "") or None
-    precision = _precision(inputs) or _precision(str(typed))
-    return LayerFacts(
-        str(layer["Name"]), type=kind, precision=precision, device="DLA" if kind == "DLA" else None
-    )
-
-
-def _timing(runs: list[dict[str, Any]]) -> Timing:
-    def column(*keys: str) -> np.ndarray:
-        return np.array([_ns(next(run[key] for key in keys if key in run)) for run in runs])
-
-    def spread(values: np.ndarray) -> Spread:
-        return Spread(round(float(values.mean())), round(float(np.median(values))))
-
-    has_enqueue = "endEnqMs" in runs[0]
-    enqueue = spread(column("endEnqMs") - column("startEnqMs")) if has_enqueue else Spread(None, None)
-    wall_ns = int(column("endD2hMs", "endOutMs").max() - column("startH2dMs", "startInMs").min())
-    per_second = len(runs) * 1e9 / wall_ns if wall_ns > 0 else None
-    return Timing(
-        len(runs), per_second, spread(column("latencyMs")), enqueue, spread(column("computeMs")), False
-    )
-
-
-def _of_json(document: Any) -> Engine:
-    if isinstance(document, dict):
-        layers = document["Layers"]
-        shapes = [
-            each["Inputs"][0]["Dimensions"]
-            for each in layers[:1]
-            if isinstance(each, dict) and each.get("Inputs")
-        ]
-        batch = next((int(each[0]) for each in shapes if len(each) > 1 and 0 < each[0] < 2**31), None)
-        return Engine(batch=batch, layers=[_described(each) for each in layers])
-    if "computeMs" in document[0]:
-        return Engine(timing=_timing(document))
-    count = next((int(each["count"]) for each in document if "count" in each), None)
-    if count is not None and not 0 < count < 2**53:
-        raise ValueError(f"a count of {count}")
-    rows = [each for each in document if "count" not in each]
-    counts = [count or round(_ns(each["timeMs"]) / max(_ns(each["averageMs"]), 1)) or 1 for each in rows]
-    return Engine(
-        layers=[LayerFacts(str(e["name"]), n, _ns(e["timeMs"])) for e, n in zip(rows, counts, strict=True)]
-    )
-
-
-def read_json(text: str) -> Trace:
-    try:
-        return Trace(engine=_of_json(msgspec.json.decode(text)))
-    except msgspec.DecodeError as error:
-        raise MalformedError("its JSON is cut short or invalid") from error
-    except (
-        KeyError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        IndexError,
-        StopIteration,
-        RecursionError,
-        OverflowError,
-    ) as error:
-        raise MalformedError(
-            f"it is not as trtexec writes it ({type(error).__name__}: {str(error)[:80]})"
-        ) from error
 
 
 def _spread(text: str, *titles: str) -> Spread:
@@ -120,7 +44,7 @@ def _spread(text: str, *titles: str) -> Spread:
     found = (
         re.search(rf"{name}(?: =|:) ({_REAL}) ms", block[0]) if block else None for name in ("mean", "median")
     )
-    return Spread(*(_ns(each[1]) if each else None for each in found))
+    return Spread(*(nanoseconds(each[1]) if each else None for each in found))
 
 
 def _profile(lines: list[str], skipped: list[tuple[int, str]]) -> list[LayerFacts]:
@@ -140,7 +64,7 @@ def _profile(lines: list[str], skipped: list[tuple[int, str]]) -> list[LayerFact
             if (row and row["name"] == "Total") or line.startswith("&&&&"):
                 count, pattern = 0, None
             elif row:
-                layers.append(LayerFacts(row["name"], count, _ns(row["total"])))
+                layers.append(LayerFacts(row["name"], count, nanoseconds(row["total"])))
             elif not line.startswith(("```", "==PROF")):
                 skipped.append((number, line))
     if pattern:
@@ -152,7 +76,9 @@ def _placed(text: str) -> list[LayerFacts]:
     """What a build says about each layer: where it runs, and with --verbose its type."""
     typed = re.findall(r"^Layer\((\w+)\): (.+?), Tactic: \S+ (.*)", text, re.MULTILINE)
     described = [
-        LayerFacts(name, type=kind, precision=_precision(" ".join(re.findall(r"[\[(](\w+)[\[(]", rest)[:1])))
+        LayerFacts(
+            name, type=kind, precision=precision_in(" ".join(re.findall(r"[\[(](\w+)[\[(]", rest)[:1]))
+        )
         for kind, name, rest in typed
     ]
     placed = [

@@ -5,9 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from gpuwhy.cache import store
 from gpuwhy.files import cache_folder, scratch_folder
 from gpuwhy.model.errors import CaptureError
+from gpuwhy.store import entries
 from gpuwhy_agent import AgentError
 from gpuwhy_agent import tools as installed
 
@@ -91,11 +91,11 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
 
 def cache_entry(path: Path) -> Path:
     """Where the SQLite export of this content belongs."""
-    return cache_folder() / f"nsys-{store.content_key(path)}.sqlite"
+    return cache_folder() / f"nsys-{entries.content_key(path)}.sqlite"
 
 
 def convert(path: Path, name: str, entry: Path) -> None:
     """Export a .nsys-rep, .qdrep or .qdstrm to `entry`."""
     with scratch_folder() as scratch:
         _export(path, name, scratch).replace(entry)
-    store.trim(entry)
+    entries.trim(entry)

@@ -3,14 +3,13 @@
 import importlib.util
 import subprocess
 import sys
-from pathlib import Path
 
 import msgspec
 
-from gpuwhy.model.errors import CaptureError
+from gpuwhy.model.errors import CaptureError, MalformedError
 from gpuwhy.model.trace import Trace
-from gpuwhy.readers import counters
-from gpuwhy.readers.assemble import MalformedError
+from gpuwhy.readers.plumbing import counters
+from gpuwhy.readers.plumbing.protocol import CaptureFile
 
 FORMAT = "Nsight Compute"
 MAGIC = b"NVR\0"
@@ -28,7 +27,12 @@ print(json.dumps(launches))
 """
 
 
-def read(path: Path, name: str) -> Trace:
+def recognises(file: CaptureFile) -> bool:
+    return file.head.startswith(MAGIC)
+
+
+def read(file: CaptureFile) -> Trace:
+    path, name = file.plain_path, file.name
     if not importlib.util.find_spec("ncu_report"):
         raise CaptureError(
             f"{name} is a Nsight Compute report, and the package ncu-report is not installed. Install it, or open "
@@ -48,4 +52,4 @@ def read(path: Path, name: str) -> Trace:
         raise CaptureError(
             f"{name} holds no kernels. It may be cut short; if not, check ncu's filters and record again."
         )
-    return counters.trace_of(list(launches))
+    return file.labelled(counters.trace_of(list(launches)), FORMAT)

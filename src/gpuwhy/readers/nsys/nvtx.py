@@ -6,10 +6,10 @@ import numpy as np
 
 from gpuwhy.model.arrays import Ints, factorize
 from gpuwhy.model.trace import RangeKind, Ranges
-from gpuwhy.readers import cupti
-from gpuwhy.readers.assemble import Assembler
-from gpuwhy.readers.database import MISSING, Columns, Scan
-from gpuwhy.readers.nsys_target import pid_of, threads_of
+from gpuwhy.readers.nsys.target import pid_of, threads_of
+from gpuwhy.readers.plumbing import cupti
+from gpuwhy.readers.plumbing.assemble import Assembler
+from gpuwhy.readers.plumbing.database import MISSING, Columns, Scan
 
 _DOMAIN_CREATE = 75
 # By event type. The second of each pair comes from an imported NVTXT file.

@@ -23,12 +23,14 @@ from gpuwhy.model.trace import (
     WorkKind,
 )
 from gpuwhy.model.units import SECOND, duration
-from gpuwhy.readers import cupti, nsys_nvtx, nsys_target, nsys_tegra
-from gpuwhy.readers.allocations import add_allocations
-from gpuwhy.readers.assemble import Assembler, Scopes, lookup
-from gpuwhy.readers.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
-from gpuwhy.readers.database import MISSING, Columns, Database, Scan
-from gpuwhy.readers.nsys_target import pid_of, threads_of
+from gpuwhy.readers.nsys import nvtx, target, tegra
+from gpuwhy.readers.nsys.target import pid_of, threads_of
+from gpuwhy.readers.plumbing import cupti
+from gpuwhy.readers.plumbing.allocations import add_allocations
+from gpuwhy.readers.plumbing.assemble import Assembler, Scopes, lookup
+from gpuwhy.readers.plumbing.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
+from gpuwhy.readers.plumbing.database import MISSING, Columns, Database, Scan
+from gpuwhy.readers.plumbing.protocol import CaptureFile, Part
 
 FORMAT = "Nsight Systems"
 
@@ -40,8 +42,16 @@ _METRICS = ("GPU_METRICS", "SOC_METRICS")
 _FREED, _PINNED = 1, 1  # of an allocation record: its operation, and the last kind of host memory
 
 
-def recognises(database: Database) -> bool:
+def is_export(database: Database) -> bool:
     return "StringIds" in database.tables or "TARGET_INFO_SESSION_START_TIME" in database.tables
+
+
+def recognises(file: CaptureFile) -> bool:
+    return file.is_database and is_export(file.database)
+
+
+def read(file: CaptureFile) -> Trace:
+    return file.labelled(trace_of(file.database, file.part), FORMAT)
 
 
 def _scans(database: Database) -> dict[str, Scan]:
@@ -78,13 +88,13 @@ def _scans(database: Database) -> dict[str, Scan]:
     }
 
 
-def read(database: Database, part: tuple[int, int] | None = None) -> Trace:
+def trace_of(database: Database, part: Part) -> Trace:
     if part:
         database.keep_only(part[0] - LEAD_NS, part[1])
     scans = _scans(database)
     strings = database.strings("StringIds", "id")
     out = Assembler()
-    nsys_target.describe(database, strings, out)
+    target.describe(database, strings, out)
     if part:
         text = f"Only the events from {duration(part[0] - LEAD_NS)} to {duration(part[1])} were read."
         out.notices.append(Notice("part", text))
@@ -105,7 +115,7 @@ def read(database: Database, part: tuple[int, int] | None = None) -> Trace:
             found["demangledName" if "demangledName" in found else "shortName"], text_of(strings)
         )
         cupti.add_kernels(out, found, pid_of(found["globalPid"]), name)
-    nsys_nvtx.add_ranges(out, strings, scans["nvtx"])
+    nvtx.add_ranges(out, strings, scans["nvtx"])
     for found in scans["copies"]:
         cupti.add_copies(out, found, pid_of(found["globalPid"]), pageable=0)
     for found in scans["memsets"]:
@@ -132,7 +142,7 @@ def read(database: Database, part: tuple[int, int] | None = None) -> Trace:
     found = rows("allocations")
     change = np.where(found["memoryOperationType"] == _FREED, -found["bytes"], found["bytes"])
     add_allocations(out, found["start"], change, found["memKind"] <= _PINNED)
-    nsys_tegra.add_tasks(database, strings, out)
+    tegra.add_tasks(database, strings, out)
     return out.finish(rebase=False)
 
 

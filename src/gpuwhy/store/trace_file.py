@@ -1,25 +1,31 @@
-"""Our own .gpuwhy file. Like any capture it is untrusted, so every position in it is checked."""
+"""A Trace as a zip of a JSON manifest and one Parquet file for each table: a .gpuwhy file, or an entry of the cache.
+
+Like any capture it is untrusted, so every position in it is checked.
+"""
 
 import io
 import zipfile
 import zlib
 from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from gpuwhy.model.canonical import KINDS, canonical
-from gpuwhy.model.errors import CaptureError
+from gpuwhy.model.arrays import compact
+from gpuwhy.model.canonical import KINDS
+from gpuwhy.model.errors import CaptureError, MalformedError
 from gpuwhy.model.table import Table
-from gpuwhy.model.trace import SAVED_MANIFEST, SAVED_VERSION, TABLES, Trace
-from gpuwhy.readers.assemble import MAX_DISTANCE_NS, MalformedError
-from gpuwhy.readers.compression import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
+from gpuwhy.model.trace import MAX_DISTANCE_NS, TABLES, Trace
+from gpuwhy.model.version import VERSION
+from gpuwhy.store.archive import member
 
+SAVED_MANIFEST = "gpuwhy.json"
+SAVED_VERSION = 1
 MAX_ROWS_PER_BYTE = 20  # real times take a byte or more each
 MAX_VALUE = 1e30
-_ZIP_HEADER_BYTES = 30
 
 
 class _Manifest(msgspec.Struct):
@@ -28,25 +34,18 @@ class _Manifest(msgspec.Struct):
     trace: msgspec.Raw = msgspec.Raw(b"{}")
 
 
-def first_member_is(head: bytes, name: str) -> bool:
-    return head.startswith(b"PK\x03\x04") and head.startswith(name.encode(), _ZIP_HEADER_BYTES)
-
-
-def recognises(head: bytes) -> bool:
-    return first_member_is(head, SAVED_MANIFEST)
-
-
-def checked_entry(archive: zipfile.ZipFile, name: str) -> zipfile.ZipInfo:
-    entry = archive.getinfo(name)
-    if entry.file_size > max(entry.compress_size * MAX_RATIO, RATIO_APPLIES_FROM_BYTES):
-        raise MalformedError(
-            f"{name} in it unpacks to {entry.file_size:,} bytes, over the limit for its size"
-        )
-    return entry
-
-
-def member(archive: zipfile.ZipFile, name: str) -> bytes:
-    return archive.read(checked_entry(archive, name))
+def write(trace: Trace, path: Path | IO[bytes]) -> None:
+    lists = {each.name: getattr(trace, each.name) for each in fields(trace) if each.name not in TABLES}
+    manifest = {"format_version": SAVED_VERSION, "written_by": f"gpuwhy {VERSION}", "trace": lists}
+    with zipfile.ZipFile(path, "w") as archive:
+        # The manifest comes first, so that its name identifies the file from the first bytes.
+        archive.writestr(zipfile.ZipInfo(SAVED_MANIFEST), msgspec.json.encode(manifest), zipfile.ZIP_DEFLATED)
+        for name in TABLES:
+            columns = {
+                key: np.ascontiguousarray(values) for key, values in getattr(trace, name).columns().items()
+            }
+            pl.DataFrame(columns).write_parquet(buffer := io.BytesIO(), compression_level=1, statistics=False)
+            archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), buffer.getbuffer())
 
 
 def _is_of_type(column: pl.Series) -> bool:
@@ -63,7 +62,12 @@ def _table(kind: type[Table], raw: bytes) -> Table:
     frame = scan.select(each.name for each in fields(kind) if each.name in schema).collect()
     if "start" not in schema or any(c.null_count() or not _is_of_type(c) for c in frame):
         raise MalformedError("a table in it has a column of the wrong type")
-    return kind(**{column.name: column.to_numpy() for column in frame})
+    return kind(
+        **{
+            column.name: column.to_numpy() if column.name == "start" else compact(column.to_numpy())
+            for column in frame
+        }
+    )
 
 
 def _check(trace: Trace) -> None:
@@ -93,7 +97,8 @@ def _check(trace: Trace) -> None:
         raise MalformedError("it refers to things that it does not hold")
 
 
-def read(path: Path, name: str) -> Trace:
+def read(path: Path | IO[bytes], name: str) -> Trace:
+    """The rows come in the order in which they were written."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = msgspec.json.decode(member(archive, SAVED_MANIFEST), type=_Manifest)
@@ -118,4 +123,4 @@ def read(path: Path, name: str) -> Trace:
         raise MalformedError(f"it is cut short or altered ({str(error)[:200]})") from error
     trace = replace(trace, **parts)
     _check(trace)
-    return canonical(trace)
+    return trace

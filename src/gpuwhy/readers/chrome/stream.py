@@ -6,7 +6,7 @@ from typing import IO, Any
 
 import msgspec
 
-from gpuwhy.readers.assemble import MalformedError
+from gpuwhy.model.errors import MalformedError
 
 PIECE_BYTES = 4 << 20
 MAX_VALUE_BYTES = 256 << 20  # of one event, or of the fields around the array
@@ -18,10 +18,6 @@ _LIKELY_BOUNDARY = re.compile(rb'\}\s*,\s*(?=\{\s*"(?:ph|name|args|cat)")')
 _CONTROL_TO_SPACE = bytes.maketrans(bytes(range(32)), b" " * 32)
 _ESCAPE = re.compile(rb'(\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})|\\')
 _STRING_OR_NON_NUMBER = re.compile(rb'("(?:[^"\\]|\\.)*+")|-?\b(?:inf|nan|NaN|Infinity|N/A)\b')
-
-
-class NoEventsError(Exception):
-    """The JSON has no traceEvents."""
 
 
 def _repaired(text: bytes) -> bytes:
@@ -66,7 +62,7 @@ class EventStream:
         else:
             while not (found := _ARRAY.search(held)):
                 if not (more := self._more(held)):
-                    raise NoEventsError
+                    raise MalformedError("its JSON has no traceEvents")
                 held += more
             self.documents.append(self._whole(held[: found.end()] + b"]}"))
             held = held[found.end() :]

@@ -15,15 +15,14 @@ import numpy as np
 from gpuwhy.files import scratch_folder
 from gpuwhy.model.canonical import of_one_machine
 from gpuwhy.model.cut import cut
-from gpuwhy.model.errors import CaptureError
+from gpuwhy.model.errors import CaptureError, MalformedError
 from gpuwhy.model.trace import TABLES, Folded, Notice, RunFacts, SourceFile, Trace
 from gpuwhy.model.units import SECOND, clipped, counted
-from gpuwhy.readers import board_state
-from gpuwhy.readers.assemble import MalformedError
-from gpuwhy.readers.host_log import HostLogs
-from gpuwhy.readers.saved import checked_entry, first_member_is, member
+from gpuwhy.readers.own import board_state
+from gpuwhy.readers.own.host_log import HostLogs
+from gpuwhy.readers.plumbing.protocol import CaptureFile
+from gpuwhy.store.archive import checked_entry, first_member_is, member
 from gpuwhy_agent import runs
-from gpuwhy_agent.api import RECORDED
 from gpuwhy_agent.sinks import is_called
 
 FORMATS = {
@@ -51,8 +50,8 @@ class _Manifest(msgspec.Struct):
     board: board_state.Settings | None = None
 
 
-def recognises(head: bytes) -> bool:
-    return first_member_is(head, runs.MANIFEST)
+def recognises(file: CaptureFile) -> bool:
+    return first_member_is(file.head, runs.MANIFEST)
 
 
 def capture_names(archive: zipfile.ZipFile) -> list[str]:
@@ -78,7 +77,7 @@ def _captures(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str
 
 def _focused(trace: Trace, manifest: _Manifest) -> Trace:
     """From the first wanted occurrence of the named range to the end of its last."""
-    wanted, ranges = manifest.range or RECORDED, trace.ranges
+    wanted, ranges = manifest.range or runs.RECORDED, trace.ranges
     ours = [at for at, text in enumerate(trace.names) if is_called(text, wanted)]
     rows = np.flatnonzero(
         np.isin(ranges.name, ours or [at for at, text in enumerate(trace.names) if text == wanted])
@@ -131,9 +130,9 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
     return _focused(replace(trace, recording=facts, files=files), manifest), FORMATS.get(backend, backend)
 
 
-def read(path: Path, name: str, read_one: Callable[[Path, str], Trace]) -> tuple[Trace, str]:
+def read(file: CaptureFile) -> Trace:
     try:
-        with zipfile.ZipFile(path) as archive:
-            return _read(archive, name, read_one)
+        with zipfile.ZipFile(file.plain_path) as archive:
+            return file.labelled(*_read(archive, file.name, file.read_member))
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, msgspec.DecodeError) as error:
         raise MalformedError(f"it is cut short or altered ({str(error)[:200]})") from error

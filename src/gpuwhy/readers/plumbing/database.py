@@ -20,8 +20,8 @@ import adbc_driver_sqlite
 import numpy as np
 import polars as pl
 
-from gpuwhy.model.arrays import Ints, no_ints
-from gpuwhy.readers.assemble import MalformedError
+from gpuwhy.model.arrays import Ints, compact, no_ints
+from gpuwhy.model.errors import MalformedError
 
 MAGIC = b"SQLite format 3\0"
 MISSING = -(2**62)  # read in place of a NULL time, and later left out as impossible
@@ -180,9 +180,7 @@ class Database:
         columns: Columns = {}
         for name, default in defaults.items():
             if name in frame.columns:
-                values = frame.drop_in_place(name).fill_null(default).to_numpy()
-                is_one = length > 1 and values[0] == values[-1] and values.min() == values.max()
-                columns[name] = np.broadcast_to(values[0], length) if is_one else values
+                columns[name] = compact(frame.drop_in_place(name).fill_null(default).to_numpy())
             else:
                 columns[name] = np.broadcast_to(np.int64(default), length) if length else no_ints()
         if blob is None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.trace import Memory, RangeKind, Work, WorkKind, pack_dims
-from gpuwhy.readers.assemble import Assembler, lookup
-from gpuwhy.readers.database import MISSING, Columns
+from gpuwhy.readers.plumbing.assemble import Assembler, lookup
+from gpuwhy.readers.plumbing.database import MISSING, Columns
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
 NO_ID = 0xFFFFFFFF

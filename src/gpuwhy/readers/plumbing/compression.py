@@ -11,12 +11,10 @@ from typing import IO, Any
 
 import zstandard
 
-from gpuwhy.readers.assemble import MalformedError
+from gpuwhy.model.errors import MalformedError
+from gpuwhy.store.archive import MAX_RATIO, RATIO_APPLIES_FROM_BYTES
 
 MAX_UNPACKED_BYTES = 256 << 30
-# Real captures shrink by 5 to 50 times. Far more than that, on a large scale, is a bomb.
-MAX_RATIO = 500
-RATIO_APPLIES_FROM_BYTES = 64 << 20
 MAX_LAYERS = 3
 
 _GZIP, _ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"

@@ -9,8 +9,10 @@ import polars as pl
 
 from gpuwhy.model.arrays import Ints, factorize, is_constant, no_ints, pick
 from gpuwhy.model.canonical import KINDS, Columns, ordered
+from gpuwhy.model.errors import MalformedError
 from gpuwhy.model.table import Table, column, joined, reference
 from gpuwhy.model.trace import (
+    MAX_DISTANCE_NS,
     TABLES,
     Calls,
     Counters,
@@ -27,16 +29,10 @@ from gpuwhy.model.trace import (
     Trace,
     Work,
 )
-from gpuwhy.model.units import SECOND, counted
+from gpuwhy.model.units import counted
 
-# No profiler runs for a month. A time further than this from the rest is a damaged record.
-MAX_DISTANCE_NS = 30 * 24 * 3600 * SECOND
 _IDS = "correlation"
 MAX_LANES = 1_000_000  # threads plus streams
-
-
-class MalformedError(Exception):
-    """The content is not what its format promises. `load` adds the file's name."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,18 +1,16 @@
 """PyTorch profiler (Kineto) traces, from 2021 on."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from operator import attrgetter
-from typing import IO, Any, Generic, TypeVar
+from typing import Any, Generic
 
 import msgspec
 import numpy as np
-import polars as pl
 
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.cuda import api_name
+from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.trace import (
     Calls,
@@ -30,15 +28,22 @@ from gpuwhy.model.trace import (
     WorkKind,
     pack_dims,
 )
-from gpuwhy.readers.assemble import Assembler, Scopes
-from gpuwhy.readers.cupti import DEFAULT_STREAM, nvtx_name, or_unknown
-from gpuwhy.readers.database import MISSING, integer
-from gpuwhy.readers.json_stream import PIECE_BYTES, EventStream
+from gpuwhy.readers.chrome import events as chrome
+from gpuwhy.readers.chrome.events import integers, per_value, whole
+from gpuwhy.readers.chrome.stream import EventStream
+from gpuwhy.readers.plumbing.assemble import Assembler, Scopes
+from gpuwhy.readers.plumbing.cupti import DEFAULT_STREAM, nvtx_name, or_unknown
+from gpuwhy.readers.plumbing.database import integer
+from gpuwhy.readers.plumbing.protocol import CaptureFile
 
 FORMAT = "PyTorch profiler"
 
-_TOO_FINE = re.compile(rb'"ts"\s*:\s*"?-?\d{14,}\.\d*[1-9]')
-_ABSENT = msgspec.Raw(b"")
+# Other tools have a category called "Kernel" too, so the signs are fields and categories that only Kineto writes.
+_SIGN = re.compile(
+    rb'"(schemaVersion|deviceProperties|distributedInfo|External id|external id|registers per thread)"\s*:'
+    rb'|"cat"\s*:\s*"(cpu_op|cuda_runtime|cuda_driver|user_annotation|python_function|gpu_mem(cpy|set))"'
+    rb'|"correlation"\s*:\s*"?\d'
+)
 
 
 class _Args(msgspec.Struct, gc=False):
@@ -60,104 +65,18 @@ class _Args(msgspec.Struct, gc=False):
     record: Any = msgspec.field(default=None, name="wait_on_cuda_event_record_corr_id")
 
 
-class _Event(msgspec.Struct, gc=False):
-    ph: str | None = None
-    cat: str | None = None
-    name: str | None = None
-    pid: int | str | None = None
-    tid: int | str | None = None
-    ts: Any = None
-    dur: Any = None
-    args: _Args | None = None
+_Event = chrome.Event[_Args]
 
 
-class _ExactEvent(_Event, gc=False):
-    """With its start as text: microseconds since 1970 with three decimals do not fit a float."""
-
-    ts: msgspec.Raw = _ABSENT
-
-
-Event = TypeVar("Event")
-
-
-class _Document(msgspec.Struct, Generic[Event]):
-    traceEvents: list[Event] = []
+class _Document(chrome.Document[chrome.Each], Generic[chrome.Each]):
     baseTimeNanoseconds: Any = None
     deviceProperties: Any = None
     distributedInfo: Any = None
 
 
-_NO_ARGS = _Args()
-
-
-def _as_float(value: Any) -> float:
-    try:
-        return float(value)
-    except (TypeError, ValueError, OverflowError):
-        return math.nan
-
-
-def _nanoseconds(values: list[Any]) -> Ints:
-    if values and type(values[0]) is msgspec.Raw:
-        return _exact_nanoseconds(values)
-    try:
-        micros = np.fromiter(values, np.float64, len(values))
-    except (TypeError, ValueError, OverflowError):
-        micros = np.fromiter(map(_as_float, values), np.float64, len(values))
-    sound = np.abs(micros) < 2**52
-    fraction, whole = np.modf(np.where(sound, micros, 0))
-    return np.where(sound, whole.astype(np.int64) * 1000 + np.rint(fraction * 1000).astype(np.int64), MISSING)
-
-
-def _exact_nanoseconds(raw: list[msgspec.Raw]) -> Ints:
-    text = pl.Series(b"\n".join(raw).decode(errors="replace").split("\n")[: len(raw)]).str.strip_chars('" ')
-    parts = text.str.splitn(".", 2).struct.unnest()
-    whole = parts["field_0"].cast(pl.Int64, strict=False)
-    fraction = parts["field_1"].fill_null("").str.pad_end(4, "0").str.head(4).cast(pl.Int64, strict=False)
-    rounded = (fraction.fill_null(0).to_numpy() + 5) // 10
-    exact = whole.fill_null(0).to_numpy() * 1000 + np.where(
-        text.str.starts_with("-").to_numpy(), -rounded, rounded
-    )
-    approximate = text.cast(pl.Float64, strict=False).fill_null(np.nan).to_numpy().clip(-1e18, 1e18) * 1000
-    sound = np.abs(approximate) < 2**62
-    plain = (whole.is_not_null() & ~text.str.contains("[eE]")).to_numpy()
-    return np.where(
-        sound, np.where(plain, exact, np.rint(np.where(sound, approximate, 0)).astype(np.int64)), MISSING
-    )
-
-
-def _whole(value: Any) -> int | None:
-    """A tool that rewrites JSON may turn 35 into 35.0 or "35"."""
-    number = value if type(value) is int else _as_float(value)
-    return int(number) if abs(number) < 2**62 and number == int(number) else None
-
-
-def _integers(values: list[Any], default: int) -> Ints:
-    try:
-        series = pl.Series(values, dtype=pl.Int64)
-    except (TypeError, OverflowError):
-        series = pl.Series(list(map(_whole, values)), dtype=pl.Int64)
-    return series.fill_null(default).to_numpy()
-
-
 def _dimensions(values: list[Any]) -> Ints:
     flat = [n for dims in values for n in (dims if type(dims) is list and len(dims) == 3 else (0, 0, 0))]
-    return pack_dims(*_integers(flat, 0).reshape(-1, 3).T)
-
-
-class _Converted(dict[Any, int]):
-    def __init__(self, convert: Callable[[Any], int]) -> None:
-        self._convert = convert
-
-    def __missing__(self, value: Any) -> int:
-        return self.setdefault(value, self._convert(value))
-
-
-def _per_value(values: list[Any], convert: Callable[[Any], int]) -> Ints:
-    """`convert` of every value, run once for each distinct one."""
-    if values and values[0] == values[-1] and values.count(values[0]) == len(values):
-        return np.full(len(values), convert(values[0]))
-    return np.fromiter(map(_Converted(convert).__getitem__, values), np.int64, len(values))
+    return pack_dims(*integers(flat, 0).reshape(-1, 3).T)
 
 
 def _copy_direction(name: str | None) -> str:
@@ -176,31 +95,15 @@ def _operator_kind(name: str | None) -> int:
     return RangeKind.OPERATOR if is_operator else RangeKind.USER
 
 
-class _Batch:
-    """Events of one category, read a column at a time."""
+class _Batch(chrome.Columns):
+    """Events of one category."""
 
     def __init__(self, reader: "_Reader", events: list[_Event]) -> None:
-        self.reader, self.events = reader, events
-        self.start = _nanoseconds(self.field("ts"))
-        duration = _nanoseconds(self.field("dur"))
-        self.end = np.where(duration == MISSING, MISSING, self.start + duration)
-        self._args: list[_Args] = []
-
-    def field(self, name: str) -> list[Any]:
-        return list(map(attrgetter(name), self.events))
-
-    def arg(self, name: str) -> list[Any]:
-        self._args = self._args or [args or _NO_ARGS for args in self.field("args")]
-        return list(map(attrgetter(name), self._args))
-
-    def number(self, name: str, default: int = -1) -> Ints:
-        return _integers(self.arg(name), default)
-
-    def ids(self, name: str) -> Ints:
-        return _per_value(self.field(name), self.reader.id_of)
+        super().__init__(events, _Args(), reader.id_of)
+        self.reader = reader
 
     def spans(self, tidy: Callable[[str], str] = str) -> dict[str, Any]:
-        name = _per_value(self.field("name"), lambda text: self.reader.out.name(tidy(text or "(unnamed)")))
+        name = per_value(self.field("name"), lambda text: self.reader.out.name(tidy(text or "(unnamed)")))
         return {"start": self.start, "end": self.end, "name": name}
 
     def on_thread(self, tidy: Callable[[str], str] = str) -> dict[str, Any]:
@@ -222,14 +125,7 @@ class _Reader:
         self.out = Assembler()
         self.pid: int | None = None
         self.process_names: dict[int, str] = {}
-        self._labels: dict[str, int] = {}
-
-    def id_of(self, value: int | str | None) -> int:
-        """A process or thread id, which may be written as 7, "7", "stream 7" or any label."""
-        if isinstance(value, int) and abs(value) < 2**63:
-            return value
-        number = re.fullmatch(r"(?:\w+ )?(-?\d{1,18})", str(value))
-        return int(number[1]) if number else self._labels.setdefault(str(value), -2 - len(self._labels))
+        self.id_of = chrome.Ids()
 
     def add(self, events: list[_Event]) -> None:
         spans: dict[str | None, list[_Event]] = defaultdict(list)
@@ -275,7 +171,7 @@ class _Reader:
         self.work(batch, WorkKind.KERNEL, str, grid=grid, block=block, **limits)
 
     def copies(self, batch: _Batch) -> None:
-        memory = _per_value(batch.field("name"), _host_memory)
+        memory = per_value(batch.field("name"), _host_memory)
         self.work(batch, WorkKind.COPY, _copy_direction, size_bytes=batch.number("bytes"), memory=memory)
 
     def memsets(self, batch: _Batch) -> None:
@@ -286,7 +182,7 @@ class _Reader:
             self.pid = self.id_of(batch.events[0].pid)
         stacks = batch.arg("stack")
         texts = [each if type(each) is str else "" for each in stacks] if any(stacks) else [""]
-        stack = _per_value(texts, lambda text: self.out.name(text) if text else -1)
+        stack = per_value(texts, lambda text: self.out.name(text) if text else -1)
         stack = stack if len(texts) > 1 else np.array(stack[0])
         # An object's address in a name would keep calls of the same method apart.
         tidy = (
@@ -295,7 +191,7 @@ class _Reader:
         self.out.ranges.append(Ranges(**batch.on_thread(tidy), kind=kind, stack=stack))
 
     def old_operators(self, batch: _Batch) -> None:
-        self.ranges(batch, _per_value(batch.field("name"), _operator_kind))
+        self.ranges(batch, per_value(batch.field("name"), _operator_kind))
 
     def syncs(self, batch: _Batch) -> None:
         record = batch.number("record")
@@ -316,7 +212,7 @@ class _Reader:
             )
 
         nothing = np.zeros(len(batch.start), np.int64)
-        kind = _per_value(batch.field("name"), kind_of)
+        kind = per_value(batch.field("name"), kind_of)
         self.out.overheads.append(
             Overheads(**batch.spans(), thread=self.out.threads(nothing, nothing), kind=kind)
         )
@@ -338,7 +234,7 @@ _CATEGORIES: dict[str, Callable[[_Reader, _Batch], None]] = {
 
 def _device(properties: dict[str, Any]) -> Device:
     def limit(*keys: str) -> int | None:
-        return next(filter(None, (integer(_whole(properties.get(key))) for key in keys)), None)
+        return next(filter(None, (integer(whole(properties.get(key))) for key in keys)), None)
 
     warp, threads, major = limit("warpSize"), limit("maxThreadsPerMultiprocessor"), limit("computeMajor")
     return Device(
@@ -354,22 +250,34 @@ def _device(properties: dict[str, Any]) -> Device:
     )
 
 
-def read(file: IO[bytes]) -> Trace:
+def recognises(file: CaptureFile) -> bool:
+    return chrome.is_trace(file.head) and _SIGN.search(file.head) is not None
+
+
+def read(file: CaptureFile) -> Trace:
+    with file.stream() as stream:
+        trace = _trace_of(chrome.decode(stream, _Args, _Document))
+    if not trace.has_events:
+        raise CaptureError(
+            f"{file.name} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
+            "after at least one active step."
+        )
+    return file.labelled(trace, FORMAT)
+
+
+def _trace_of(stream: EventStream) -> Trace:
     reader = _Reader()
     out = reader.out
-    first = file.read(PIECE_BYTES)
-    event = _ExactEvent if _TOO_FINE.search(first) else _Event
-    stream = EventStream(first, file, event, _Document[event])  # type: ignore[valid-type]
     for events in stream:
         reader.add(events)
     out.epoch_ns, rank = 0, None
     for document in stream.documents:
-        if (base := _whole(document.baseTimeNanoseconds)) is not None:
+        if (base := whole(document.baseTimeNanoseconds)) is not None:
             out.epoch_ns = base
         if isinstance(document.distributedInfo, dict):
-            rank = _whole(document.distributedInfo.get("rank"))
+            rank = whole(document.distributedInfo.get("rank"))
         for properties in document.deviceProperties if isinstance(document.deviceProperties, list) else []:
-            if isinstance(properties, dict) and (number := _whole(properties.get("id"))) is not None:
+            if isinstance(properties, dict) and (number := whole(properties.get("id"))) is not None:
                 out.devices[number] = _device(properties | {"id": number})
     pid = reader.pid or 0
     out.processes[0] = Process(pid, reader.process_names.get(pid, ""), rank)

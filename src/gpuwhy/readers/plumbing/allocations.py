@@ -5,7 +5,7 @@ import numpy as np
 from gpuwhy.model.arrays import Ints, Mask
 from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.trace import Counters
-from gpuwhy.readers.assemble import Assembler
+from gpuwhy.readers.plumbing.assemble import Assembler
 
 
 def add_allocations(out: Assembler, time: Ints, change_bytes: Ints, on_host: Mask) -> None:

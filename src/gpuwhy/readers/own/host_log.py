@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from gpuwhy.model.trace import Notice, Ranges
-from gpuwhy.readers.assemble import Assembler
+from gpuwhy.readers.plumbing.assemble import Assembler
 
 
 class _Line(msgspec.Struct, array_like=True):

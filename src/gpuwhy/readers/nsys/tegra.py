@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from gpuwhy.model.trace import Tasks
-from gpuwhy.readers.assemble import Assembler
-from gpuwhy.readers.database import Database
+from gpuwhy.readers.plumbing.assemble import Assembler
+from gpuwhy.readers.plumbing.database import Database
 
 # By host1x class id.
 _ENGINES = {

@@ -12,12 +12,13 @@ import pycxxfilt
 
 from gpuwhy.model.arrays import Ints, pick
 from gpuwhy.model.trace import Calls, Notice, OverheadKind, Overheads, RangeKind, Ranges, StreamKind, Trace
-from gpuwhy.readers import cupti
-from gpuwhy.readers.allocations import add_allocations
-from gpuwhy.readers.assemble import Assembler, Scopes, lookup
-from gpuwhy.readers.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
-from gpuwhy.readers.database import MISSING, Columns, Database
-from gpuwhy.readers.nsys_target import CUPTI_LIMITS, device
+from gpuwhy.readers.nsys.target import CUPTI_LIMITS, device
+from gpuwhy.readers.plumbing import cupti
+from gpuwhy.readers.plumbing.allocations import add_allocations
+from gpuwhy.readers.plumbing.assemble import Assembler, Scopes, lookup
+from gpuwhy.readers.plumbing.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
+from gpuwhy.readers.plumbing.database import MISSING, Columns, Database
+from gpuwhy.readers.plumbing.protocol import CaptureFile
 
 FORMAT = "nvprof"
 
@@ -42,14 +43,21 @@ _OPENACC_EVENTS = (  # CUpti_OpenAccEventKind
 )
 
 
-def recognises(database: Database) -> bool:
-    return "StringTable" in database.tables and any(name.startswith(PREFIX) for name in database.tables)
+def recognises(file: CaptureFile) -> bool:
+    return file.is_database and (
+        "StringTable" in file.database.tables
+        and any(name.startswith(PREFIX) for name in file.database.tables)
+    )
+
+
+def read(file: CaptureFile) -> Trace:
+    return file.labelled(_trace_of(file.database), FORMAT)
 
 
 @cache
 def callback_names(api: str) -> dict[int, str]:
     """Function names by CUPTI callback number, for the "runtime" or the "driver" API."""
-    lines = files("gpuwhy.readers").joinpath(f"callbacks_{api}.txt").read_text("ascii").splitlines()
+    lines = files("gpuwhy.readers.nvprof").joinpath(f"callbacks_{api}.txt").read_text("ascii").splitlines()
     return {int(number): name for number, name in (line.split() for line in lines if line[0] != "#")}
 
 
@@ -65,7 +73,7 @@ def _unsigned(ids: Ints) -> Ints:
     return ids & 0xFFFFFFFF
 
 
-def read(database: Database) -> Trace:
+def _trace_of(database: Database) -> Trace:
     strings = database.strings("StringTable", "_id_")
     out = Assembler()
     out.epoch_ns = 0

@@ -1,1 +1,0 @@
-"""What gpuwhy keeps between commands. It can be deleted at any time."""

@@ -1,0 +1,1 @@
+"""Nsight Systems: its SQLite export, and its own formats through an installed nsys."""

@@ -1,0 +1,1 @@
+"""nvprof's and Visual Profiler's databases."""

@@ -1,0 +1,1 @@
+"""gpuwhy's own files: saved captures, and what the agent packs."""

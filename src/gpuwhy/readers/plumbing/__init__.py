@@ -1,0 +1,1 @@
+"""What several readers share: their protocol, unpacking, SQLite, CUPTI's records and linking."""
