@@ -7,7 +7,7 @@ from collections import Counter
 
 import pytest
 
-from gpuwhy.model.cuda import api_name
+from gpuwhy.frameworks.cuda import api_name
 from gpuwhy.model.units import short_kernel_name
 from gpuwhy.readers.plumbing.compression import unpacked
 from gpuwhy.readers.plumbing.cupti import nvtx_name

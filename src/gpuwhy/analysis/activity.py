@@ -1,32 +1,21 @@
 """The basic facts about calls and GPU work that every other step starts from."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, groups, pick, running_argmax, runs, sum_by
-from gpuwhy.model.cuda import CallKind, call_kind, is_communication
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import CallKind, KernelRole
 from gpuwhy.model.report import Window
 from gpuwhy.model.trace import OverheadKind, RangeKind, Trace, WorkKind
-
-
-def per_name(trace: Trace, names: Ints, describe: Callable[[str], Any], dtype: type = np.bool_) -> Any:
-    """`describe` of each row's name, run once for each distinct name."""
-    present = np.zeros(len(trace.names), np.bool_)
-    present[names] = True
-    used = np.flatnonzero(present)
-    table: Any = np.zeros(len(trace.names), dtype)
-    table[used] = [describe(trace.names[name]) for name in used.tolist()]
-    return table.take(names)
 
 
 class Activity:
     def __init__(self, trace: Trace) -> None:
         self.trace, self.calls, self.work = trace, trace.calls, trace.work
-        self.kind: Ints = per_name(trace, self.calls.name, call_kind, np.int8)
+        self.kind: Ints = self.calls.kind
         self._kinds_present = np.bincount(self.kind, minlength=len(CallKind)) > 0
         self.thread_process = np.array([thread.process for thread in trace.threads], np.int32)
         self.stream_device = np.array([stream.device for stream in trace.streams], np.int32)
@@ -42,7 +31,7 @@ class Activity:
     def _outer_calls(self) -> Ints:
         """For a driver call made by a runtime call, that runtime call; for any other, itself."""
         calls, outer = self.calls, np.arange(len(self.calls), dtype=np.int32)
-        is_runtime = per_name(self.trace, calls.name, lambda name: name.startswith("cuda"))
+        is_runtime = calls.is_runtime
         for part in self.calls_of_thread.values():
             if is_runtime[part].any() and not is_runtime[part].all():
                 longest = running_argmax(calls.end[part]) + part.start
@@ -79,7 +68,7 @@ class Activity:
 
     @cached_property
     def is_communication(self) -> Mask:
-        return self.is_kernel & per_name(self.trace, self.work.name, is_communication)
+        return self.work.role != KernelRole.COMPUTE
 
     @cached_property
     def work_of_device(self) -> dict[int, Ints]:

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.analysis.activity import Activity, per_name
+from gpuwhy.analysis.activity import Activity
 from gpuwhy.model.arrays import (
     FOREVER,
     NEVER,
@@ -21,7 +21,7 @@ from gpuwhy.model.arrays import (
     rows_where,
     running_argmax,
 )
-from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
 from gpuwhy.model.trace import Memory, OverheadKind, StreamKind
 from gpuwhy.model.units import MS, US
 
@@ -178,8 +178,8 @@ class Blockers:
         activity, calls, work = self.activity, self.calls, self.work
         rows = np.flatnonzero(activity.of_kind(COPIES) & (activity.last_work >= 0))
         own = activity.last_work[rows]
-        on_device = per_name(
-            activity.trace, work.name[own], lambda name: "H" not in name and name != "unknown"
+        on_device = activity.trace.per_name(
+            work.name[own], lambda name: "H" not in name and name != "unknown"
         )
         plain = (activity.kind[rows] == CallKind.COPY) & ~on_device
         blocks = plain | ((work.memory[own] == Memory.PAGEABLE) & ~on_device)

@@ -10,6 +10,7 @@ from gpuwhy.model.arrays import FOREVER, NEVER, Floats, Ints, no_ints, pick
 from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.insights import Board, ProcessMemory
 from gpuwhy.model.report import Window
+from gpuwhy.model.trace import Content
 from gpuwhy.model.units import SECOND
 
 IDLE_QUANTILE = 0.05  # of the memory controller's load over the whole log
@@ -65,7 +66,7 @@ def board(selection: Selection) -> Board | None:
     time, watts = series(run, Gauge.RAM, window)[0], _of(values(Gauge.POWER), np.mean)
     length_ns = (
         window.length_ns
-        if run.trace.has_events
+        if run.trace.holds(Content.TIMELINE)
         else int(time[-1] - time[0])
         if facts.has_times and len(time)
         else None
@@ -73,7 +74,9 @@ def board(selection: Selection) -> Board | None:
     each_joules = None
     if run.focus.iteration_count and len(steady := series(run, Gauge.POWER, run.focus.window)[1]):
         each_joules = float(steady.mean()) * run.focus.window.length_ns / run.focus.iteration_count / SECOND
-    elif watts is not None and length_ns and run.expected_iterations and not run.trace.has_events:
+    elif (
+        watts is not None and length_ns and run.expected_iterations and not run.trace.holds(Content.TIMELINE)
+    ):
         each_joules = watts * length_ns / SECOND / run.expected_iterations
     used, idle = _bandwidth(run, window)
     return Board(

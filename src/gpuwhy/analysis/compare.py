@@ -15,6 +15,7 @@ from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.wait_table import wait_table
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import FORMAT_VERSION, ComparisonData, Difference, Move
+from gpuwhy.model.trace import Content
 from gpuwhy.model.units import SECOND, duration, listed, number, percent, share, short_kernel_name
 
 RELATED_FROM = (
@@ -158,7 +159,8 @@ def compare(before: Run, after: Run, items: tuple[float, float] | None = None) -
     by_iteration = all(run.focus.iteration_count for run in runs)
     sides = [run.focus if by_iteration else run.everything for run in runs]
     has_facts = any(
-        not run.trace.has_events and (run.trace.totals or run.trace.engine or run.trace.board) for run in runs
+        not run.trace.holds(Content.TIMELINE) and (run.trace.totals or run.trace.engine or run.trace.board)
+        for run in runs
     )
     by_totals = basis(runs) if has_facts else None
     units = by_totals.units if by_totals else list(map(_units, sides))

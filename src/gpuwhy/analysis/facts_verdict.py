@@ -4,8 +4,9 @@ from gpuwhy.analysis import totals
 from gpuwhy.analysis.layer_names import waits_for_dla
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.wait_table import work_in_words
-from gpuwhy.model.cuda import SYNCS, call_kind
+from gpuwhy.frameworks.cuda import call_kind
 from gpuwhy.model.insights import Board, KernelMetrics, Layer, Network
+from gpuwhy.model.meaning import SYNCS
 from gpuwhy.model.units import SECOND, clipped, counted, duration, number, percent, short_kernel_name, size
 
 BUSY_SHARE = 0.8  # trtexec warns of a slow enqueue from the same share of the GPU's time

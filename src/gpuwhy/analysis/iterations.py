@@ -8,7 +8,7 @@ import numpy as np
 from gpuwhy.analysis.markers import Marker, Sequence, find_marker
 from gpuwhy.analysis.nesting import Nesting
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, distinct, max_by, median, no_ints, pick
-from gpuwhy.model.cuda import CallKind
+from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.report import Window
 
 WARMUP_SLOWER_BY = 1.25  # than the median of the iterations that follow

@@ -8,8 +8,8 @@ import numpy as np
 
 from gpuwhy.analysis.nesting import Nesting, without_place
 from gpuwhy.model.arrays import Floats, Ints, Mask, distinct, groups, median, pick, prefix_sums, sum_by
-from gpuwhy.model.cuda import SUBMITS, SYNCS, CallKind
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.meaning import SUBMITS, SYNCS, CallKind
 from gpuwhy.model.trace import RangeKind
 from gpuwhy.model.units import clipped, short_kernel_name
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.analysis.activity import Activity, per_name
+from gpuwhy.analysis.activity import Activity
 from gpuwhy.model.arrays import FOREVER, Ints, Mask, pick, prefix_sums, runs
 from gpuwhy.model.trace import RangeKind
 
@@ -107,15 +107,15 @@ class Nesting:
     def families(self) -> tuple[list[str], Ints]:
         """The distinct families, and each range's."""
         known: dict[str, int] = {}
-        of_range = per_name(
-            self.trace, self.ranges.name, lambda n: known.setdefault(family(n), len(known)), np.int32
+        of_range = self.trace.per_name(
+            self.ranges.name, lambda n: known.setdefault(family(n), len(known)), np.int32
         )
         return list(known), of_range
 
     @cached_property
     def loops(self) -> Mask:
         by_user = (self.ranges.kind == RangeKind.USER) | (self.ranges.kind == RangeKind.ASYNC)
-        return by_user & per_name(self.trace, self.ranges.name, is_loop)
+        return by_user & self.trace.per_name(self.ranges.name, is_loop)
 
     @cached_property
     def libraries(self) -> tuple[list[str], Ints]:
@@ -129,11 +129,10 @@ class Nesting:
             is_library = _LIBRARY_DOMAIN.search(name) or name == "OpenACC"
             return known.setdefault(name, len(known)) if is_library else -1
 
-        library[in_domain] = per_name(trace, ranges.domain[in_domain], of_domain, np.int32)
+        library[in_domain] = trace.per_name(ranges.domain[in_domain], of_domain, np.int32)
         by_name = {
             "PyTorch": ranges.kind == RangeKind.OPERATOR,
-            "TensorRT": (library < 0)
-            & per_name(trace, ranges.name, lambda n: bool(_TENSORRT_RANGE.match(n))),
+            "TensorRT": (library < 0) & trace.per_name(ranges.name, lambda n: bool(_TENSORRT_RANGE.match(n))),
         }
         for name, rows in by_name.items():
             library[rows] = known.setdefault(name, len(known))
@@ -149,8 +148,8 @@ class Nesting:
         """PyTorch runs a backward pass on its own thread, while the thread that asked for it waits."""
         activity, ranges = self.activity, self.ranges
         operators = np.flatnonzero(ranges.kind == RangeKind.OPERATOR)
-        is_backward = per_name(
-            self.trace, ranges.name[operators], lambda n: "Backward" in n or "autograd::" in n
+        is_backward = self.trace.per_name(
+            ranges.name[operators], lambda n: "Backward" in n or "autograd::" in n
         )
         backward = np.bincount(
             ranges.thread[operators[is_backward & (self.parent[operators] < 0)]], minlength=1

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from gpuwhy.analysis import layer_names
-from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.run import Selection
 from gpuwhy.model.arrays import Ints, Mask, factorize, groups, max_by, median, no_ints, pick, sum_by
 from gpuwhy.model.facts import Engine, Spread, Total
@@ -120,7 +119,7 @@ class _Timeline:
         self.around_work = pick(self.nesting.around_call, self.run.activity.launcher)
 
     def named(self, test: re.Pattern[str]) -> Mask:
-        return per_name(self.run.trace, self.ranges.name, lambda name: test.match(name) is not None)
+        return self.run.trace.per_name(self.ranges.name, lambda name: test.match(name) is not None)
 
     def _layers(self, network: str, source: str, rows: Ints, of_work: Ints) -> list[Layer]:
         """`of_work` is each piece of work's layer, as a range."""

@@ -10,8 +10,8 @@ from gpuwhy.analysis.layer_names import waits_for_dla
 from gpuwhy.analysis.networks import networks
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.totals import iteration_count
-from gpuwhy.model.cuda import SUBMITS
-from gpuwhy.model.trace import Notice
+from gpuwhy.model.meaning import SUBMITS
+from gpuwhy.model.trace import Content, Notice
 from gpuwhy.model.units import clipped, counted, duration, listed, percent
 
 HOW_TO_RECORD = (
@@ -23,7 +23,9 @@ HOW_TO_RECORD = (
 
 def _missing(run: Run) -> Iterator[Notice]:
     activity, trace = run.activity, run.trace
-    if not trace.has_events and (trace.totals or trace.engine or trace.kernel_counters or trace.board):
+    if not trace.holds(Content.TIMELINE) and (
+        trace.totals or trace.engine or trace.kernel_counters or trace.board
+    ):
         if trace.totals and not trace.collected_metrics:
             text = (
                 "This is a summary. Idle time, what each wait was for, and what a fix would "
@@ -113,7 +115,7 @@ def notices(run: Run) -> list[Notice]:
         )
         found.append(Notice("clock-skew", text + f"by up to {duration(int(early.max()))}."))
     wanted, loop = run.expected_iterations, run.iterations
-    if wanted is not None and run.trace.has_events and (loop is None or len(loop) != wanted):
+    if wanted is not None and run.trace.holds(Content.TIMELINE) and (loop is None or len(loop) != wanted):
         instead = f"the {len(loop):,} that were found are used" if loop else "none were found"
         found.append(Notice("iterations-differ", f"Nothing repeats {wanted:,} times; {instead}."))
     return found

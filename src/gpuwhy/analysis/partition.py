@@ -8,8 +8,8 @@ import numpy as np
 from gpuwhy.analysis.activity import Activity
 from gpuwhy.analysis.waits import Waits
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, groups, pick
-from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
 from gpuwhy.model.report import ACCELERATOR, IDLE_LABELS, Window
 from gpuwhy.model.trace import OverheadKind
 

@@ -23,7 +23,7 @@ from gpuwhy.model.report import (
     Outlier,
     ReportData,
 )
-from gpuwhy.model.trace import WorkKind
+from gpuwhy.model.trace import Content, WorkKind
 from gpuwhy.model.units import SECOND
 
 
@@ -45,7 +45,7 @@ def _iterations_by_facts(run: Run) -> IterationSummary:
 def iteration_summary(run: Run) -> IterationSummary:
     loop, window = run.iterations, run.activity.window
     if loop is None:
-        return IterationSummary() if run.trace.has_events else _iterations_by_facts(run)
+        return IterationSummary() if run.trace.holds(Content.TIMELINE) else _iterations_by_facts(run)
     steady_ns, steady, first = loop.steady_ns, run.steady, int(loop.begin[0])
     has_gpu = len(run.work) > 0
     return IterationSummary(

@@ -9,7 +9,7 @@ import numpy as np
 from gpuwhy.analysis.activity import Activity
 from gpuwhy.analysis.iterations import Iterations
 from gpuwhy.model.arrays import Ints, Mask, max_by, median, pick
-from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SYNCS, CallKind
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
 from gpuwhy.model.trace import OverheadKind
 from gpuwhy.model.units import MS
 

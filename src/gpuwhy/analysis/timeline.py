@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.call_tree import MAX_DEPTH, Paths, paths
 from gpuwhy.analysis.lanes import stacked
 from gpuwhy.analysis.nesting import depths
 from gpuwhy.analysis.occupancy import occupancy
 from gpuwhy.analysis.run import Run
 from gpuwhy.model.arrays import Ints, Mask, group_order, groups, no_ints, pick, runs
-from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SYNCS, CallKind
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import Category, Events, Series, Shape, Timeline, Track
 from gpuwhy.model.trace import Memory, RangeKind, unpack_dims
@@ -66,8 +65,8 @@ def _range_categories(run: Run) -> Ints:
     ranges, category = run.trace.ranges, np.full(len(run.trace.ranges), Category.FUNCTION, np.int8)
     category[run.nesting.libraries[1] >= 0] = Category.OPERATOR
     python = np.flatnonzero(ranges.kind == RangeKind.PYTHON)
-    is_library = per_name(
-        run.trace, ranges.name[python], lambda n: not (user_location(n) or n.startswith("nn.Module"))
+    is_library = run.trace.per_name(
+        ranges.name[python], lambda n: not (user_location(n) or n.startswith("nn.Module"))
     )
     category[python[is_library]] = Category.LIBRARY
     category[run.nesting.loops & (category == Category.FUNCTION)] = Category.LOOP

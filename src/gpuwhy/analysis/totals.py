@@ -6,8 +6,9 @@ from dataclasses import replace
 from gpuwhy.analysis.layer_names import ENQUEUE
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.startup import MIN_NS, TIMES_THE_USUAL
-from gpuwhy.model.cuda import COPIES, FREES, SYNCS, CallKind, call_kind
+from gpuwhy.frameworks.cuda import call_kind
 from gpuwhy.model.facts import Total
+from gpuwhy.model.meaning import COPIES, FREES, SYNCS, CallKind
 from gpuwhy.model.report import CallCount, RangeSummary, Summary, Transfer, Wait
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import SECOND, counted, duration

@@ -11,7 +11,7 @@ from gpuwhy.analysis.wait_table import accelerators, work_in_words
 from gpuwhy.model.arrays import Mask, median, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import ACCELERATOR, BUSY_LABELS, IDLE_LABELS, HostShare, Wait
-from gpuwhy.model.trace import Memory
+from gpuwhy.model.trace import Content, Memory
 from gpuwhy.model.units import MS, US, clipped, counted, duration, listed, percent, share
 
 GPU_BOUND_SHARE = 0.8
@@ -168,7 +168,7 @@ def _by_facts(selection: Selection) -> str | None:
         return facts_verdict.of_engine(found.networks[0], own, not trace.collected_metrics)
     if trace.totals:
         return facts_verdict.of_totals(run)
-    state = None if trace.has_events else board(selection)
+    state = None if trace.holds(Content.TIMELINE) else board(selection)
     return facts_verdict.of_board(state) if state and state.samples else None
 
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from gpuwhy.analysis.run import Run, Selection
 from gpuwhy.analysis.totals import waits as summary_waits
+from gpuwhy.frameworks.cuda import call_kind
 from gpuwhy.model.arrays import Ints, expand, groups, pick, sum_by
-from gpuwhy.model.cuda import COPIES, FREES, SYNCS, CallKind, call_kind
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import COPIES, FREES, SYNCS, CallKind
 from gpuwhy.model.report import Named, Wait
 from gpuwhy.model.units import clipped, counted, duration, listed, short_kernel_name
 

@@ -8,8 +8,8 @@ from gpuwhy.analysis.blockers import LONG_NS, Blockers
 from gpuwhy.analysis.iterations import Iterations
 from gpuwhy.analysis.startup import startup_calls
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, pick, sparse
-from gpuwhy.model.cuda import SYNCS, CallKind
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import SYNCS, CallKind
 from gpuwhy.model.trace import OverheadKind
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpuwhy.analysis.run import Run
+from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.canonical import merged
 from gpuwhy.model.errors import CaptureError, ForeignFileError
 from gpuwhy.model.trace import Source, Trace
@@ -110,7 +111,7 @@ class Loaded:
 
     @cached_property
     def run(self) -> Run:
-        return Run(self.recorded, *self.choices[:3])
+        return Run(interpreted(self.recorded), *self.choices[:3])
 
     def analysed(self) -> Run:
         """The run, with the analysis that every command needs."""

@@ -17,6 +17,7 @@ from gpuwhy.findings.job import job_report
 from gpuwhy.model.errors import CaptureError, ForeignFileError, ForeignJsonError, GpuwhyError
 from gpuwhy.model.ranks import Failure
 from gpuwhy.model.report import ReportData
+from gpuwhy.model.trace import Content
 from gpuwhy.readers.plumbing import folder as folders
 
 _CAPTURE_SUFFIXES = (".json", ".gz", ".zst", ".sqlite", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".gpuwhy")
@@ -42,7 +43,7 @@ def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: lis
             outcome = loaded.remembered(
                 "rank",
                 _Outcome,
-                lambda: _Outcome(summarise(loaded.run) if loaded.run.trace.has_events else None),
+                lambda: _Outcome(summarise(loaded.run) if loaded.run.trace.holds(Content.TIMELINE) else None),
             )
     except ForeignFileError as error:
         outcome = _Outcome(

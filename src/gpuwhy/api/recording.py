@@ -11,6 +11,7 @@ from gpuwhy.api import viewing
 from gpuwhy.api.capture import Capture
 from gpuwhy.api.loading import Choices, InputFile, Loaded
 from gpuwhy.files import atomic_output
+from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.trace import Notice, Source, Trace
@@ -20,7 +21,7 @@ from gpuwhy.store import trace_file
 
 
 def _without_warmup(trace: Trace, count: int) -> Trace:
-    loop = Run(trace).iterations
+    loop = Run(interpreted(trace)).iterations
     if loop is not None and len(loop) > count:
         return cut(trace, int(loop.host_start[count]), 2**61)
     text = f"Only {len(loop or ()):,} iterations were found, so none were skipped."

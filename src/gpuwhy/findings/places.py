@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.run import Run
 from gpuwhy.findings.rule import Diagnosis
 from gpuwhy.model.arrays import Ints, factorize, pick, sum_by
@@ -32,7 +31,7 @@ class Places:
             found = tuple(find(text))
             return self.known.setdefault(found, len(self.known)) if found else -1
 
-        return per_name(self.run.trace, names, number, np.int32)
+        return self.run.trace.per_name(names, number, np.int32)
 
     @cached_property
     def named_by_range(self) -> Ints:

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.call_counts import iteration_noun
 from gpuwhy.analysis.networks import Networks, networks
 from gpuwhy.analysis.run import Run
+from gpuwhy.frameworks.devices import JETSON_GPU
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, median, pick, rows_where, sum_by
-from gpuwhy.model.cuda import JETSON_GPU, CallKind
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.trace import RangeKind, WorkKind
 from gpuwhy.model.units import MS, US, counted, duration, percent, share
 
@@ -106,10 +106,10 @@ class Scene:
     def host_copies(self) -> Ints:
         """Copies between the host and the device, in order."""
         rows = np.flatnonzero(self.on_device & (self.work.kind == WorkKind.COPY))
-        return rows[per_name(self.run.trace, self.work.name[rows], lambda name: name.count("H") == 1)]
+        return rows[self.run.trace.per_name(self.work.name[rows], lambda name: name.count("H") == 1)]
 
     def to_device(self, copies: Ints) -> Mask:
-        return per_name(self.run.trace, self.work.name[copies], lambda name: name.startswith("H"))
+        return self.run.trace.per_name(self.work.name[copies], lambda name: name.startswith("H"))
 
     @cached_property
     def span(self) -> Intervals:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.nesting import family
 from gpuwhy.analysis.noise import margin_ns
 from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host, remove, shorten
@@ -18,6 +17,7 @@ from gpuwhy.model.arrays import Ints, Mask, groups, pick, sum_by
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import FORMAT_VERSION, Prediction
+from gpuwhy.model.trace import Content
 from gpuwhy.model.units import clipped, counted, duration, listed, number, percent, share, short_kernel_name
 
 CHOICES = 10
@@ -26,9 +26,9 @@ _ALWAYS = "Everything else takes as long as it did, the profiler's overhead incl
 
 def _matching(run: Run, names: Ints, pattern: str) -> Mask:
     """Rows whose name is the pattern; failing that, those that contain it, where * and ? are wildcards."""
-    exact = per_name(run.trace, names, lambda name: pattern in (name, family(name), short_kernel_name(name)))
+    exact = run.trace.per_name(names, lambda name: pattern in (name, family(name), short_kernel_name(name)))
     glob = re.compile(fnmatch.translate("*" + pattern.replace("[", "[[]") + "*"), re.IGNORECASE)
-    return exact if exact.any() else per_name(run.trace, names, lambda name: bool(glob.match(name)))
+    return exact if exact.any() else run.trace.per_name(names, lambda name: bool(glob.match(name)))
 
 
 def _choices(run: Run, names: Ints, durations: Ints, shown: Callable[[str], str]) -> str:
@@ -120,7 +120,7 @@ def predict(
         raise GpuwhyError(
             f"{name} collected metrics, so its times are not the program's own. Record again without them."
         )
-    if not run.trace.has_events:
+    if not run.trace.holds(Content.TIMELINE):
         raise GpuwhyError(
             f"{name} has no timeline to replay. `gpuwhy report` says what it shows; `gpuwhy run` records one."
         )

@@ -12,7 +12,7 @@ from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.facts import joined_engines
 from gpuwhy.model.table import Table, renumbered
 from gpuwhy.model.threads import side_by_side
-from gpuwhy.model.trace import TABLES, Device, Notice, Process, Trace
+from gpuwhy.model.trace import TABLES, Content, Device, Notice, Process, Trace
 from gpuwhy.model.units import SECOND
 
 Item = TypeVar("Item")
@@ -87,9 +87,7 @@ def ordered(trace: Trace, tables: dict[str, Columns]) -> Trace:
 
     def order_calls_and_work() -> None:
         calls, work = tables["calls"], tables["work"]
-        # Names sort "cuX" before "cudaX", but of two calls with equal times the runtime's is the outer.
-        is_driver = np.array([not name.startswith("cuda") for name in names], np.int8)
-        order = _by_thread(calls, -calls["end"], is_driver[calls["name"]])
+        order = _by_thread(calls, -calls["end"], ~calls["is_runtime"])
         positions = np.empty(len(order), np.int32)
         positions[order] = np.arange(len(order), dtype=np.int32)
         _reorder(calls, order)
@@ -177,8 +175,8 @@ def merged(traces: list[Trace]) -> Trace:
     """The processes or ranks of one run, on one clock."""
     if len(traces) == 1:
         return traces[0]
-    timelines, notices = _on_one_clock([trace for trace in traces if trace.has_events])
-    others = [trace for trace in traces if not trace.has_events]
+    timelines, notices = _on_one_clock([trace for trace in traces if trace.holds(Content.TIMELINE)])
+    others = [trace for trace in traces if not trace.holds(Content.TIMELINE)]
     if sum(trace.board is not None for trace in others) > 1:
         raise GpuwhyError("These are logs of several boards or runs. Give one tegrastats log at a time.")
     return _joined([*timelines, *(_beside(each, timelines) for each in others)], notices)

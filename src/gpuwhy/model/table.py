@@ -19,6 +19,11 @@ def coded(codes: type[IntEnum]) -> Any:
     return field(default=None, metadata={"dtype": np.int8, "fill": 0, "codes": codes})
 
 
+def interpreted(dtype: type, fill: int = 0) -> Any:
+    """A column that `frameworks` fills. It is never stored, so an old file gains from what is known now."""
+    return field(default=None, metadata={"dtype": dtype, "fill": fill, "interpreted": True})
+
+
 def time_column() -> Any:
     return field(default=None, metadata={"dtype": np.int64, "fill": 0, "time": True})
 
@@ -63,6 +68,11 @@ class Table:
 
     def columns(self) -> dict[str, Any]:
         return {spec.name: getattr(self, spec.name) for spec in fields(self)}
+
+    def recorded_columns(self) -> dict[str, Any]:
+        return {
+            spec.name: getattr(self, spec.name) for spec in fields(self) if "interpreted" not in spec.metadata
+        }
 
     def _mapped(self, applies: Callable[[Any], bool], change: Callable[[Any], Any]) -> Self:
         chosen = [spec.name for spec in fields(self) if applies(spec.metadata)]

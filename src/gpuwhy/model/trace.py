@@ -4,14 +4,18 @@ Times are int64 nanoseconds from the capture's start, and may be negative.
 Host tables are sorted by thread, then start, outer spans first. Work is sorted by start.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Flag, IntEnum, auto
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gpuwhy.model.arrays import Floats, Ints, Mask
 from gpuwhy.model.facts import BoardFacts, Engine, KernelCounters, Total
-from gpuwhy.model.table import Spans, Table, coded, column, reference
+from gpuwhy.model.meaning import Meaning, Role
+from gpuwhy.model.table import Spans, Table, coded, column, interpreted, reference
 from gpuwhy.model.units import SECOND
 
 
@@ -49,6 +53,21 @@ class OverheadKind(IntEnum):
     QUEUE_FULL = 2
 
 
+class Content(Flag):
+    """What a capture holds."""
+
+    CALLS = auto()
+    GPU_WORK = auto()
+    RANGES = auto()
+    ACCELERATOR = auto()
+    SUMMARY = auto()
+    ENGINE = auto()
+    BOARD = auto()
+    COUNTERS = auto()
+    CUDA = CALLS | GPU_WORK
+    TIMELINE = CALLS | GPU_WORK | RANGES
+
+
 class StreamKind(IntEnum):
     UNKNOWN = 0
     BLOCKING = 1
@@ -68,6 +87,13 @@ class Calls(ThreadSpans):
     stream: Ints = reference("streams")  # of a synchronize, an event record or an event wait
     record: Ints = reference("calls")  # the event record that this call waits for
     stack: Ints = reference("names")  # functions joined by ";", innermost first
+    kind: Ints = interpreted(np.int8)  # a CallKind
+    is_runtime: Mask = interpreted(np.bool_)
+
+
+@dataclass(frozen=True, eq=False)
+class OsCalls(ThreadSpans):
+    reason: Ints = interpreted(np.int8)  # a WaitReason
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +109,9 @@ class Work(Spans):
     block: Ints = column(np.int64)
     registers: Ints = column(np.int16, -1)
     shared_bytes: Ints = column(np.int32, -1)
+    direction: Ints = interpreted(np.int8)  # a Direction
+    role: Ints = interpreted(np.int8)  # a KernelRole
+    precision: Ints = interpreted(np.int8)  # a Precision
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +120,17 @@ class Ranges(ThreadSpans):
     domain: Ints = reference("names")
     stack: Ints = reference("names")  # Python frames joined by ";", innermost first
     unclosed: Mask = column(np.bool_)
+    roles: Ints = interpreted(np.int32)
+    family: Ints = interpreted(np.int32)
+    library: Ints = interpreted(np.int16, -1)
+
+    def has(self, roles: Role) -> Mask:
+        """The ranges with any of these roles."""
+        return self.roles & np.int32(roles) > 0
+
+    @property
+    def by_user(self) -> Mask:
+        return (self.kind == RangeKind.USER) | (self.kind == RangeKind.ASYNC)
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,7 +254,7 @@ class Trace:
     calls: Calls = field(default_factory=Calls)
     work: Work = field(default_factory=Work)
     ranges: Ranges = field(default_factory=Ranges)
-    os_calls: ThreadSpans = field(default_factory=ThreadSpans)
+    os_calls: OsCalls = field(default_factory=OsCalls)
     overheads: Overheads = field(default_factory=Overheads)
     tasks: Tasks = field(default_factory=Tasks)
     samples: Samples = field(default_factory=Samples)
@@ -231,10 +271,34 @@ class Trace:
     epoch_is_local: bool = False  # it is in a time zone that the file does not name
     simulated: bool = False
     collected_metrics: bool = False  # kernels were replayed, so timing means little
+    meaning: Meaning = field(default_factory=Meaning)
 
-    @property
-    def has_events(self) -> bool:
-        return any(map(len, (self.calls, self.work, self.ranges)))
+    @cached_property
+    def content(self) -> Content:
+        parts = {
+            Content.CALLS: len(self.calls),
+            Content.GPU_WORK: len(self.work),
+            Content.RANGES: len(self.ranges),
+            Content.ACCELERATOR: len(self.tasks),
+            Content.SUMMARY: self.totals,
+            Content.ENGINE: self.engine,
+            Content.BOARD: self.board,
+            Content.COUNTERS: self.kernel_counters,
+        }
+        return Content(sum(content.value for content, held in parts.items() if held))
+
+    def holds(self, content: Content) -> bool:
+        """Whether it holds any of this."""
+        return bool(self.content & content)
+
+    def per_name(self, names: Ints, describe: Callable[[str], Any], dtype: type = np.bool_) -> Any:
+        """`describe` of each row's name, run once for each distinct name."""
+        present = np.zeros(len(self.names), np.bool_)
+        present[names] = True
+        used = np.flatnonzero(present)
+        table: Any = np.zeros(len(self.names), dtype)
+        table[used] = [describe(self.names[name]) for name in used.tolist()]
+        return table.take(names)
 
 
 # No profiler runs for a month. A time further than this from the rest is a damaged record.

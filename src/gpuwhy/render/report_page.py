@@ -2,7 +2,8 @@
 
 from pathlib import PurePath
 
-from gpuwhy.model.cuda import CallKind, call_kind
+from gpuwhy.frameworks.cuda import call_kind
+from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, ReportData
 from gpuwhy.model.units import clipped, counted, duration, listed, number, percent, short_kernel_name, size
 from gpuwhy.render import insights, ranks

@@ -26,6 +26,7 @@ SAVED_MANIFEST = "gpuwhy.json"
 SAVED_VERSION = 1
 MAX_ROWS_PER_BYTE = 20  # real times take a byte or more each
 MAX_VALUE = 1e30
+_IN_MANIFEST = {each.name for each in fields(Trace)} - {*TABLES, "meaning"}
 
 
 class _Manifest(msgspec.Struct):
@@ -35,14 +36,15 @@ class _Manifest(msgspec.Struct):
 
 
 def write(trace: Trace, path: Path | IO[bytes]) -> None:
-    lists = {each.name: getattr(trace, each.name) for each in fields(trace) if each.name not in TABLES}
+    lists = {each.name: getattr(trace, each.name) for each in fields(trace) if each.name in _IN_MANIFEST}
     manifest = {"format_version": SAVED_VERSION, "written_by": f"gpuwhy {VERSION}", "trace": lists}
     with zipfile.ZipFile(path, "w") as archive:
         # The manifest comes first, so that its name identifies the file from the first bytes.
         archive.writestr(zipfile.ZipInfo(SAVED_MANIFEST), msgspec.json.encode(manifest), zipfile.ZIP_DEFLATED)
         for name in TABLES:
             columns = {
-                key: np.ascontiguousarray(values) for key, values in getattr(trace, name).columns().items()
+                key: np.ascontiguousarray(values)
+                for key, values in getattr(trace, name).recorded_columns().items()
             }
             pl.DataFrame(columns).write_parquet(buffer := io.BytesIO(), compression_level=1, statistics=False)
             archive.writestr(zipfile.ZipInfo(f"{name}.parquet"), buffer.getbuffer())
@@ -59,7 +61,7 @@ def _table(kind: type[Table], raw: bytes) -> Table:
     if scan.select(pl.len()).collect().item() > max(len(raw) * MAX_ROWS_PER_BYTE, 1_000_000):
         raise MalformedError("a table in it claims more rows than its size can hold")
     schema = scan.collect_schema()
-    frame = scan.select(each.name for each in fields(kind) if each.name in schema).collect()
+    frame = scan.select(name for name in kind().recorded_columns() if name in schema).collect()
     if "start" not in schema or any(c.null_count() or not _is_of_type(c) for c in frame):
         raise MalformedError("a table in it has a column of the wrong type")
     return kind(
@@ -112,7 +114,7 @@ def read(path: Path | IO[bytes], name: str) -> Trace:
             parts: dict[str, Any] = {
                 each.name: msgspec.json.decode(stored[each.name], type=each.type)
                 for each in fields(Trace)
-                if each.name in stored and each.name not in TABLES
+                if each.name in stored and each.name in _IN_MANIFEST
             }
             for table in TABLES:
                 parts[table] = _table(KINDS[table], member(archive, f"{table}.parquet"))

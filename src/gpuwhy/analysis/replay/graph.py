@@ -13,7 +13,7 @@ import numpy as np
 from gpuwhy.analysis.replay.lanes import Lanes
 from gpuwhy.analysis.run import Run
 from gpuwhy.model.arrays import NEVER, Ints, groups, max_by, median, no_ints, pick
-from gpuwhy.model.cuda import CallKind
+from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.units import US
 
 # Used when the capture holds no example to measure.

@@ -4,7 +4,7 @@ import numpy as np
 
 from gpuwhy.analysis.run import Run
 from gpuwhy.model.arrays import Ints, Mask, groups
-from gpuwhy.model.cuda import CallKind
+from gpuwhy.model.meaning import CallKind
 
 MAX_OVERLAP = 0.01  # of the calls of threads that take turns
 CALLS_PER_TURN = 5

@@ -1,7 +1,7 @@
 from gpuwhy.analysis.replay.change import Fix, remove
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.cuda import ALLOCS, FREES
+from gpuwhy.model.meaning import ALLOCS, FREES
 
 IN_ITERATIONS = 0.25
 

@@ -1,5 +1,4 @@
 from gpuwhy.analysis import totals
-from gpuwhy.analysis.activity import per_name
 from gpuwhy.analysis.layer_names import precision_of
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.findings.rule import Diagnosis, Estimate, Rule
@@ -39,7 +38,7 @@ def _device_line(scene: Scene) -> str | None:
 
 def check(scene: Scene) -> Diagnosis | None:
     work, line = scene.work, _device_line(scene)
-    rows = scene.kernels[per_name(scene.run.trace, work.name[scene.kernels], _is_full)]
+    rows = scene.kernels[scene.run.trace.per_name(work.name[scene.kernels], _is_full)]
     cost_ns = int(work.duration[rows].sum())
     part = share(cost_ns, int(work.duration[scene.kernels].sum()))
     if line is None or part < MIN_SHARE or scene.stack not in ("TensorRT", "PyTorch"):

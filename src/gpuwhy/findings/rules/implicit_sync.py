@@ -4,7 +4,7 @@ from gpuwhy.analysis.replay.change import Change, Fix, unblock
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import either, pick
-from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SYNCS
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS
 from gpuwhy.model.trace import RangeKind
 from gpuwhy.model.units import clipped
 

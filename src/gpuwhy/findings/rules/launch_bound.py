@@ -4,8 +4,8 @@ from gpuwhy.analysis.verdict import launch_gaps_ns
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import PAUSE_NS, Scene
 from gpuwhy.model.arrays import median
-from gpuwhy.model.cuda import SUBMITS, CallKind
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import SUBMITS, CallKind
 from gpuwhy.model.units import duration
 
 MIN_SHARE = 0.1

@@ -3,7 +3,7 @@ import numpy as np
 from gpuwhy.analysis.replay.change import Fix, cheaper, shorten, unblock
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.cuda import CallKind
+from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.trace import Memory
 from gpuwhy.model.units import share, size
 

@@ -1,8 +1,8 @@
 from gpuwhy.analysis.replay.change import Change, Fix, remove, unblock
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
-from gpuwhy.model.cuda import ALLOCS, COPIES, FREES, SYNCS, CallKind
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
 
 MIN_SHARE = 0.1  # for each side of the turn
 

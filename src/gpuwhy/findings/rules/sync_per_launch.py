@@ -4,7 +4,7 @@ from gpuwhy.analysis.replay.change import Fix, remove, unblock
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import pick
-from gpuwhy.model.cuda import SYNCS, CallKind
+from gpuwhy.model.meaning import SYNCS, CallKind
 from gpuwhy.model.units import counted, duration
 
 MIN_LAUNCHES = 10

@@ -8,12 +8,13 @@ from typing import Any, Generic
 import msgspec
 import numpy as np
 
+from gpuwhy.frameworks.cuda import api_name
 from gpuwhy.model.arrays import Ints
-from gpuwhy.model.cuda import api_name
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.trace import (
     Calls,
+    Content,
     Counters,
     Device,
     Memory,
@@ -257,7 +258,7 @@ def recognises(file: CaptureFile) -> bool:
 def read(file: CaptureFile) -> Trace:
     with file.stream() as stream:
         trace = _trace_of(chrome.decode(stream, _Args, _Document))
-    if not trace.has_events:
+    if not trace.holds(Content.TIMELINE):
         raise CaptureError(
             f"{file.name} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
             "after at least one active step."

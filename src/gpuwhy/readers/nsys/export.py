@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gpuwhy.frameworks.cuda import api_name
 from gpuwhy.model.arrays import factorize, pick
-from gpuwhy.model.cuda import api_name
 from gpuwhy.model.trace import (
     Calls,
     Counters,
     Notice,
+    OsCalls,
     OverheadKind,
     Overheads,
     RangeKind,
     Ranges,
     Samples,
-    ThreadSpans,
     Trace,
     WorkKind,
 )
@@ -102,7 +102,7 @@ def trace_of(database: Database, part: Part) -> Trace:
     def rows(key: str) -> Any:
         return scans.pop(key).result()
 
-    def on_thread(found: Columns, tidy: Any = str) -> Columns:
+    def on_thread(found: Columns, tidy: Any = str) -> dict[str, Any]:
         name = out.names(found["nameId"], text_of(strings, tidy))
         return {"start": found["start"], "end": found["end"], "name": name, "thread": threads_of(out, found)}
 
@@ -125,7 +125,7 @@ def trace_of(database: Database, part: Part) -> Trace:
     cupti.add_activity(out, found, pid_of(found["globalPid"]), name=name, kind=WorkKind.GRAPH)
     out.waits += (_scopes(out, found) for found in scans["waits"])
     out.records += (_scopes(out, found) for found in scans["records"])
-    out.os_calls += (ThreadSpans(**on_thread(found)) for found in scans["os"])
+    out.os_calls += (OsCalls(**on_thread(found)) for found in scans["os"])
     for key in ("profiler", "cupti"):
         found = rows(key)
         keys, positions = factorize(found["nameId"])

@@ -18,6 +18,7 @@ from gpuwhy.model.trace import (
     Counters,
     Device,
     Notice,
+    OsCalls,
     Overheads,
     Process,
     Ranges,
@@ -25,7 +26,6 @@ from gpuwhy.model.trace import (
     Stream,
     Tasks,
     Thread,
-    ThreadSpans,
     Trace,
     Work,
 )
@@ -53,7 +53,7 @@ class Assembler:
         self._calls: list[tuple[Calls, Ints]] = []
         self._work: list[tuple[Work, Ints]] = []
         self.ranges: list[Ranges] = []
-        self.os_calls: list[ThreadSpans] = []
+        self.os_calls: list[OsCalls] = []
         self.overheads: list[Overheads] = []
         self.tasks: list[Tasks] = []
         self.samples: list[Samples] = []

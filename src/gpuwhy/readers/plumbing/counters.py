@@ -6,7 +6,7 @@ Values come in base units: nanoseconds, bytes, hertz and percent. A metric that 
 import re
 from collections.abc import Mapping
 
-from gpuwhy.model.cuda import JETSON_GPU
+from gpuwhy.frameworks.devices import JETSON_GPU
 from gpuwhy.model.facts import KernelCounters, Total
 from gpuwhy.model.trace import Device, Notice, Trace
 from gpuwhy.model.units import SECOND

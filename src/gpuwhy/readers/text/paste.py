@@ -7,7 +7,7 @@ from itertools import chain
 from typing import IO
 
 from gpuwhy.model.canonical import merged
-from gpuwhy.model.trace import Notice, Trace
+from gpuwhy.model.trace import Content, Notice, Trace
 from gpuwhy.model.units import clipped, listed
 from gpuwhy.readers.plumbing import counters
 from gpuwhy.readers.plumbing.assemble import Assembler
@@ -96,7 +96,7 @@ def _of_tables(text: str) -> list[tuple[Trace, str]]:
         out.notices.append(Notice("unread-table", said))
     trace = replace(out.finish(rebase=False), totals=totals)
     trace.notices.extend(lines.unread(unread))
-    if totals or trace.has_events:
+    if totals or trace.holds(Content.TIMELINE):
         return [(trace, _tool((summed + traced)[0])), *parts]
     if tables and not any(each.lines for each in tables):
         raise UnusableTextError("has a table's header, but no rows. Paste all of it.")

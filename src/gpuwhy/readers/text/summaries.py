@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 
-from gpuwhy.model.cuda import api_name
+from gpuwhy.frameworks.cuda import api_name
 from gpuwhy.model.facts import Total
 from gpuwhy.model.trace import Notice
 from gpuwhy.readers.plumbing.cupti import nvtx_name

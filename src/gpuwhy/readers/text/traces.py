@@ -8,8 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuwhy.frameworks.cuda import api_name, call_kind
+from gpuwhy.frameworks.devices import JETSON_GPU
 from gpuwhy.model.arrays import Ints, groups, median, prefix_sums
-from gpuwhy.model.cuda import COPIES, api_name, call_kind
+from gpuwhy.model.meaning import COPIES
 from gpuwhy.model.trace import Calls, Device, Memory, Notice, Ranges, StreamKind, Work, WorkKind, pack_dims
 from gpuwhy.model.units import duration
 from gpuwhy.readers.plumbing.assemble import Assembler
@@ -234,6 +236,5 @@ def add_traces(out: Assembler, tables: list[Table], unread: list[tuple[int, str]
     if ranges:
         _add_ranges(out, ranges)
     out.devices = {
-        n: replace(d, integrated=bool(re.search("Tegra|Xavier|Orin", d.name)) or None)
-        for n, d in out.devices.items()
+        n: replace(d, integrated=bool(JETSON_GPU.search(d.name)) or None) for n, d in out.devices.items()
     }

@@ -1,39 +1,8 @@
-"""What a CUDA or HIP call does, told from its name."""
+"""What a CUDA or HIP call does, and which way a copy goes."""
 
 import re
-from enum import IntEnum
 
-JETSON_GPU = re.compile("Tegra|Xavier|Orin|Thor")
-
-
-class CallKind(IntEnum):
-    OTHER = 0
-    LAUNCH = 1
-    COPY = 2
-    COPY_ASYNC = 3
-    MEMSET = 4
-    PREFETCH = 5
-    SYNC_DEVICE = 6
-    SYNC_STREAM = 7
-    SYNC_EVENT = 8
-    POLL = 9
-    RECORD = 10
-    WAIT_EVENT = 11
-    ALLOC = 12
-    ALLOC_HOST = 13
-    FREE = 14
-    FREE_HOST = 15
-    POOL = 16  # stream-ordered allocation and freeing, which never wait for the device
-    INIT = 17
-    SHUTDOWN = 18
-    PROFILER = 19
-
-
-SYNCS = (CallKind.SYNC_DEVICE, CallKind.SYNC_STREAM, CallKind.SYNC_EVENT)
-COPIES = (CallKind.COPY, CallKind.COPY_ASYNC)
-ALLOCS = (CallKind.ALLOC, CallKind.ALLOC_HOST)
-FREES = (CallKind.FREE, CallKind.FREE_HOST)
-SUBMITS = (CallKind.LAUNCH, CallKind.MEMSET, CallKind.PREFETCH, *COPIES)
+from gpuwhy.model.meaning import CallKind, Direction
 
 # The first pattern that matches the name, less its cuda, cu or hip prefix, decides.
 _PATTERNS = [
@@ -80,5 +49,16 @@ def api_name(name: str) -> str:
     return re.sub(r"_v\d+(?=_|$)", "", name)
 
 
-def is_communication(kernel_name: str) -> bool:
-    return re.search(r"(?i)\b(nccl|rccl|msccl|nvshmem)|cross_device_reduce", kernel_name[:200]) is not None
+def is_runtime_call(name: str) -> bool:
+    """A runtime call may make driver calls, which are then recorded inside it."""
+    return name.startswith(("cuda", "hip"))
+
+
+def direction(transfer: str) -> Direction:
+    """Of a transfer named as CUPTI does: H is the host, D a device, A an array on one, and P a peer."""
+    ends = re.search(r"([HDAP])to([HDAP])", transfer)
+    if ends is None:
+        return Direction.UNKNOWN
+    if ends[1] == "H":
+        return Direction.ON_HOST if ends[2] == "H" else Direction.TO_DEVICE
+    return Direction.TO_HOST if ends[2] == "H" else Direction.ON_DEVICES

@@ -1,0 +1,132 @@
+"""The one pass that turns names into types. Each distinct name is looked at once."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpuwhy.frameworks import cuda, devices, kernels, pytorch, ranges, system, tensorrt
+from gpuwhy.model.arrays import Ints, compact
+from gpuwhy.model.canonical import canonical
+from gpuwhy.model.meaning import Direction, Meaning, RangeName, Role, Stack
+from gpuwhy.model.trace import RangeKind, Trace, WorkKind
+from gpuwhy.source.frames import user_location
+
+
+def _names_in(trace: Trace, column: Ints) -> list[str]:
+    return [trace.names[name] for name in np.flatnonzero(np.bincount(column)).tolist()]
+
+
+def _summarised(trace: Trace, table: str) -> list[str]:
+    return [row.name for row in trace.totals if row.table == table]
+
+
+def _with_calls(trace: Trace) -> Trace:
+    calls, os_calls = trace.calls, trace.os_calls
+    trace = replace(
+        trace,
+        calls=replace(
+            calls,
+            kind=trace.per_name(calls.name, cuda.call_kind, np.int8),
+            is_runtime=compact(trace.per_name(calls.name, cuda.is_runtime_call)),
+        ),
+        os_calls=replace(os_calls, reason=trace.per_name(os_calls.name, system.wait_reason, np.int8)),
+    )
+    # Of two calls with equal times the runtime's is the outer, and so must come first.
+    calls = trace.calls
+    after_driver = np.flatnonzero(calls.is_runtime[1:] & ~calls.is_runtime[:-1])
+    tied = (calls.start[after_driver] == calls.start[after_driver + 1]) & (
+        calls.end[after_driver] == calls.end[after_driver + 1]
+    )
+    return canonical(trace) if tied.any() else trace
+
+
+def _with_work(trace: Trace) -> Trace:
+    work, known = trace.work, trace.meaning.kernels
+    is_transfer = (work.kind == WorkKind.COPY) | (work.kind == WorkKind.MIGRATION)
+    direction = np.full(len(work), Direction.NONE, np.int8)
+    direction[is_transfer] = trace.per_name(work.name[is_transfer], cuda.direction, np.int8)
+
+    def of_kernel(field: str) -> Any:
+        return compact(
+            trace.per_name(
+                work.name, lambda name: getattr(known[name], field) if name in known else 0, np.int8
+            )
+        )
+
+    return replace(
+        trace,
+        work=replace(work, direction=direction, role=of_kernel("role"), precision=of_kernel("precision")),
+    )
+
+
+def _with_ranges(trace: Trace) -> Trace:
+    table, known = trace.ranges, trace.meaning.ranges
+    families: dict[str, int] = {}
+    libraries: dict[str, int] = {}
+    family = trace.per_name(
+        table.name, lambda n: families.setdefault(known[n].family, len(families)), np.int32
+    )
+    roles = trace.per_name(table.name, lambda name: known[name].roles, np.int32)
+
+    def of_domain(domain: str) -> int:
+        return libraries.setdefault(domain, len(libraries)) if ranges.is_library(domain) else -1
+
+    library, in_domain = np.full(len(table), -1, np.int16), table.domain >= 0
+    library[in_domain] = trace.per_name(table.domain[in_domain], of_domain, np.int16)
+    of_engine = (library < 0) & (roles & Role.ENGINE > 0)
+    for name, rows in ((pytorch.LIBRARY, table.kind == RangeKind.OPERATOR), (tensorrt.LIBRARY, of_engine)):
+        if rows.any():
+            library[rows] = libraries.setdefault(name, len(libraries))
+    if tensorrt.LIBRARY in libraries:
+        roles[library == libraries[tensorrt.LIBRARY]] |= Role.ENGINE
+    in_python = np.flatnonzero((table.kind == RangeKind.PYTHON) & (roles & Role.MODULE == 0))
+    roles[in_python[trace.per_name(table.name[in_python], lambda n: not user_location(n))]] |= (
+        Role.LIBRARY_CODE
+    )
+    return replace(
+        trace,
+        ranges=replace(table, family=family, roles=roles, library=library),
+        meaning=replace(trace.meaning, families=list(families), libraries=list(libraries)),
+    )
+
+
+def _range_names(trace: Trace) -> dict[str, RangeName]:
+    layers = [layer.name for layer in trace.engine.layers] if trace.engine else []
+    names = {*_names_in(trace, trace.ranges.name), *_summarised(trace, "ranges"), *layers}
+    found = {name: ranges.describe(name) for name in names}
+    for row in trace.totals:
+        if row.table == "ranges" and row.domain == tensorrt.LIBRARY:
+            found[row.name] = replace(found[row.name], roles=found[row.name].roles | Role.ENGINE)
+    return found
+
+
+def _stack(trace: Trace) -> Stack:
+    used = kernels.stacks(trace.meaning.kernels) | set(trace.meaning.libraries)
+    if trace.engine:
+        used.add(Stack.TENSORRT)
+    for stack in (Stack.TENSORRT, Stack.PYTORCH, Stack.CUPY):
+        if stack in used:
+            return stack
+    return Stack.PYTHON if any(file.path.endswith(".py") for file in trace.files) else Stack.CUDA
+
+
+def interpreted(trace: Trace) -> Trace:
+    is_kernel = (trace.work.kind == WorkKind.KERNEL) | (trace.work.kind == WorkKind.GRAPH)
+    kernel_names = {
+        *_names_in(trace, trace.work.name[is_kernel]),
+        *_summarised(trace, "kernels"),
+        *(each.name for each in trace.kernel_counters),
+    }
+    call_names = {*_names_in(trace, trace.calls.name), *_summarised(trace, "api")}
+    meaning = Meaning(
+        calls={name: cuda.call_kind(name) for name in call_names},
+        kernels=kernels.describe(kernel_names),
+        ranges=_range_names(trace),
+        devices=[devices.traits(device) for device in trace.devices],
+        backward_threads=frozenset(
+            at for at, thread in enumerate(trace.threads) if pytorch.is_backward_thread(thread.name)
+        ),
+    )
+    trace = _with_ranges(_with_work(_with_calls(replace(trace, meaning=meaning))))
+    return replace(trace, meaning=replace(trace.meaning, stack=_stack(trace)))

@@ -1,0 +1,50 @@
+"""What a kernel does, told from its name."""
+
+import re
+from collections.abc import Iterable
+
+from gpuwhy.frameworks import signatures
+from gpuwhy.model.meaning import KernelName, KernelRole, Precision, Stack
+
+# By the kernel families of cuDNN, cuBLAS, CUTLASS and TensorRT. The first that matches decides.
+_PRECISIONS = [
+    (re.compile(pattern), name)
+    for pattern, name in (
+        (r"int8|_i8(?![a-z\d])|i8i8|_i(8816|16832)|icudnn|imma|igemm", Precision.INT8),
+        (r"e4m3|e5m2|fp8", Precision.FP8),
+        (r"bf16", Precision.BF16),
+        (r"fp16|f16f16|_f16|_h(884|1688|16816)|hcudnn|hgemm|hmma|nvjet_h", Precision.FP16),
+        (r"tf32|tensorop_s1688", Precision.TF32),
+        (r"scudnn|sgemm|f32f32|(gemv|convolve|[dw]grad|winograd)\w*<float", Precision.FP32),
+    )
+]
+
+
+_STACKS = {
+    Stack.TENSORRT: re.compile(r"^trt_|nvinfer|_trt$|^__myl|cuInt8::"),
+    Stack.PYTORCH: re.compile(r"at::native|^triton_"),
+    Stack.CUPY: re.compile(r"^cupy_"),
+}
+
+
+def _precision(name: str) -> Precision:
+    """Only for matrix products and convolutions, whose names say it."""
+    return next((found for pattern, found in _PRECISIONS if pattern.search(name[:400])), Precision.UNKNOWN)
+
+
+def _role(name: str) -> KernelRole:
+    if not re.search(r"(?i)\b(nccl|rccl|msccl|nvshmem)|cross_device_reduce", name[:200]):
+        return KernelRole.COMPUTE
+    return KernelRole.POINT_TO_POINT if "SendRecv" in name else KernelRole.COLLECTIVE
+
+
+def describe(names: Iterable[str]) -> dict[str, KernelName]:
+    return {
+        name: KernelName(function, label, signatures.common_key(name), _role(name), _precision(name))
+        for name, (function, label) in signatures.short_names(names).items()
+    }
+
+
+def stacks(names: Iterable[str]) -> set[Stack]:
+    """The libraries that these kernels belong to."""
+    return {stack for name in names for stack, pattern in _STACKS.items() if pattern.search(name[:300])}

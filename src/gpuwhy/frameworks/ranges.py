@@ -1,0 +1,69 @@
+"""What a range stands for, told from the words that people and our own instrumentation use."""
+
+import re
+
+from gpuwhy.frameworks import pytorch, tensorrt
+from gpuwhy.model.meaning import RangeName, Role
+
+MAX_NAME = 2000
+_PLACE = re.compile(r" \(.+:\d+\)$")
+_COUNTER = re.compile(r"(?i)(?:#|\b(?:step|iter|iteration|frame|batch|epoch|request)[ _:=#(\[]*)(\d+)")
+_LOOP_KEYWORD = re.compile(r"(async )?(for|while|do) ")
+_LOOP = re.compile(r"(?i)(?<![a-z])loop(?![a-z])")
+_ITERATIONS = {
+    Role.NAMED_STEP: re.compile(r"(?i)(?<![a-z.#])(step|iter|iteration|frame)(?![a-z])"),
+    Role.NAMED_TASK: re.compile(
+        r"(?i)(?<![a-z])(batch(?![ _]?norm)|infer|inference|enqueue|execute|predict|request)(v\d)?(?![a-z])"
+    ),
+}
+_INPUT = {
+    Role.LOADS_INPUT: re.compile(
+        r"(?i)data[ _]?load|(?<![a-z])(load|read|fetch|get|next|decode|grab|capture)(ing)?[ _]?(data|batch|"
+        r"input|image|frame|video|sample)|(?<![a-z])(imread|data[ _]?fetch)"
+    ),
+    Role.PREPARES_INPUT: re.compile(r"(?i)pre[ _-]?proc|augment"),
+}
+_NOUNS = {"frame": "frame", "step": "step", "batch": "step", "enqueue": "inference", "infer": "inference"}
+_LIBRARY_DOMAIN = re.compile(
+    r"(?i)tensorrt|nccl|cccl|thrust|dali|rmm|raft|^cub$|^lib|^cu(dnn|blas|df|ml|fft|sparse|solver)|^OpenACC$"
+)
+
+
+def is_library(domain: str) -> bool:
+    return _LIBRARY_DOMAIN.search(domain) is not None
+
+
+def _family(name: str) -> str:
+    counter = _COUNTER.search(name)
+    return name[: counter.start(1)] + "N" + name[counter.end(1) :] if counter else name
+
+
+def _roles(name: str, placeless: str) -> Role:
+    roles = pytorch.roles(name) | tensorrt.roles(name)
+    is_whole_loop = _LOOP_KEYWORD.match(name) is not None
+    # Our instrumentation names a loop by its keyword. Any other range is one if it says so.
+    if is_whole_loop or (placeless == name[:MAX_NAME] and _LOOP.search(name[:300])):
+        roles |= Role.LOOP
+    for role, pattern in _ITERATIONS.items():
+        # The name of a file, or of a whole loop, does not make a range an iteration.
+        if not is_whole_loop and pattern.search(placeless):
+            roles |= role
+    for role, pattern in _INPUT.items():
+        if pattern.search(name[:300]):
+            roles |= role
+    if name.startswith("cudnn"):
+        roles |= Role.DNN_CALL
+    return roles
+
+
+def describe(name: str) -> RangeName:
+    placeless = _PLACE.sub("", name[:MAX_NAME])
+    roles = _roles(name, placeless)
+    return RangeName(
+        family=_family(name),
+        placeless=_family(placeless),
+        label=name.removeprefix(pytorch.MODULE_PREFIX),
+        roles=roles,
+        noun=next((noun for word, noun in _NOUNS.items() if word in placeless.lower()), "iteration"),
+        layer_type="Reformat" if Role.REFORMAT in roles else pytorch.layer_type(name, roles),
+    )

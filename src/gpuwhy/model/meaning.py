@@ -1,0 +1,148 @@
+"""What the names in a capture mean. `frameworks` works that out, and every later step reads only these types."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, IntFlag, StrEnum, auto
+
+
+class CallKind(IntEnum):
+    OTHER = 0
+    LAUNCH = 1
+    COPY = 2
+    COPY_ASYNC = 3
+    MEMSET = 4
+    PREFETCH = 5
+    SYNC_DEVICE = 6
+    SYNC_STREAM = 7
+    SYNC_EVENT = 8
+    POLL = 9
+    RECORD = 10
+    WAIT_EVENT = 11
+    ALLOC = 12
+    ALLOC_HOST = 13
+    FREE = 14
+    FREE_HOST = 15
+    POOL = 16  # stream-ordered allocation and freeing, which never wait for the device
+    INIT = 17
+    SHUTDOWN = 18
+    PROFILER = 19
+
+
+SYNCS = (CallKind.SYNC_DEVICE, CallKind.SYNC_STREAM, CallKind.SYNC_EVENT)
+COPIES = (CallKind.COPY, CallKind.COPY_ASYNC)
+ALLOCS = (CallKind.ALLOC, CallKind.ALLOC_HOST)
+FREES = (CallKind.FREE, CallKind.FREE_HOST)
+SUBMITS = (CallKind.LAUNCH, CallKind.MEMSET, CallKind.PREFETCH, *COPIES)
+
+
+class Direction(IntEnum):
+    NONE = 0  # a kernel or a memset
+    TO_DEVICE = 1
+    TO_HOST = 2
+    ON_DEVICES = 3  # within one GPU, or between two
+    ON_HOST = 4
+    UNKNOWN = 5
+
+
+class KernelRole(IntEnum):
+    COMPUTE = 0
+    COLLECTIVE = 1
+    POINT_TO_POINT = 2  # a send and its receive, which involve two ranks only
+
+
+class Precision(IntEnum):
+    UNKNOWN = 0
+    FP32 = 1
+    TF32 = 2
+    FP16 = 3
+    BF16 = 4
+    FP8 = 5
+    INT8 = 6
+
+
+class Role(IntFlag):
+    """What a range, or a layer of an engine, stands for. It can have several roles."""
+
+    NONE = 0
+    LOOP = auto()
+    PROFILER_STEP = auto()  # a profiler's own mark of one iteration
+    NAMED_STEP = auto()  # called a step, an iteration or a frame
+    NAMED_TASK = auto()  # called a batch, an inference or a request
+    LOADS_INPUT = auto()
+    PREPARES_INPUT = auto()
+    DATA_LOADER = auto()
+    LOADS_IN_WORKERS = auto()  # a loader that only collects what other processes prepared
+    LIBRARY_CODE = auto()  # a Python function that is not the user's
+    INTERNAL = auto()  # an operator that only other operators call
+    BACKWARD = auto()
+    MODULE = auto()
+    OPERATOR = auto()  # one that stands for a layer where no modules were recorded
+    DNN_CALL = auto()
+    ENGINE = auto()  # any range of an inference engine's
+    ENQUEUE = auto()  # one run of an engine
+    REFORMAT = auto()
+    HANDOVER = auto()  # between parts of an engine
+    DLA_HANDOVER = auto()
+    DLA_WAIT = auto()  # a DLA runs by itself, so its time shows in the layer that takes its output
+    SUBGRAPH = auto()
+
+
+class WaitReason(IntEnum):
+    """What a call to the operating system waits for."""
+
+    NONE = 0
+    DATA = 1
+
+
+class Stack(StrEnum):
+    """What the user writes their GPU code with. The values are as the manual names them."""
+
+    CUDA = "CUDA C++"
+    PYTHON = "Python"
+    PYTORCH = "PyTorch"
+    TENSORRT = "TensorRT"
+    CUPY = "CuPy"
+
+
+@dataclass(frozen=True)
+class KernelName:
+    function: str  # without its return type, namespaces, templates and parameters
+    label: str  # short, and unlike that of any other kernel in the capture
+    key: str  # the same whichever profiler demangled it
+    role: KernelRole
+    precision: Precision
+
+
+@dataclass(frozen=True)
+class RangeName:
+    family: str  # less its counter, so that "step 7" and "step 8" are one thing
+    placeless: str  # the family, less the file and line that our instrumentation adds
+    label: str  # less what a framework puts before every such name
+    roles: Role
+    noun: str  # what to call an iteration that this range marks
+    layer_type: str | None
+
+
+@dataclass(frozen=True)
+class DeviceTraits:
+    model: str = ""  # the same whichever profiler named it
+    is_jetson: bool = False
+    may_have_dla: bool = False
+    has_fast_half: bool | None = None
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What is known by name, for summaries and engines as well as for events."""
+
+    calls: dict[str, CallKind] = field(default_factory=dict)
+    kernels: dict[str, KernelName] = field(default_factory=dict)
+    ranges: dict[str, RangeName] = field(default_factory=dict)
+    families: list[str] = field(default_factory=list)  # what `ranges.family` refers to
+    libraries: list[str] = field(default_factory=list)  # what `ranges.library` refers to
+    devices: list[DeviceTraits] = field(default_factory=list)
+    backward_threads: frozenset[int] = frozenset()  # those whose names say that they run backward passes
+    stack: Stack = Stack.CUDA
+
+    def label(self, name: str) -> str:
+        """A kernel's short name. Any other name is short already."""
+        return self.kernels[name].label if name in self.kernels else name
