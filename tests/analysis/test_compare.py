@@ -3,7 +3,7 @@ import random
 import pytest
 
 import gpuwhy
-from gpuwhy.analysis.compare import kernel_key
+from gpuwhy.analysis.compare.differences import kernel_key
 from gpuwhy.model.units import MS
 from gpuwhy.simulate.detector import detector
 from gpuwhy.simulate.program import Program

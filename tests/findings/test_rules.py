@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpuwhy.analysis.occupancy import occupancy
+from gpuwhy.analysis.gpu.occupancy import occupancy
 from gpuwhy.findings.catalogue import all_rules
 from gpuwhy.model.trace import Device
 from gpuwhy.model.units import MS, US

@@ -1,9 +1,9 @@
 """The verdict on a capture without a timeline."""
 
-from gpuwhy.analysis import totals
+from gpuwhy.analysis.gpu.wait_totals import work_in_words
 from gpuwhy.analysis.layer_names import waits_for_dla
 from gpuwhy.analysis.run import Run
-from gpuwhy.analysis.wait_table import work_in_words
+from gpuwhy.analysis.summary import totals
 from gpuwhy.frameworks.cuda import call_kind
 from gpuwhy.model.insights import Board, KernelMetrics, Layer, Network
 from gpuwhy.model.meaning import SYNCS

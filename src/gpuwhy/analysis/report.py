@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from gpuwhy.analysis import tables
-from gpuwhy.analysis.board import board, process_memory
-from gpuwhy.analysis.call_counts import call_counts, iteration_noun
-from gpuwhy.analysis.call_tree import call_tree
-from gpuwhy.analysis.kernel_metrics import kernel_metrics
-from gpuwhy.analysis.networks import networks
-from gpuwhy.analysis.notices import notices
+from gpuwhy.analysis.board.state import board, process_memory
+from gpuwhy.analysis.coverage.gaps import notices
+from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.gpu.wait_totals import wait_table
+from gpuwhy.analysis.loops.call_counts import call_counts, iteration_noun
+from gpuwhy.analysis.operators.networks import networks
 from gpuwhy.analysis.run import Run, Selection
-from gpuwhy.analysis.totals import iteration_count
+from gpuwhy.analysis.summary import tables
+from gpuwhy.analysis.summary.totals import iteration_count
+from gpuwhy.analysis.threads.call_tree import call_tree
 from gpuwhy.analysis.verdict import verdict
-from gpuwhy.analysis.wait_table import wait_table
 from gpuwhy.model.arrays import median
 from gpuwhy.model.report import (
     BUSY_LABELS,

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.analysis.activity import Activity
-from gpuwhy.analysis.blockers import Blockers
-from gpuwhy.analysis.host import host_breakdown
-from gpuwhy.analysis.iterations import Iterations, find_iterations
-from gpuwhy.analysis.nesting import Nesting
-from gpuwhy.analysis.partition import Partition, partition
-from gpuwhy.analysis.waits import Waits
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.blockers import Blockers
+from gpuwhy.analysis.gpu.partition import Partition, partition
+from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.iterations import Iterations, find_iterations
+from gpuwhy.analysis.threads.host_code import host_breakdown
+from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import Floats, Ints, Mask, groups, pick, sparse
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals

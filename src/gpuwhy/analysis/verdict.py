@@ -1,13 +1,13 @@
 """What bounds the program, in one or two plain sentences."""
 
 from gpuwhy.analysis import facts_verdict
-from gpuwhy.analysis.board import board
-from gpuwhy.analysis.call_counts import iteration_noun
-from gpuwhy.analysis.host_only import own_time
-from gpuwhy.analysis.kernel_metrics import kernel_metrics
-from gpuwhy.analysis.networks import networks
+from gpuwhy.analysis.board.state import board
+from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.gpu.wait_totals import accelerators, work_in_words
+from gpuwhy.analysis.loops.call_counts import iteration_noun
+from gpuwhy.analysis.operators.networks import networks
 from gpuwhy.analysis.run import Run, Selection
-from gpuwhy.analysis.wait_table import accelerators, work_in_words
+from gpuwhy.analysis.threads.main_thread import own_time
 from gpuwhy.model.arrays import Mask, median, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import ACCELERATOR, BUSY_LABELS, IDLE_LABELS, HostShare, Wait

@@ -7,8 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from gpuwhy.analysis import compare as comparing
 from gpuwhy.analysis import report as reporting
+from gpuwhy.analysis.compare import differences as comparing
 from gpuwhy.analysis.run import Run
 from gpuwhy.api import exporting, viewing
 from gpuwhy.api.loading import Choices, Loaded, load

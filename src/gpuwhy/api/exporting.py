@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpuwhy.analysis.run import Run
-from gpuwhy.analysis.timeline import timeline
+from gpuwhy.analysis.timeline.layout import timeline
 from gpuwhy.api.results import Report
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.render import spreadsheet
+from gpuwhy.render.formats import spreadsheet
 from gpuwhy.writers import event_table, perfetto
 
 

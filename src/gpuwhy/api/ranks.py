@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
-from gpuwhy.analysis.rank_summary import RankSummary, summarise
-from gpuwhy.analysis.ranks import Job
+from gpuwhy.analysis.job.alignment import Job
+from gpuwhy.analysis.job.rank_summary import RankSummary, summarise
 from gpuwhy.api.capture import Capture, PathLike
 from gpuwhy.api.capture import open as open_capture
 from gpuwhy.api.loading import Choices, InputFile, Loaded

@@ -10,8 +10,10 @@ import polars as pl
 
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import ComparisonData, Prediction, ReportData
-from gpuwhy.render import changes, html, markdown, report_page, terminal
 from gpuwhy.render.document import Document
+from gpuwhy.render.formats import html, markdown, terminal
+from gpuwhy.render.pages import changes
+from gpuwhy.render.pages import report as report_page
 
 Data = TypeVar("Data", ReportData, Prediction, ComparisonData)
 

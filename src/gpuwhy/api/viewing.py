@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from gpuwhy.analysis import states
-from gpuwhy.analysis.timeline import Annotations, timeline
+from gpuwhy.analysis.timeline import states
+from gpuwhy.analysis.timeline.layout import Annotations, timeline
 from gpuwhy.findings.ranking import Diagnoser
 from gpuwhy.model.arrays import distinct, no_ints
 from gpuwhy.model.report import Location, ReportData

@@ -15,8 +15,8 @@ from gpuwhy.files import atomic_output
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.units import printable
 from gpuwhy.readers.plumbing.folder import is_url
-from gpuwhy.render import markdown, terminal
 from gpuwhy.render.document import Document
+from gpuwhy.render.formats import markdown, terminal
 
 QUIET_S = 0.5  # shorter work shows no progress
 MAX_WIDTH = 140

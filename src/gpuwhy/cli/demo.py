@@ -6,7 +6,7 @@ from pathlib import Path
 import gpuwhy
 from gpuwhy.cli import report as report_command
 from gpuwhy.files import atomic_output, scratch_folder
-from gpuwhy.render import questions
+from gpuwhy.render.pages import demo
 from gpuwhy.simulate.detector import detector
 from gpuwhy.simulate.export import write_sqlite
 
@@ -22,7 +22,7 @@ def run(options: Namespace) -> int:
         chosen = _simulated(options.save or scratch / "demo.sqlite", not options.without_sync)
         other = _simulated(scratch / "other.sqlite", options.without_sync)
     plain, unsynchronized = (other, chosen) if options.without_sync else (chosen, other)
-    answers = questions.answers(
+    answers = demo.answers(
         plain.report()._data, plain.report("steady")._data, gpuwhy.compare(plain, unsynchronized)._data
     )
     report_command.show(chosen.report(options.window), options, [str(options.save or "")], answers)

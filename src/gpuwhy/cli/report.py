@@ -5,8 +5,10 @@ from collections.abc import Iterable
 
 from gpuwhy import Report
 from gpuwhy.cli import console
-from gpuwhy.render import report_page, report_tables, spreadsheet
 from gpuwhy.render.document import Document, Heading, Text
+from gpuwhy.render.formats import spreadsheet
+from gpuwhy.render.pages import report as report_page
+from gpuwhy.render.pages import tables
 
 
 def show(report: Report, options: Namespace, inputs: Iterable[str], closing: Document) -> None:
@@ -16,7 +18,7 @@ def show(report: Report, options: Namespace, inputs: Iterable[str], closing: Doc
         console.write(spreadsheet.inert(marked).write_csv(), options.output, inputs)
         return
     if options.table:
-        document = [block for name in options.table for block in report_tables.full_table(report._data, name)]
+        document = [block for name in options.table for block in tables.full_table(report._data, name)]
         document += [Text("This capture is simulated.", "warning")] if report.simulated else []
     else:
         document = report_page.in_full(report._data) if options.full else [*report._document(), *closing]

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from statistics import median
 
-from gpuwhy.analysis.ranks import Job, summed
+from gpuwhy.analysis.job.alignment import Job, summed
 from gpuwhy.findings.catalogue import rule_named
 from gpuwhy.model.ranks import Failure
 from gpuwhy.model.report import Finding, ReportData

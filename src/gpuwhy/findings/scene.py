@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.analysis.call_counts import iteration_noun
-from gpuwhy.analysis.networks import Networks, networks
+from gpuwhy.analysis.loops.call_counts import iteration_noun
+from gpuwhy.analysis.operators.networks import Networks, networks
 from gpuwhy.analysis.run import Run
 from gpuwhy.frameworks.devices import JETSON_GPU
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, median, pick, rows_where, sum_by

@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from gpuwhy.analysis.nesting import family
-from gpuwhy.analysis.noise import margin_ns
+from gpuwhy.analysis.loops.noise import margin_ns
 from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host, remove, shorten
 from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.threads.nesting import family
 from gpuwhy.findings.catalogue import rule_named
 from gpuwhy.findings.ranking import NOISE_SHARE, Diagnoser, moved_in_words
 from gpuwhy.model.arrays import Ints, Mask, groups, pick, sum_by

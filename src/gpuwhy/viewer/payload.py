@@ -17,9 +17,10 @@ from gpuwhy.model.report import BUSY_LABELS, LABELS
 from gpuwhy.model.timeline import Category, States
 from gpuwhy.model.units import short_kernel_name
 from gpuwhy.model.view import CodeFile, View
-from gpuwhy.render import insights, report_page
 from gpuwhy.render.document import Document
-from gpuwhy.render.report_tables import saving_in_words
+from gpuwhy.render.pages import insights
+from gpuwhy.render.pages import report as report_page
+from gpuwhy.render.pages.tables import saving_in_words
 from gpuwhy.viewer.highlight import highlighted
 
 ALIGNMENT = 8

@@ -1,1 +1,1 @@
-"""The run as a dependency graph, replayed with changes. docs/whatif.md gives the method."""
+"""What would a change save? The run as a dependency graph, replayed. docs/whatif.md gives the method."""

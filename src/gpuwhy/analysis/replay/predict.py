@@ -7,12 +7,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from gpuwhy.analysis.host_only import main_thread
 from gpuwhy.analysis.replay.change import Change, Fix
 from gpuwhy.analysis.replay.graph import Edge
 from gpuwhy.analysis.replay.lanes import Lanes
 from gpuwhy.analysis.replay.stretch import PACED_FROM_ITERATIONS, Outcome, Stretch
 from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.threads.main_thread import main_thread
 from gpuwhy.model.arrays import Ints, Mask, distinct, no_ints
 from gpuwhy.model.report import PathPart, Window
 from gpuwhy.model.units import share

@@ -1,8 +1,8 @@
 import numpy as np
 
-from gpuwhy.analysis.host_only import main_thread, outermost_loops, own_time
-from gpuwhy.analysis.nesting import without_place
 from gpuwhy.analysis.replay.change import Fix, cut_host
+from gpuwhy.analysis.threads.main_thread import main_thread, outermost_loops, own_time
+from gpuwhy.analysis.threads.nesting import without_place
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import BY_USER, Scene
 from gpuwhy.model.arrays import Ints, either, factorize, pick, sum_by

@@ -1,6 +1,6 @@
 import numpy as np
 
-from gpuwhy.analysis.occupancy import occupancy
+from gpuwhy.analysis.gpu.occupancy import occupancy
 from gpuwhy.analysis.replay.change import Fix, shorten
 from gpuwhy.analysis.verdict import GPU_BOUND_SHARE
 from gpuwhy.findings.rule import Diagnosis, Rule

@@ -1,6 +1,6 @@
-from gpuwhy.analysis import totals
 from gpuwhy.analysis.layer_names import precision_of
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
+from gpuwhy.analysis.summary import totals
 from gpuwhy.findings.rule import Diagnosis, Estimate, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.trace import Device

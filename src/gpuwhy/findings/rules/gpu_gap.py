@@ -1,6 +1,6 @@
-from gpuwhy.analysis.dla import SHOWS_DLA, possible_dla_ns
-from gpuwhy.analysis.host import UNRECORDED, host_breakdown
+from gpuwhy.analysis.operators.dla import SHOWS_DLA, possible_dla_ns
 from gpuwhy.analysis.replay.change import Fix, cut_host
+from gpuwhy.analysis.threads.host_code import UNRECORDED, host_breakdown
 from gpuwhy.analysis.verdict import host_in_words
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import PAUSE_NS, Scene

@@ -1,6 +1,6 @@
 import numpy as np
 
-from gpuwhy.analysis.board import at_times, series
+from gpuwhy.analysis.board.state import at_times, series
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.rules.throttled import HOT

@@ -1,4 +1,4 @@
-from gpuwhy.analysis.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.insights import KernelMetrics

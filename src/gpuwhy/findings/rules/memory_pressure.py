@@ -1,4 +1,4 @@
-from gpuwhy.analysis.board import series
+from gpuwhy.analysis.board.state import series
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.facts import MIB, Gauge

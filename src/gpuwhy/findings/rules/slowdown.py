@@ -1,6 +1,6 @@
 import numpy as np
 
-from gpuwhy.analysis.iterations import OUTLIER_FACTOR, Iterations
+from gpuwhy.analysis.loops.iterations import OUTLIER_FACTOR, Iterations
 from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene

@@ -1,7 +1,7 @@
 import numpy as np
 
-from gpuwhy.analysis import totals
 from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host
+from gpuwhy.analysis.summary import totals
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.units import duration

@@ -1,6 +1,6 @@
 import numpy as np
 
-from gpuwhy.analysis.board import at_times, series
+from gpuwhy.analysis.board.state import at_times, series
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.scene import Scene
 from gpuwhy.model.facts import Gauge

@@ -1,0 +1,1 @@
+"""How loaded, hot and full was the board?"""

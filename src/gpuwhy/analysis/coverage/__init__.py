@@ -1,0 +1,1 @@
+"""What does the capture lack, or get wrong?"""

@@ -1,0 +1,111 @@
+"""Give each nanosecond of the window exactly one label, for one device."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, groups, pick
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
+from gpuwhy.model.report import ACCELERATOR, IDLE_LABELS, Window
+from gpuwhy.model.trace import OverheadKind
+
+_LABEL_OF_KINDS = {
+    "profiler": [CallKind.PROFILER],
+    "allocation": [*ALLOCS, *FREES, CallKind.POOL, CallKind.SHUTDOWN, CallKind.INIT],
+    "copy_staging": [*COPIES, CallKind.PREFETCH],
+    "sync": [*SYNCS, CallKind.POLL],
+    "launch": [CallKind.LAUNCH, CallKind.MEMSET, CallKind.RECORD, CallKind.WAIT_EVENT],
+}
+_IDLE = list(IDLE_LABELS)
+
+
+@dataclass(frozen=True)
+class Partition:
+    labels: dict[str, Intervals]
+    host_by_thread: dict[int, Intervals]
+
+    def time(self, window: Window) -> dict[str, int]:
+        return {label: spans.within(window.start_ns, window.end_ns) for label, spans in self.labels.items()}
+
+
+def _busy(activity: Activity, rows: Ints) -> dict[str, Intervals]:
+    talking, kernel = activity.is_communication[rows], activity.is_kernel[rows]
+    compute = activity.spans_of(rows[kernel & ~talking])
+    communication = activity.spans_of(rows[talking]) - compute
+    copy = activity.spans_of(rows[~kernel]) - compute - communication
+    return {"compute": compute, "communication": communication, "copy": copy}
+
+
+def _awaited(activity: Activity, rows: Ints, idle: Intervals) -> tuple[Ints, Ints]:
+    """For each gap, the thread that launches the next work, or -1, and when that launch returned."""
+    calls = activity.calls
+    rows = rows[~activity.is_migration[rows]]  # nobody launches a migration
+    following = np.searchsorted(activity.work.start[rows], idle.end)
+    call = pick(activity.launcher, pick(rows, following))
+    thread, returned = pick(calls.thread, call), pick(calls.end, call, NEVER)
+    launches = activity.launcher[rows]
+    launches = launches[launches >= 0]
+    if len(launches):
+        last_thread = calls.thread[launches[-1]]
+    elif len(calls) and not activity.of_kind(SUBMITS).any():
+        last_thread = np.bincount(calls.thread, calls.duration).argmax()
+    else:
+        last_thread = -1  # launches whose work was not recorded: nothing says that the GPU was idle
+    tail = following == len(rows)
+    return np.where(tail, last_thread, thread), np.where(tail, FOREVER, returned)
+
+
+def _by_thread_state(waits: Waits, label_of_call: Ints, thread: int, idle: Intervals) -> dict[str, Intervals]:
+    activity = waits.activity
+    part = activity.calls_of_thread[thread]
+    rows = np.flatnonzero(label_of_call[part] >= 0) + part.start
+    end = np.maximum.accumulate(activity.calls.end[rows])
+    start = np.maximum(waits.blockers.since[rows], np.append(NEVER, end[:-1]))
+    lasting = end > start
+    in_calls, label = Intervals(start[lasting], end[lasting]), label_of_call[rows[lasting]]
+
+    profiler = activity.overhead(OverheadKind.PROFILER, thread)
+    loading = activity.overhead(OverheadKind.LOADING, thread)
+    found = {"profiler": idle & profiler, "startup": (idle & loading) - profiler}
+    idle = idle - (profiler | loading)
+    _, call, start, end = in_calls.overlaps(idle.start, idle.end)
+    for position, at in groups(label[call]):
+        name = _IDLE[position]
+        found[name] = Intervals(start[at], end[at]) | found.get(name, Intervals())
+    return found | {"host": idle - in_calls}
+
+
+def partition(waits: Waits, device: int | None) -> Partition:
+    activity = waits.activity
+    window = activity.window
+    rows = activity.work_of_device.get(-1 if device is None else device, np.empty(0, np.int64))
+    busy = Intervals() if device is None else activity.busy.get(device, Intervals())
+    accelerated = activity.accelerating - busy
+    idle = (busy | accelerated).gaps(window.start_ns, window.end_ns)
+    thread, returned = _awaited(activity, rows, idle)
+    launched = np.clip(returned, idle.start, idle.end)
+
+    label_of_kind = np.full(len(CallKind), -1, np.int8)
+    for label, kinds in _LABEL_OF_KINDS.items():
+        label_of_kind[kinds] = _IDLE.index(label)
+    label_of_call = np.where(waits.is_startup, _IDLE.index("startup"), label_of_kind[activity.kind])
+    label_of_call[~activity.is_outer] = -1
+
+    pieces: dict[str, list[Intervals]] = defaultdict(list)
+    pieces["unknown"].append(idle.where(thread < 0))
+    pieces["queued"].append(Intervals(launched, idle.end).where((thread >= 0) & (launched < idle.end)))
+    host_by_thread = {}
+    for key, at in groups(np.where(launched > idle.start, thread + 1, 0)):
+        if key:
+            found = _by_thread_state(waits, label_of_call, key - 1, Intervals(idle.start[at], launched[at]))
+            host_by_thread[key - 1] = found["host"]
+            for label, spans in found.items():
+                pieces[label].append(spans)
+    labels = _busy(activity, rows) | ({ACCELERATOR: accelerated} if len(activity.trace.tasks) else {})
+    return Partition(
+        labels | {label: Intervals.union(pieces[label]) for label in IDLE_LABELS}, host_by_thread
+    )

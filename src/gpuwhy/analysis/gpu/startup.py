@@ -1,0 +1,66 @@
+"""Tell which calls paid for one-time initialisation.
+
+CUDA creates its context and loads modules and libraries on first use, and bills that to whichever
+call came first. So the sign is a call far slower than its like, for no reason that the capture shows.
+"""
+
+import numpy as np
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.model.arrays import Ints, Mask, max_by, median, pick
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
+from gpuwhy.model.trace import OverheadKind
+from gpuwhy.model.units import MS
+
+MIN_NS = 20 * MS  # creating a context takes 80 ms or more; a descheduled thread loses up to about this
+TIMES_THE_USUAL = 20
+STAGING_NS_PER_BYTE = 2  # pageable copies manage 0.5 GB/s even on a Jetson Nano
+
+_NEVER_STARTUP = (CallKind.PREFETCH, CallKind.SHUTDOWN, CallKind.PROFILER, CallKind.POLL)
+
+
+def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iterations | None) -> Mask:
+    calls, work = activity.calls, activity.work
+    steady = iterations.of_call >= max(iterations.warmup, 1) if iterations else np.zeros(len(calls), np.bool_)
+    loading = activity.overhead_in_calls(OverheadKind.LOADING)
+    found = (activity.of_kind([CallKind.INIT]) & ~steady) | ((loading >= MS) & (2 * loading > not_waiting_ns))
+    slow = np.flatnonzero(
+        (not_waiting_ns >= MIN_NS) & activity.is_outer & ~found & ~activity.of_kind(_NEVER_STARTUP)
+    )
+    if not len(slow):
+        return found & activity.is_outer
+
+    process = activity.thread_process[calls.thread]
+    processes = len(activity.trace.processes)
+    uses = np.flatnonzero(activity.of_kind([*ALLOCS, *COPIES, CallKind.LAUNCH, CallKind.MEMSET]))
+    first_use = -max_by(process[uses], -calls.start[uses], processes)[process[slow]]
+    last_use = max_by(process[uses], calls.start[uses], processes)[process[slow]]
+    is_first = calls.start[slow] <= first_use
+    own = activity.last_work[slow]
+    names, name_of = np.unique(calls.name[slow], return_inverse=True)
+    usual = np.array([_usual(not_waiting_ns[calls.name == name]) for name in names], np.int64)[name_of]
+    paid = is_first | (not_waiting_ns[slow] >= TIMES_THE_USUAL * usual)
+
+    # A first call can be a synchronize, but a later long one is a wait that the capture does not explain.
+    paid &= ~activity.of_kind(SYNCS)[slow] | (
+        is_first & (calls.start[slow] < activity.work.start.min(initial=-1))
+    )
+    paid &= ~activity.of_kind(FREES)[slow] | (calls.start[slow] < last_use)
+    staging_ns = pick(work.size_bytes, own, 0) * STAGING_NS_PER_BYTE
+    paid &= ~activity.of_kind(COPIES)[slow] | ((own >= 0) & (not_waiting_ns[slow] > staging_ns + MIN_NS))
+    # Code is loaded on a kernel's first launch on each device.
+    launches = activity.launches_kernel[slow] & (own >= 0)
+    first_run = np.zeros(len(slow), np.bool_)
+    if launches.any():
+        key = work.name.astype(np.int64) * len(activity.trace.devices) + activity.device
+        earliest = -max_by(key, -activity.issued, int(key.max()) + 1)
+        first_run = launches & (activity.issued[own] <= earliest[key[own]])
+    paid &= np.where(launches, first_run, ~steady[slow])
+    found[slow[paid]] = True
+    return found & activity.is_outer
+
+
+def _usual(durations: Ints) -> int:
+    """What such a call takes without initialisation: the lower half, since a few calls may all pay."""
+    return median(np.sort(durations)[: len(durations) // 2])

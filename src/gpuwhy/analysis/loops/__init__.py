@@ -1,0 +1,1 @@
+"""What repeats, and how long does each pass take?"""

@@ -1,0 +1,1 @@
+"""Which networks and layers took the time?"""

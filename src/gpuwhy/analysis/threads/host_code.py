@@ -1,0 +1,104 @@
+"""Say what the program's own CPU code was doing while the GPU waited for it."""
+
+from collections import Counter
+
+import numpy as np
+
+from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.model.arrays import Ints, Mask, factorize, pick, sum_by
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.report import HostShare
+from gpuwhy.model.trace import RangeKind
+
+UNRECORDED = "(nothing recorded)"
+MIN_SAMPLES = 10  # fewer say nothing about shares
+
+_Key = tuple[str, str, str | None]  # name, source, parent
+
+
+def rows_of_thread(threads: Ints, thread: int) -> Ints:
+    return np.arange(*np.searchsorted(threads, [thread, thread + 1]))
+
+
+class _Breakdown:
+    def __init__(self, nesting: Nesting) -> None:
+        self.nesting, self.trace, self.ranges = nesting, nesting.trace, nesting.ranges
+        self.totals: Counter[_Key] = Counter()
+
+    def by_ranges(self, spans: Intervals, thread: int, wanted: Mask, above: Ints) -> Intervals:
+        """Credit the innermost wanted range of the thread, and return what none covers."""
+        part = self.nesting.ranges_of_thread.get(thread)
+        if part is None or not len(spans):
+            return spans
+        ranges, (names, family) = self.ranges, self.nesting.families
+        rows = np.flatnonzero(wanted[part]) + part.start
+        roots = rows[above[rows] < 0]
+        inclusive = spans.covered(ranges.start[rows], ranges.end[rows])
+        rows, inclusive = rows[inclusive > 0], inclusive[inclusive > 0]
+        position = np.searchsorted(rows, above[rows])
+        own = np.maximum(
+            inclusive - sum_by(np.where(above[rows] < 0, -1, position), inclusive, len(rows) + 1)[:-1], 0
+        )
+        rest = spans - Intervals.of(ranges.start[roots], ranges.end[roots])
+        if own.sum() > spans.total - rest.total:  # start/end ranges may overlap their siblings
+            own = (own * ((spans.total - rest.total) / own.sum())).astype(np.int64)
+        pairs, pair = factorize(
+            family[rows].astype(np.int64) * (len(names) + 1) + pick(family, above[rows]) + 1
+        )
+        for key, total in zip(pairs.tolist(), sum_by(pair, own, len(pairs)).tolist(), strict=True):
+            name, parent = divmod(key, len(names) + 1)
+            self.totals[names[name], "range", names[parent - 1] if parent else None] += total
+        return rest
+
+    def by_os_calls(self, spans: Intervals, thread: int) -> Intervals:
+        os_calls = self.trace.os_calls
+        rows = rows_of_thread(os_calls.thread, thread)
+        end = np.maximum.accumulate(os_calls.end[rows])
+        start = np.maximum(os_calls.start[rows], np.append(os_calls.start[rows[:1]], end[:-1]))
+        totals = sum_by(os_calls.name[rows], spans.covered(start, end), len(self.trace.names))
+        for name in np.flatnonzero(totals).tolist():
+            self.totals[self.trace.names[name], "os_call", None] += int(totals[name])
+        return spans - Intervals.of(start, end)
+
+    def by_samples(self, spans: Intervals, thread: int) -> None:
+        samples = self.trace.samples
+        rows = rows_of_thread(samples.thread, thread)
+        counts = np.bincount(samples.name[rows[spans.holds(samples.start[rows])]])
+        left_ns = spans.total
+        if counts.sum() >= MIN_SAMPLES:
+            # Samples show only a running thread, so they stand for no more than their own period each.
+            period_ns = min(spans.total / counts.sum(), 2 * float(np.median(np.diff(samples.start[rows]))))
+            for name in np.flatnonzero(counts).tolist():
+                self.totals[self.trace.names[name], "samples", None] += (
+                    share := int(counts[name] * period_ns)
+                )
+                left_ns -= share
+        self.totals[UNRECORDED, "none", None] += left_ns
+
+
+def host_breakdown(
+    nesting: Nesting, host_by_thread: dict[int, Intervals], within: Intervals, steps: Ints | None
+) -> list[HostShare]:
+    """The user's own ranges say the most, then any other range, then OS calls, then CPU samples.
+
+    The ranges in `steps` mark whole iterations, and so say little.
+    """
+    breakdown, ranges = _Breakdown(nesting), nesting.ranges
+    by_user = (ranges.kind == RangeKind.USER) | (ranges.kind == RangeKind.ASYNC)
+    if steps is not None:
+        by_user[steps] = False
+    tiers = [
+        (mask, pick(nesting.nearest(mask), nesting.parent)) for mask in (by_user, nesting.nests) if mask.any()
+    ]
+    for thread, host in host_by_thread.items():
+        spans = host & within
+        for wanted, above in tiers:
+            for owner in dict.fromkeys([thread, nesting.works_for.get(thread, thread)]):
+                spans = breakdown.by_ranges(spans, owner, wanted, above)
+        breakdown.by_samples(breakdown.by_os_calls(spans, thread), thread)
+    shares = [
+        HostShare(name, total, source, parent) for (name, source, parent), total in breakdown.totals.items()
+    ]
+    return sorted(
+        (each for each in shares if each.total_ns), key=lambda s: (-s.total_ns, s.name, s.parent or "")
+    )

@@ -1,0 +1,1 @@
+"""How are the events laid out for the viewer and the exports?"""

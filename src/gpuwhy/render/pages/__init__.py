@@ -1,0 +1,1 @@
+"""The sections of each command's output, as Documents."""

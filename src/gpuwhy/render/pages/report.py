@@ -1,0 +1,293 @@
+"""The report's first screen, and the report in full."""
+
+from pathlib import PurePath
+
+from gpuwhy.frameworks.cuda import call_kind
+from gpuwhy.model.meaning import CallKind
+from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, ReportData
+from gpuwhy.model.units import clipped, counted, duration, listed, number, percent, short_kernel_name, size
+from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
+from gpuwhy.render.pages import insights, ranks
+from gpuwhy.render.pages.tables import TABLES, full_table, host_memory, places, saving_in_words
+
+SHOWN = 3  # rows of each kind on the first screen
+VISIBLE_SHARE = 0.01
+BAR_WIDTH = 16
+MAX_DEVICES = 8
+
+_LESS_TELLING = (CallKind.OTHER, CallKind.POLL, CallKind.RECORD, CallKind.WAIT_EVENT, CallKind.INIT)
+
+
+def _head(report: ReportData) -> Document:
+    files = [PurePath(source.path).name for source in report.sources]
+    what = listed(files) if len(files) <= SHOWN else counted(len(files), "file")
+    facts = [what, *dict.fromkeys(source.format for source in report.sources)]
+    facts += [device.name for device in report.devices if device.id == report.time_device and device.name]
+    verdict = f"[Simulated] {report.verdict}" if report.simulated else report.verdict
+    return [Text(verdict, "strong"), Text(" · ".join(facts), "quiet")]
+
+
+def _findings(report: ReportData) -> Document:
+    shown = [finding for finding in report.findings if not finding.minor][:SHOWN]
+    items: Document = []
+    for position, finding in enumerate(shown, 1):
+        saving = saving_in_words(finding, report.iterations.noun or "iteration")
+        if (finding.assumption or "").startswith(("As an illustration", "At best")):
+            saving += f" {finding.assumption}"
+        evidence = finding.evidence[: 3 if position == 1 else 1]
+        below = [" ".join([*evidence, *places(finding, 1)]), saving, f"Fix: {finding.fix}"]
+        items.append(
+            Item(
+                f"{finding.title}.",
+                f"[{finding.id}]",
+                below if position == 1 else [" ".join([saving, *places(finding, 1)])],
+                position,
+            )
+        )
+    return [Heading("What to fix first"), *items] if items else []
+
+
+def _meaning(report: ReportData, label: str) -> str:
+    if label not in IDLE_LABELS:
+        return f"busy: {LABELS[label]}"
+    if not report.devices:
+        return "no GPU work was recorded" if label == "unknown" else IDLE_LABELS[label]
+    top = report.host[0] if label == "host" and report.host else None
+    if top and top.source != "none" and 4 * top.total_ns > report.time[label]:
+        where = (
+            f"{clipped(top.parent, 24)} > {top.name}"
+            if top.parent and "ProfilerStep" not in top.parent
+            else top.name
+        )
+        return f"idle: host code, {duration(top.total_ns)} of it in {where}"
+    return f"idle: {IDLE_LABELS[label]}"
+
+
+def _time(report: ReportData, everything: bool) -> Document:
+    whole = report.window.length_ns
+    if not whole or (not report.devices and not report.api and report.time.keys() == {"unknown"}):
+        return []
+    ranked = sorted(report.time.items(), key=lambda item: (item[0] in IDLE_LABELS, -item[1]))
+    shown = [
+        (label, ns)
+        for label, ns in ranked
+        if ns and (everything or label == "compute" or ns >= VISIBLE_SHARE * whole)
+    ]
+    rows = [
+        [duration(ns), percent(ns, whole), "█" * round(BAR_WIDTH * ns / whole), _meaning(report, label)]
+        for label, ns in shown
+    ]
+    if rest := whole - sum(ns for _, ns in shown):
+        rows.append([duration(rest), percent(rest, whole), "", "the rest"])
+    window = "" if report.window.name == "all" else f" ({report.window.name} window)"
+    detail = f"{duration(whole)}{window}" + (
+        "" if report.time_device is None else f" on GPU {report.time_device}"
+    )
+    detail += "" if report.shown_rank is None else f" of rank {report.shown_rank}"
+    columns = [Column(""), Column(""), Column("", is_text=True, optional=True), Column("", is_text=True)]
+    blocks: Document = [Heading("Where the time went", detail), Table(columns, rows)]
+    for device in report.devices[: None if everything else MAX_DEVICES] if len(report.devices) > 1 else ():
+        busy = [f"{label} {duration(device.time[label])}" for label in BUSY_LABELS if device.time[label]]
+        blocks.append(
+            Item(
+                f"GPU {device.id}",
+                f"is busy {percent(device.busy_ns, whole)}: {', '.join(busy) or 'nothing'}.",
+            )
+        )
+    return blocks
+
+
+def _iterations(report: ReportData) -> Document:
+    loop = report.iterations
+    if loop.count is None or loop.phases is None:
+        return []
+    noun = loop.noun or "iteration"
+    by = (
+        f"the range '{clipped(loop.marker or '', 40)}'"
+        if loop.source == "range"
+        else "the repeating pattern of calls"
+    )
+    times = f"mean {duration(loop.mean_ns)}, median {duration(loop.median_ns)}, p99 {duration(loop.p99_ns)}"
+    times = times if loop.count > 1 else duration(loop.mean_ns)
+    times += f", {number(loop.per_second)} a second." if loop.per_second else "."
+    times += "" if loop.kernel_ns is None else f" Kernels take {duration(loop.kernel_ns)} of each."
+    if (
+        loop.source == "range"
+        and loop.median_ns
+        and 2 * (loop.host_median_ns or 0) < loop.median_ns <= 1.25 * (loop.gpu_busy_ns or 0)
+    ):
+        times += f" The CPU needs only {duration(loop.host_median_ns)}, and runs ahead."
+    words = {
+        "startup": "start-up",
+        "warmup": f"warm-up ({counted(loop.warmup_count or 0, noun)})",
+        "steady": "steady",
+        "teardown": "tear-down",
+    }
+    phases = ", ".join(f"{words[name]} {duration(ns)}" for name, ns in loop.phases.items() if ns)
+    blocks: Document = [
+        Heading("Iterations", f"{counted(loop.count, noun)}, found from {by}"),
+        Item("Steady:", times),
+        Item("Phases:", f"{phases}."),
+    ]
+    if loop.outliers:
+        slowest = [
+            f"number {each.index + 1:,} ({duration(each.duration_ns)})" for each in loop.outliers[:SHOWN]
+        ]
+        more = [f"{len(loop.outliers) - SHOWN:,} more"] if len(loop.outliers) > SHOWN else []
+        blocks.append(Item("Outliers:", f"{listed(slowest + more)}."))
+    return blocks
+
+
+def _calls_per_iteration(report: ReportData) -> Document:
+    times = {row.name: row.total_ns for row in report.api}
+    looped = [
+        row
+        for row in report.calls_per_iteration
+        if (row.per_iteration or row.at_most_per_iteration) and call_kind(row.name) not in _LESS_TELLING
+    ]
+    looped.sort(key=lambda row: -times.get(row.name, 0))
+    items: Document = [Item(f"{row.name}:", f"{row.explanation}.") for row in looped[: SHOWN + 1]]
+    return [Heading("Calls per iteration"), *items] if items and report.iterations.phases is None else items
+
+
+def _waits(report: ReportData) -> Document:
+    whole_ns = report.window.length_ns or sum(row.total_ns for row in report.api)
+    shown = [wait for wait in report.waits if wait.total_ns >= VISIBLE_SHARE * whole_ns][: SHOWN + 1]
+    items: Document = []
+    for wait in shown:
+        at_once = (
+            f" ({duration(wait.wall_ns)} on the clock)"
+            if (wait.wall_ns or wait.total_ns) < 0.9 * wait.total_ns
+            else ""
+        )
+        items.append(
+            Item(
+                wait.api,
+                f"{duration(wait.total_ns)}{at_once} in {counted(wait.count, 'call')}: {wait.explanation}.",
+            )
+        )
+    return [Heading("Why the CPU waited"), *items] if items else []
+
+
+def _networks(report: ReportData) -> Document:
+    """PyTorch's operators are among the largest totals already."""
+    if not (report.networks and (report.networks[0].count or report.networks[0].source == "trtexec")):
+        return []
+    first = [each for each in report.layers or () if each.network == report.networks[0].name]
+    shown = first[: SHOWN if report.devices else 2 * SHOWN]
+    return [
+        Heading("Networks"),
+        *insights.networks(report, SHOWN),
+        *([insights.layer_table(shown, False)] if shown else []),
+    ]
+
+
+def _kernel_metrics(report: ReportData) -> Document:
+    return (
+        [Heading("What bounds each kernel"), *insights.kernel_metrics(report, 2 * SHOWN)]
+        if report.kernel_metrics
+        else []
+    )
+
+
+def _largest(report: ReportData) -> Document:
+    if report.kernel_metrics:
+        return []
+    rows = [
+        [duration(k.total_ns), f"{k.count:,}", "kernel", short_kernel_name(k.name)]
+        for k in (report.kernels or report.graphs)[:SHOWN]
+    ]
+    for each in report.transfers[:2]:
+        facts = [
+            host_memory(each.count, each.pageable_count, each.pinned_count),
+            f"median {duration(each.median_ns)}" if each.median_ns else "",
+        ]
+        facts += [f"{size(each.bytes)} at {size(each.bytes_per_second)}/s"] if each.bytes_per_second else []
+        rows.append(
+            [
+                duration(each.total_ns),
+                f"{each.count:,}",
+                "transfer",
+                f"{each.kind}: {', '.join(filter(None, facts))}".rstrip(": "),
+            ]
+        )
+    steps = [r for r in report.ranges if r.kind != "python" and not r.name.startswith("ProfilerStep#")]
+    steps = [r for r in steps if r.total_ns >= VISIBLE_SHARE * report.window.length_ns]
+    steps = [r for r in steps if r.domain != "TensorRT" or not report.networks]
+    for part in ([r for r in steps if r.kind == "user"] or steps)[: SHOWN if report.devices else 2 * SHOWN]:
+        rows.append([duration(part.total_ns), f"{part.count:,}", "range", part.name])
+    if not report.devices:
+        rows += [[duration(r.total_ns), f"{r.count:,}", "call", r.name] for r in report.api[:SHOWN]]
+        rows += [[duration(r.total_ns), f"{r.count:,}", "OS call", r.name] for r in report.os_calls[:SHOWN]]
+    return (
+        [
+            Heading("Largest totals"),
+            Table([Column(""), Column(""), Column("", True, True), Column("", True)], rows),
+        ]
+        if rows
+        else []
+    )
+
+
+def _recording(report: ReportData) -> Document:
+    facts = report.recording
+    if facts is None or facts.overhead_ns is None or not report.window.length_ns:
+        return []
+    text = f"Ranges in Python code cost an estimated {duration(facts.overhead_ns)}"
+    text += (
+        f", {percent(facts.overhead_ns, report.window.length_ns)} of the run."
+        if report.window.name == "all"
+        else "."
+    )
+    folded = [f"{each.name} {counted(each.count, 'more time')}" for each in facts.folded[:SHOWN]]
+    folded += [f"{len(facts.folded) - SHOWN:,} others"] * (len(facts.folded) > SHOWN)
+    text += f" Too short for ranges, and only counted: {listed(folded)}." if folded else ""
+    return [Heading("Recording", f"on {facts.host}"), Text(text)]
+
+
+def _notices(report: ReportData) -> Document:
+    return (
+        [Heading("Notes"), *(Text(notice.text, "warning") for notice in report.notices)]
+        if report.notices
+        else []
+    )
+
+
+def overview(report: ReportData) -> Document:
+    loop = [*_iterations(report), *_calls_per_iteration(report)]
+    return [
+        *_head(report),
+        *_findings(report),
+        *ranks.overview(report),
+        *_time(report, False),
+        *loop,
+        *_waits(report),
+        *_networks(report),
+        *_kernel_metrics(report),
+        *_largest(report),
+        *insights.board(report),
+        *insights.memory(report),
+        *_recording(report),
+        *_notices(report),
+    ]
+
+
+def in_full(report: ReportData) -> Document:
+    tables = [
+        full_table(report, name)
+        if getattr(report, name) and not (name == "networks" and report.layers)
+        else []
+        for name in TABLES
+    ]
+    rest = [block for table in tables[1:] for block in table]
+    return [
+        *_head(report),
+        *tables[0],
+        *_time(report, True),
+        *_iterations(report),
+        *rest,
+        *insights.board(report),
+        *insights.memory(report),
+        *_recording(report),
+        *_notices(report),
+    ]
