@@ -11,10 +11,16 @@ _INTRODUCTION = """\
 A finding names one cause of lost time, with its evidence, its cost, the estimated saving and a fix for the
 library in use. `gpuwhy explain ID` prints the same pages as those below.
 
-The first finding is what bounds the program. Next come recurring findings that would save 5% of an iteration,
-by saving, and then the rest by what they save over the whole run. One that saves under 2% is *minor*, and
-shows only with `--full` and in JSON. Findings with one cause are merged. Savings come from a
-[replay](../whatif.md), and do not add up.
+The first finding is the bottleneck, which the verdict tells. The order is:
+
+1. What certainly bounds the program, such as kernels that run 80% of the time.
+2. Lasting fixes that save a tenth, the largest first.
+3. What holds most of the time, and so is likely to bound it.
+4. Recurring savings of 5% of an iteration, and then the rest.
+
+A saving is an *estimate*, a *ceiling* ("at most"), or absent where the capture cannot show one. Savings come from
+a [replay](../whatif.md), and do not add up. A finding that saves under 2% is *minor*, and shows only with `--full`
+and in JSON. Findings with one cause are merged.
 
 | Id | What it means |
 | --- | --- |
@@ -22,9 +28,11 @@ shows only with `--full` and in JSON. Findings with one cause are merged. Saving
 
 
 def pages() -> dict[str, str]:
-    rules = catalogue.all_rules().values()
-    index = "".join(f"| [{rule.id}]({rule.id}.md) | {rule.summary} |\n" for rule in rules)
-    return {"README.md": _INTRODUCTION + index} | {f"{rule.id}.md": catalogue.page(rule.id) for rule in rules}
+    found = {rule_id: catalogue.page(rule_id) for rule_id in catalogue.all_rules()}
+    index = "".join(f"| [{name}]({name}.md) | {page.summary} |\n" for name, page in found.items())
+    return {"README.md": _INTRODUCTION + index} | {
+        f"{name}.md": page.markdown for name, page in found.items()
+    }
 
 
 if __name__ == "__main__":

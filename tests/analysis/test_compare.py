@@ -3,7 +3,7 @@ import random
 import pytest
 
 import gpuwhy
-from gpuwhy.analysis.compare.differences import kernel_key
+from gpuwhy.frameworks.signatures import common_key
 from gpuwhy.model.units import MS
 from gpuwhy.simulate.detector import detector
 from gpuwhy.simulate.program import Program
@@ -49,10 +49,10 @@ def test_across_formats(saved, tmp_path):
 
 
 def test_demanglers_spell_one_kernel_differently():
-    assert kernel_key("void <unnamed>::f<(int)4, (bool)1>(const T1 *)") == kernel_key(
+    assert common_key("void <unnamed>::f<(int)4, (bool)1>(const T1 *)") == common_key(
         "void (anonymous namespace)::f<4, true>(float const*)"
     )
-    assert kernel_key("void f<4>(int)") != kernel_key("void f<8>(int)")
+    assert common_key("void f<4>(int)") != common_key("void f<8>(int)")
 
 
 @pytest.mark.parametrize(

@@ -29,13 +29,13 @@ def test_an_event_sync_waits_for_what_preceded_the_record(waits):
     assert [each["name"] for each in waits(p)["cudaEventSynchronize"]["waited_for"]] == ["before"]
 
 
-def test_a_free_is_a_hidden_sync(waits):
+def test_a_free_is_an_implicit_sync(waits):
     p = Program()
     p.launch("k", 5 * MS)
     p.free("cudaFreeHost", 200 * US)
     wait = waits(p)["cudaFreeHost"]
     assert (wait["waited_for_gpu_ns"], wait["own_ns"], wait["implicit"]) == (5 * MS, 203 * US, True)
-    assert "hidden sync" in wait["explanation"]
+    assert "implicit synchronization" in wait["explanation"]
 
 
 def test_a_long_sync_over_an_idle_gpu_is_unexplained(waits):

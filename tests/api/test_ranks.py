@@ -143,3 +143,13 @@ def test_256_ranks_on_a_cluster_with_a_killed_worker_and_a_damaged_file(tmp_path
 def test_whatif_on_one_rank_does_not_deny_the_straggler(tmp_path, cli):
     done = cli("whatif", job(tmp_path, 2, 1) / "trace1.json", "--fix", "straggler")
     assert (done.code, "on the folder of all ranks" in done.err) == (2, True)
+
+
+def test_files_named_one_by_one_have_the_straggler_of_their_folder(tmp_path):
+    folder = job(tmp_path / "job", 4, late=2)
+    capture, whole = gpuwhy.open(*sorted(folder.iterdir())), gpuwhy.report_ranks(folder)
+    found = capture.report()
+    assert (found.verdict, found.shown_rank) == (whole.verdict, 2)
+    assert found.findings["saving_ns"][0] == whole.findings["saving_ns"][0]
+    fixed = capture.whatif("straggler")
+    assert fixed.baseline_ns - fixed.predicted_ns == pytest.approx(3_000_000, rel=0.01)

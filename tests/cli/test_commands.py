@@ -19,7 +19,7 @@ HOSTILE = "=1+1\x1b[2J<script>[red]|*x*"
 def test_the_demo_answers_its_six_questions(cli):
     words = cli("demo").words
     for answer in (
-        "[Simulated] The CPU and the GPU take turns",
+        "[Simulated] Partly CPU-bound: the CPU and the GPU take turns",
         "is waiting for the GPU to finish conv_fp16",
         "In one of its 16 calls, all of it is one-time initialisation",
         "cudaStreamSynchronize: 26 = 1 in each of 23 frames + 3 outside them; 3 made inside TensorRT",

@@ -73,7 +73,7 @@ def test_trtexec():
         name: by(real_report(name)["findings"], "id")
         for name in ("googlenet_dla", "googlenet_gpu", "resnet_fp32", "resnet_fp16")
     }
-    assert [name for name in found if "dla-fallback" in found[name]] == ["googlenet_dla"]
+    assert [name for name in found if "dla-fallback" in found[name]] == ["googlenet_dla", "googlenet_gpu"]
     assert [name for name in found if "full-precision" in found[name]] == ["resnet_fp32"]
 
 

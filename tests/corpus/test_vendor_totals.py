@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from gpuwhy.frameworks.cuda import api_name
-from gpuwhy.model.units import short_kernel_name
+from gpuwhy.frameworks.signatures import short_names
 from gpuwhy.readers.plumbing.compression import unpacked
 from gpuwhy.readers.plumbing.cupti import nvtx_name
 from tests.support.optional import CORPUS, real_report
@@ -78,8 +78,8 @@ def assert_equal_to_nvprof(found, text):
     assert summed((direction(n), c, t) for n, c, t in gpu if n[0] == "[") == ours(
         found["transfers"], lambda row: row["kind"]
     )
-    assert summed((short_kernel_name(n), c, t) for n, c, t in gpu if n[0] != "[") == ours(
-        found["kernels"], lambda row: short_kernel_name(row["name"])
+    assert summed((short_names([n])[n][0], c, t) for n, c, t in gpu if n[0] != "[") == ours(
+        found["kernels"], lambda row: short_names([row["name"]])[row["name"]][0]
     )
 
 

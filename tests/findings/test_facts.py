@@ -72,7 +72,7 @@ def test_layers_on_a_timeline_have_their_kernels_and_their_fixes_are_replayed(re
         and network["enqueue_ns"] < 20 * US < network["inference_ns"] - 3980 * US < 50 * US
     )
     findings = by(found["findings"], "id")
-    assert findings["reformat-heavy"]["saving_per_iteration_ns"] == pytest.approx(0.5 * MS, rel=0.02)
+    assert findings["reformat-heavy"]["saving_per_iteration_ns"] == pytest.approx(MS, rel=0.02)
     assert findings["full-precision"]["saving_per_iteration_ns"] == pytest.approx(1.2 * MS, rel=0.02)
     assert "small-batch" in findings and "small-batch" not in by(report(engine(LAYERS))["findings"], "id")
 
@@ -124,7 +124,8 @@ def test_dla_tasks_have_their_share_of_the_time_and_explain_the_wait(report, tra
     wait = by(found["waits"], "api")["cudaDeviceSynchronize"]
     parts = ("waited_for_gpu_ns", "waited_for_accelerator_ns", "own_ns", "unexplained_ns")
     assert sum(wait[part] for part in parts) == wait["total_ns"] and wait["unexplained_ns"] == 0
-    assert "waiting for DLA 0" in wait["explanation"] and found["verdict"].startswith("DLA 0 is the limit")
+    assert "waiting for DLA 0" in wait["explanation"] and "DLA 0 works alone" in found["verdict"]
+    assert (found["bottleneck"]["kind"], found["bottleneck"]["name"]) == ("accelerator", "DLA 0")
     assert "possibly-dla" not in by(found["notices"], "id") and "gpu-gap" not in by(found["findings"], "id")
 
 
@@ -136,3 +137,12 @@ def test_an_untraced_gap_is_possibly_dla_work_only_on_a_board_with_one(report, g
         == ("possibly DLA" in str(found["findings"]))
         == possible
     )
+
+
+@pytest.mark.parametrize(
+    ("subgraph", "first"),
+    [("{conv1,relu1}", "accelerator-bound"), ("{ForeignNode[conv1]}", "reformat-heavy")],
+)
+def test_the_reformat_after_a_dla_subgraph_holds_the_wait_for_it(pasted, subgraph, first):
+    rows = {subgraph: 0.1, "in copy finish": 0.01, "prob input reformatter 0": 3, "prob": 0.1}
+    assert pasted(texts.profile(**rows))["findings"][0]["id"] == first

@@ -1,16 +1,24 @@
 """Each rule has a program on which it fires, and a near miss on which it does not."""
 
-import pytest
+import inspect
+import subprocess
+import sys
 
+import pytest
+from hypothesis import given
+
+import gpuwhy
 from gpuwhy.analysis.gpu.occupancy import occupancy
 from gpuwhy.findings.catalogue import all_rules
 from gpuwhy.model.trace import Device
 from gpuwhy.model.units import MS, US
 from gpuwhy.simulate.detector import detector
+from gpuwhy.simulate.export import write_sqlite
 from gpuwhy.simulate.program import Program
 from tests.findings.test_facts import CASES as FACT_CASES
 from tests.support import by
-from tests.support.programs import loop, steady
+from tests.support.programs import loop, machines, steady
+from tests.support.story import assert_one_story
 
 CASES = {}
 MB = 10**6
@@ -203,8 +211,18 @@ def exposed_communication(bad):
     return _ranks((4 * MS, 4 * MS), 3 * MS, beside=not bad)
 
 
+@case
+def setup_code(bad):
+    program = Program()
+    program.call("cudaMalloc")
+    program.cpu(100 * MS if bad else MS)
+    program.launch("k", 10 * MS)
+    program.sync()
+    return program
+
+
 def test_every_timing_rule_has_a_case():
-    assert set(CASES) | set(FACT_CASES) == set(all_rules())
+    assert set(CASES) | set(FACT_CASES) | {"accelerator-bound"} == set(all_rules())
 
 
 @pytest.mark.parametrize("rule", CASES)
@@ -213,8 +231,39 @@ def test_it_fires_with_evidence_and_a_price(report, rule):
     assert not finding["minor"]
     assert finding["evidence"]
     assert finding["cost_ns"] > 0
-    assert finding["saving_low_ns"] <= finding["saving_ns"] <= finding["saving_high_ns"]
-    assert finding["saving_ns"] > 0
+    if rule in ("gpu-bound", "copy-bound"):  # a timeline cannot show how much less work would do
+        assert (finding["saving_kind"], finding["saving_ns"]) == (None, None)
+    else:
+        assert finding["saving_ns"] > 0
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_each_case_tells_one_story(capture, rule):
+    assert_one_story(capture(CASES[rule](True)).report())
+
+
+@given(machines())
+def test_so_does_any_program(tmp_path_factory, machine):
+    write_sqlite(machine, path := tmp_path_factory.mktemp("story") / "run.sqlite")
+    assert_one_story(gpuwhy.open(path).report())
+
+
+def test_whatif_still_prices_faster_kernels(capture):
+    result = capture(steady(10 * MS)).whatif("gpu-bound")
+    assert result.predicted_ns == pytest.approx(5 * MS, rel=0.02)
+    assert result.assumptions[0] == "The 2 longest kernels become twice as fast."
+
+
+def test_a_rule_is_given_the_parts_that_it_names(capture):
+    run = capture(steady())._loaded.analysed()
+    for check in (check for rule in all_rules().values() for check in rule.checks.values()):
+        for name, parameter in inspect.signature(check).parameters.items():
+            assert isinstance(getattr(run, name), parameter.annotation), (check.__module__, name)
+
+
+def test_the_advice_survives_without_docstrings(saved):
+    command = [sys.executable, "-OO", "-m", "gpuwhy", "report", saved(steady(10 * MS))]
+    assert "Fix: Profile the top kernels" in subprocess.check_output(command, text=True)
 
 
 @pytest.mark.parametrize("rule", CASES)

@@ -7,18 +7,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from gpuwhy.analysis import report as reporting
-from gpuwhy.analysis.compare import differences as comparing
 from gpuwhy.analysis.run import Run
+from gpuwhy.answers import job as jobs
+from gpuwhy.answers.comparison import comparison
+from gpuwhy.answers.prediction import prediction
+from gpuwhy.answers.report import tables_of, with_story
 from gpuwhy.api import exporting, viewing
 from gpuwhy.api.loading import Choices, Loaded, load
 from gpuwhy.api.results import Comparison, Report, WhatIf
 from gpuwhy.files import atomic_output
-from gpuwhy.findings import catalogue, whatif
-from gpuwhy.findings.ranking import Diagnoser
+from gpuwhy.findings import catalogue
+from gpuwhy.findings.diagnoser import Diagnoser
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.report import Finding, ReportData
+from gpuwhy.model.report import ReportData
 from gpuwhy.model.threads import side_by_side
+from gpuwhy.model.told import Diagnosed, Member
 from gpuwhy.source.index import SourceIndex
 from gpuwhy.source.tree import SourceTree
 from gpuwhy.store import trace_file
@@ -33,6 +36,7 @@ class Capture:
     def __init__(self, loaded: Loaded, folders: Sequence[Path]) -> None:
         self._loaded, self._folders = loaded, folders
         self._inputs = [source.path for source in loaded.sources]
+        self._rank_names = self._inputs if len(self._inputs) > 1 else None  # results depend on them
         self._tree = SourceTree(self._run.trace.files, folders) if folders else None
 
     def __repr__(self) -> str:
@@ -55,17 +59,24 @@ class Capture:
         return compute() if self._folders else self._loaded.remembered(what, kind, compute)
 
     def _report(self, window: str | tuple[int, int]) -> ReportData:
-        selection = self._loaded.analysed().select(window)
+        run = self._loaded.analysed()
+        selection, _ = run.windows.select(window), run.networks  # both threads need the networks
         self._progress("Pricing fixes, and making the tables")
-        findings, data = side_by_side(
-            lambda: self._remembered("findings", list[Finding], lambda: self._diagnoser.findings),
-            lambda: reporting.build(selection, []),
+        diagnosed, data = side_by_side(
+            lambda: self._remembered(
+                ("findings", self._rank_names), Diagnosed, lambda: self._diagnoser.diagnosed
+            ),
+            lambda: tables_of(run, selection),
         )
-        return replace(data, findings=findings)
+        data, job = with_story(data, run, diagnosed), self._loaded.job
+        shows_rank = job and job.facts.member == Member.RANK and self._loaded.choices.device is None
+        return jobs.with_ranks(data, job) if job and shows_rank else data
 
     def report(self, window: str | tuple[int, int] = "all") -> Report:
         """The report for "all", "steady", "last", or (start_ns, end_ns). Findings are always the whole run's."""
-        data = self._remembered(("report", window), ReportData, lambda: self._report(window))
+        data = self._remembered(
+            ("report", window, self._rank_names), ReportData, lambda: self._report(window)
+        )
         return Report(replace(data, sources=self._loaded.sources))
 
     def whatif(
@@ -77,7 +88,7 @@ class Capture:
         """Predict the time with these findings fixed, these kernels or ranges faster, and these calls gone."""
         self._progress("Replaying")
         fixes, removed = ([each] if isinstance(each, str) else each for each in (fix, remove))
-        return WhatIf(whatif.predict(self._diagnoser, fixes, speedup or {}, removed))
+        return WhatIf(prediction(self._diagnoser, fixes, speedup or {}, removed))
 
     def save(self, path: PathLike) -> None:
         """Write a .gpuwhy file, with the source files that the capture refers to."""
@@ -104,8 +115,8 @@ class Capture:
         captures = [self, against] if against else [self]
         self._progress("Laying out the timeline")
         runs = [viewing.view_of(each._diagnoser, each.report()._data, window) for each in captures]
-        comparison = compare(self, against)._document() if against else None
-        return payload.pack(runs, comparison, job)
+        compared = compare(self, against)._document() if against else None
+        return payload.pack(runs, compared, job)
 
     def view(self, output: PathLike | None = None, *, against: "Capture | None" = None) -> str:
         """Write the viewer as one HTML file, or else open it in a browser. Returns its path or address."""
@@ -141,9 +152,9 @@ def compare(
 ) -> Comparison:
     """Compare two runs. `items` is how many items an iteration handles, before and after."""
     first, second = (each if isinstance(each, Capture) else open(each) for each in (before, after))
-    return Comparison(comparing.compare(first._loaded.analysed(), second._loaded.analysed(), items))
+    return Comparison(comparison(first._loaded.analysed(), second._loaded.analysed(), items))
 
 
 def explain(finding_id: str) -> str:
     """A finding's page of the manual, in Markdown."""
-    return catalogue.page(finding_id)
+    return catalogue.page(finding_id).markdown

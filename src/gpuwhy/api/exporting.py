@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpuwhy.analysis.run import Run
-from gpuwhy.analysis.timeline.layout import timeline
 from gpuwhy.api.results import Report
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.render.formats import spreadsheet
@@ -20,9 +19,9 @@ def writer(path: Path, table: str | None) -> Callable[[Run, Callable[[], Report]
 
     def write(run: Run, report: Callable[[], Report], partial: Path) -> None:
         if name.endswith((".json", ".gz")):
-            perfetto.write(timeline(run), run.trace.simulated, partial, compress=name.endswith(".gz"))
+            perfetto.write(run.timeline(), run.trace.simulated, partial, compress=name.endswith(".gz"))
             return
-        frame = report().table(table) if table else event_table.frame(timeline(run))
+        frame = report().table(table) if table else event_table.frame(run.timeline())
         frame = frame.with_columns(simulated=True) if run.trace.simulated and frame.height else frame
         if name.endswith(".csv"):
             spreadsheet.inert(frame).write_csv(partial)

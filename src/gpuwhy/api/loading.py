@@ -9,10 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.job.alignment import Job
 from gpuwhy.analysis.run import Run
+from gpuwhy.answers import job as jobs
 from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.canonical import merged
 from gpuwhy.model.errors import CaptureError, ForeignFileError
+from gpuwhy.model.told import JobFacts, Member
 from gpuwhy.model.trace import Source, Trace
 from gpuwhy.store import cache
 from gpuwhy.store.cache import Result
@@ -25,6 +29,7 @@ class Choices(NamedTuple):
     iterations: int | None = None
     iteration_range: str | None = None
     part: tuple[int, int] | None = None  # where the format allows, only this stretch is read
+    job: JobFacts | None = None  # for one rank, of the job that it is a part of
 
 
 def _size_and_date(path: Path) -> tuple[int, int]:
@@ -91,7 +96,7 @@ class Loaded:
         self.files, self.choices, self.tell = files, choices, tell
         self.sources = [file.source for file in files]
         # Files that do not belong together, or a GPU that they lack, are refused here and not on first use.
-        self.remembered("opens", bool, lambda: self.run is not None)
+        self.remembered("opens", bool, lambda: self._alone is not None)
 
     def remembered(self, what: object, kind: type[Result], compute: Callable[[], Result]) -> Result:
         if sum(file.size_bytes for file in self.files) < CACHED_FROM_BYTES:
@@ -110,8 +115,24 @@ class Loaded:
         return merged([file.trace for file in self.files])
 
     @cached_property
+    def _alone(self) -> Run:
+        """The run, before its GPUs are set beside each other."""
+        device, iterations, marker, _, job = self.choices
+        return Run(Activity(interpreted(self.recorded)), device, iterations, marker, job)
+
+    @cached_property
+    def job(self) -> Job | None:
+        _, iterations, marker, _, known = self.choices
+        return None if known else jobs.of_capture(self._alone.activity, iterations, marker)
+
+    @cached_property
     def run(self) -> Run:
-        return Run(interpreted(self.recorded), *self.choices[:3])
+        if (job := self.job) is None:
+            return self._alone
+        device, iterations, marker, _, _ = self.choices
+        if device is None and (job.facts.straggler or job.facts.member == Member.RANK):
+            device = job.summaries[job.focus].gpu
+        return Run(self._alone.activity, device, iterations, marker, job.facts)
 
     def analysed(self) -> Run:
         """The run, with the analysis that every command needs."""

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import msgspec
 
-from gpuwhy.analysis.job.alignment import Job
-from gpuwhy.analysis.job.rank_summary import RankSummary, summarise
+from gpuwhy.analysis.job.rank_summary import RankSummary
+from gpuwhy.analysis.run import Run
+from gpuwhy.answers.job import RankTotals, of_files, totals_of, with_ranks, with_totals
 from gpuwhy.api.capture import Capture, PathLike
 from gpuwhy.api.capture import open as open_capture
 from gpuwhy.api.loading import Choices, InputFile, Loaded
 from gpuwhy.api.results import Report
 from gpuwhy.api.workers import workers
-from gpuwhy.findings.job import job_report
 from gpuwhy.model.errors import CaptureError, ForeignFileError, ForeignJsonError, GpuwhyError
 from gpuwhy.model.ranks import Failure
 from gpuwhy.model.report import ReportData
@@ -27,10 +27,15 @@ class _Outcome(msgspec.Struct):
     """With neither a summary nor an error, the file has no timeline."""
 
     summary: RankSummary | None = None
+    totals: RankTotals | None = None
     report: ReportData | None = None
     error: str | None = None
     is_foreign: bool = False
     is_other_json: bool = False
+
+
+def _summarised(run: Run) -> _Outcome:
+    return _Outcome(run.rank_summary(), totals_of(run)) if run.trace.holds(Content.TIMELINE) else _Outcome()
 
 
 def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: list[Path], path: str) -> bytes:
@@ -40,11 +45,7 @@ def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: lis
             loaded = Loaded([InputFile(local, path, lambda _: None)], choices, lambda _: None)
             if window is not None:
                 return msgspec.msgpack.encode(_Outcome(report=Capture(loaded, source).report(window)._data))
-            outcome = loaded.remembered(
-                "rank",
-                _Outcome,
-                lambda: _Outcome(summarise(loaded.run) if loaded.run.trace.holds(Content.TIMELINE) else None),
-            )
+            outcome = loaded.remembered("rank", _Outcome, lambda: _summarised(loaded.run))
     except ForeignFileError as error:
         outcome = _Outcome(
             error=str(error), is_foreign=True, is_other_json=isinstance(error, ForeignJsonError)
@@ -102,15 +103,17 @@ def report_ranks(
             ).report(window)
         if not found:
             raise CaptureError(f"{folder} holds no capture with a timeline. Check the address.")
-        job = Job(found)
+        job = of_files(found)
         tell("Pricing fixes")
         (path, result), *_ = run(
-            partial(_analyse, choices, window, [Path(each).absolute() for each in source]),
+            partial(
+                _analyse, choices._replace(job=job.facts), window, [Path(each).absolute() for each in source]
+            ),
             [job.entries[job.focus][1]],
         )
     if (own := _decoded(path, result)).report is None:
         raise GpuwhyError(own.error)
     failed = {each.path for each in failures}
-    return Report(
-        job_report(job, own.report, failures, [p for p in paths if p not in found and p not in failed])
-    )
+    totals = [each for _, path, _ in job.entries if (each := outcomes[path].totals)]
+    passed_over = [path for path in paths if path not in found and path not in failed]
+    return Report(with_ranks(with_totals(own.report, job, totals), job, failures, passed_over))

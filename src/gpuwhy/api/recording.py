@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.run import Run
 from gpuwhy.api import viewing
 from gpuwhy.api.capture import Capture
@@ -21,7 +22,7 @@ from gpuwhy.store import trace_file
 
 
 def _without_warmup(trace: Trace, count: int) -> Trace:
-    loop = Run(interpreted(trace)).iterations
+    loop = Run(Activity(interpreted(trace))).loop
     if loop is not None and len(loop) > count:
         return cut(trace, int(loop.host_start[count]), 2**61)
     text = f"Only {len(loop or ()):,} iterations were found, so none were skipped."

@@ -17,7 +17,7 @@ from gpuwhy.render.pages import report as report_page
 
 Data = TypeVar("Data", ReportData, Prediction, ComparisonData)
 
-_SCALARS: dict[Any, Any] = {int: pl.Int64, float: pl.Float64, str: pl.String, bool: pl.Boolean}
+_SCALARS: dict[Any, Any] = {int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
 
 
 def _dtype(kind: Any) -> Any:
@@ -29,7 +29,7 @@ def _dtype(kind: Any) -> Any:
         return None
     if is_dataclass(kind):
         return pl.Struct({field.name: dtype for field in fields(kind) if (dtype := _dtype(field.type))})
-    return _SCALARS[kind]
+    return pl.String if issubclass(kind, str) else _SCALARS[kind]
 
 
 class _Result(Generic[Data]):

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from gpuwhy.analysis.timeline import states
-from gpuwhy.analysis.timeline.layout import Annotations, timeline
-from gpuwhy.findings.ranking import Diagnoser
+from gpuwhy.analysis.timeline.layout import Annotations
+from gpuwhy.findings.diagnoser import Diagnoser
 from gpuwhy.model.arrays import distinct, no_ints
 from gpuwhy.model.report import Location, ReportData
 from gpuwhy.model.trace import SourceFile
@@ -35,9 +35,9 @@ def _code(diagnoser: Diagnoser) -> Code:
     _places(diagnoser)
     places = [spots(place) for place in diagnoser.places.known]
     definitions, kernels = {}, {}
-    for name in distinct(run.work.name[run.activity.is_kernel]).tolist() if tree.paths else ():
-        if found := index.kernel_definitions(run.names[name]):
-            kernels[name] = function_name(run.names[name])
+    for name in distinct(run.trace.work.name[run.activity.is_kernel]).tolist() if tree.paths else ():
+        if found := index.kernel_definitions(run.trace.names[name]):
+            kernels[name] = function_name(run.trace.names[name])
             definitions[kernels[name]] = spots(found)
     origins = [{line: spots(found) for line, found in index.origins(path).items()} for path in list(paths)]
     origins += [{}] * (len(paths) - len(origins))
@@ -65,19 +65,20 @@ def used_files(diagnoser: Diagnoser) -> list[SourceFile]:
 
 def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, int]) -> View:
     run, place = diagnoser.run, _places(diagnoser)
-    critical, part = np.zeros(len(place), np.bool_), run.select(window).window
-    if diagnoser.run.has_timing:
-        calls, work = diagnoser.replayer.critical_events()
-        critical[np.append(calls, work + len(run.calls)) + len(run.trace.ranges)] = True
-    loop = run.iterations
+    critical, part = np.zeros(len(place), np.bool_), run.windows.select(window).window
+    if run.has_timing:
+        calls, work = run.replayer.critical_events()
+        critical[np.append(calls, work + len(run.trace.calls)) + len(run.trace.ranges)] = True
+    loop = run.loop
+    chosen_first = sorted(run.activity.busy, key=lambda each: each != run.device)
     return View(
         report=report,
         window=part,
-        timeline=timeline(run, Annotations(place, critical), None if window == "all" else part),
-        gpus=states.gpu_states(run, part),
-        cpu=states.cpu_states(run, part),
+        timeline=run.timeline(Annotations(place, critical), None if window == "all" else part),
+        gpus=states.gpu_states(run.trace, {each: run.partition(each) for each in chosen_first}, part),
+        cpu=states.cpu_states(run.nesting, run.waits, run.device, part),
         iteration_edges=np.append(loop.begin, loop.done[-1]) if loop else no_ints(),
         iteration_starts=np.minimum(loop.begin, loop.host_start) if loop else no_ints(),
         code=_code(diagnoser),
-        path_is_sampled=diagnoser.run.has_timing and diagnoser.replayer.replayed_share < 1,
+        path_is_sampled=run.has_timing and run.replayer.replayed_share < 1,
     )

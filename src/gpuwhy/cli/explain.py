@@ -3,20 +3,20 @@
 from argparse import Namespace
 
 from gpuwhy.cli import console
-from gpuwhy.findings.catalogue import all_rules, rule_named
+from gpuwhy.findings.catalogue import FIXES_TITLE, all_rules, page
 from gpuwhy.render.document import Code, Document, Heading, Item, Text
 
 
 def run(options: Namespace) -> int:
     document: Document
     if options.id is None:
-        document = [Heading("Findings"), *(Item(rule.id, rule.summary) for rule in all_rules().values())]
+        document = [Heading("Findings"), *(Item(rule_id, page(rule_id).summary) for rule_id in all_rules())]
     else:
-        rule = rule_named(options.id)
-        document = [Text(f"{rule.id}: {rule.summary}", "strong")]
+        rule = page(options.id)
+        document = [Text(f"{options.id}: {rule.summary}", "strong")]
         for title, text in rule.sections.items():
             document += [Heading(title), Text(text)]
-        document += [Heading("What to do"), *(Item(f"{stack}:", text) for stack, text in rule.fixes.items())]
+        document += [Heading(FIXES_TITLE), *(Item(f"{stack}:", text) for stack, text in rule.fixes.items())]
         document += [Heading("Example"), Code(rule.example)] if rule.example else []
     console.write(console.as_text(document))
     return 0

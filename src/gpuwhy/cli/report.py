@@ -31,8 +31,7 @@ def run(options: Namespace) -> int:
             report = console.job_report(options, options.window, tell)
         else:
             report = console.open_capture(options.captures, options, tell).report(options.window)
-    rank = "RANK_FILE " if report._data.ranks else ""
-    more = f"--full for every table; `gpuwhy explain ID` and `gpuwhy whatif {rank}--fix ID` for a finding"
+    more = "--full for every table; `gpuwhy explain ID` and `gpuwhy whatif --fix ID` for a finding"
     hint: Document = [Heading("More", more)]
     inputs = [
         *options.captures,

@@ -1,39 +1,63 @@
-"""All the rules, by id."""
+"""All the rules by id, and their pages."""
 
+import ast
 import importlib
+import inspect
 import pkgutil
+import re
+from dataclasses import dataclass
 from functools import cache
+from types import ModuleType
 
 from gpuwhy.findings import rules
 from gpuwhy.findings.rule import Rule
 from gpuwhy.model.errors import GpuwhyError
 
+FIXES_TITLE = "What to do"
+ON_JETSON = "Jetson"  # this advice is added to that for the stack
+
+
+@dataclass(frozen=True)
+class Page:
+    markdown: str
+    summary: str
+    sections: dict[str, str]
+    fixes: dict[str, str]  # by stack; the first serves for any that is not listed
+    example: str | None
+
 
 @cache
+def _modules() -> dict[str, ModuleType]:
+    names = (f"{rules.__name__}.{each.name}" for each in pkgutil.iter_modules(rules.__path__))
+    return {module.RULE.id: module for module in map(importlib.import_module, names)}
+
+
 def all_rules() -> dict[str, Rule]:
-    modules = (
-        importlib.import_module(f"{rules.__name__}.{each.name}")
-        for each in pkgutil.iter_modules(rules.__path__)
-    )
-    return {module.RULE.id: module.RULE for module in modules}
+    return {rule_id: module.RULE for rule_id, module in _modules().items()}
 
 
 def rule_named(rule_id: str) -> Rule:
-    if rule_id not in all_rules():
+    if rule_id not in _modules():
         raise GpuwhyError(
-            f"There is no finding called {rule_id!r}. The choices are: {', '.join(all_rules())}."
+            f"There is no finding called {rule_id!r}. The choices are: {', '.join(_modules())}."
         )
-    return all_rules()[rule_id]
+    return _modules()[rule_id].RULE
 
 
-def page(rule_id: str) -> str:
-    """A rule's page of the manual, in Markdown."""
-    rule = rule_named(rule_id)
-    fixes = "\n".join(f"- **{stack}:** {text}" for stack, text in rule.fixes.items())
-    parts = [
-        f"# {rule.id}",
-        rule.summary,
-        *(f"## {title}\n\n{text}" for title, text in rule.sections.items()),
-    ]
-    parts += ["## What to do", fixes]
-    return "\n\n".join(parts + ([f"```cpp\n{rule.example}\n```"] if rule.example else [])) + "\n"
+@cache
+def page(rule_id: str) -> Page:
+    module = _modules()[rule_named(rule_id).id]
+    text = (
+        module.__doc__ or ast.get_docstring(ast.parse(inspect.getsource(module))) or ""
+    )  # python -OO drops it
+    prose, _, example = text.partition("```cpp\n")
+    summary, *parts = (" ".join(each.split()) for each in re.split(r"^## (.*)$", prose, flags=re.MULTILINE))
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    _, *fixes = re.split(r" ?- \*\*(.+?):\*\* ", sections.pop(FIXES_TITLE))
+    return Page(
+        markdown=f"# {rule_id}\n\n{text.strip()}\n",
+        summary=summary,
+        sections=sections,
+        fixes=dict(zip(fixes[::2], fixes[1::2], strict=True)),
+        example=example.rstrip().removesuffix("\n```") or None,
+    )

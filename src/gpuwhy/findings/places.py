@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.findings.rule import Diagnosis
 from gpuwhy.model.arrays import Ints, factorize, pick, sum_by
 from gpuwhy.model.report import Event, Location
@@ -22,8 +22,8 @@ class Places:
     A place is several locations where a name alone matches several.
     """
 
-    def __init__(self, run: Run, index: SourceIndex) -> None:
-        self.run, self.index = run, index
+    def __init__(self, nesting: Nesting, index: SourceIndex) -> None:
+        self.nesting, self.activity, self.trace, self.index = nesting, nesting.activity, nesting.trace, index
         self.known: dict[tuple[Location, ...], int] = {}
 
     def _numbered(self, names: Ints, find: Callable[[str], list[Location]]) -> Ints:
@@ -31,35 +31,35 @@ class Places:
             found = tuple(find(text))
             return self.known.setdefault(found, len(self.known)) if found else -1
 
-        return self.run.trace.per_name(names, number, np.int32)
+        return self.trace.per_name(names, number, np.int32)
 
     @cached_property
     def named_by_range(self) -> Ints:
-        ranges = self.run.trace.ranges
+        ranges = self.trace.ranges
         return self._numbered(np.where(ranges.stack >= 0, ranges.stack, ranges.name), self.index.recorded)
 
     @cached_property
     def of_range(self) -> Ints:
         """The innermost place at or above each range."""
         own = self.named_by_range
-        return pick(own, self.run.nesting.nearest(own >= 0)) if (own >= 0).any() else own
+        return pick(own, self.nesting.nearest(own >= 0)) if (own >= 0).any() else own
 
     @cached_property
     def of_call(self) -> Ints:
         """The line that launches its kernel, else the user's function on its stack, else its range's place."""
-        run, calls = self.run, self.run.calls
-        found = pick(self.of_range, run.nesting.around_call)
+        calls = self.trace.calls
+        found = pick(self.of_range, self.nesting.around_call)
         stacked = np.flatnonzero(calls.stack >= 0)
         by_stack = self._numbered(calls.stack[stacked], self.index.on_stack)
         found[stacked] = np.where(by_stack >= 0, by_stack, found[stacked])
         if self.index.tree.paths:
-            launches = np.flatnonzero(run.activity.launches_kernel & (run.activity.last_work >= 0))
-            kernel = run.work.name[run.activity.last_work[launches]]
+            launches = np.flatnonzero(self.activity.launches_kernel & (self.activity.last_work >= 0))
+            kernel = self.trace.work.name[self.activity.last_work[launches]]
             around = list(self.known)
             pairs, pair = factorize(kernel.astype(np.int64) * (len(around) + 1) + found[launches] + 1)
             chosen = []
             for name, place in (divmod(each, len(around) + 1) for each in pairs.tolist()):
-                sites = tuple(self.index.launches(run.names[name], around[place - 1] if place else ()))
+                sites = tuple(self.index.launches(self.trace.names[name], around[place - 1] if place else ()))
                 chosen.append(self.known.setdefault(sites, len(self.known)) if sites else place - 1)
             found[launches] = np.array(chosen, np.int32)[pair]
         return found
@@ -67,23 +67,22 @@ class Places:
     @cached_property
     def of_work(self) -> Ints:
         """Its call's place, else its kernel's definition."""
-        found = pick(self.of_call, self.run.activity.launcher)
+        found = pick(self.of_call, self.activity.launcher)
         if self.index.tree.paths:
-            rest = np.flatnonzero((found < 0) & self.run.activity.is_kernel)
-            found[rest] = self._numbered(self.run.work.name[rest], self.index.kernel_definitions)
+            rest = np.flatnonzero((found < 0) & self.activity.is_kernel)
+            found[rest] = self._numbered(self.trace.work.name[rest], self.index.kernel_definitions)
         return found
 
     def locations(self, diagnosis: Diagnosis) -> list[Location]:
-        run = self.run
         places = (
             self.of_range[diagnosis.ranges],
             self.of_call[diagnosis.calls],
             self.of_work[diagnosis.work],
         )
         durations = (
-            run.trace.ranges.duration[diagnosis.ranges],
-            run.calls.duration[diagnosis.calls],
-            run.work.duration[diagnosis.work],
+            self.trace.ranges.duration[diagnosis.ranges],
+            self.trace.calls.duration[diagnosis.calls],
+            self.trace.work.duration[diagnosis.work],
         )
         totals = sum_by(np.concatenate(places), np.concatenate(durations), len(self.known) + 1)[:-1]
         ranked = Counter(dict(zip(self.known, totals.tolist(), strict=True))).most_common(MAX_LOCATIONS)
@@ -91,11 +90,14 @@ class Places:
 
     def events(self, diagnosis: Diagnosis) -> list[Event]:
         """The longest few of the evidence."""
-        run, idle, found = self.run, diagnosis.idle, []
-        for kind, table, rows in (("call", run.calls, diagnosis.calls), ("work", run.work, diagnosis.work)):
+        idle, found = diagnosis.idle, []
+        for kind, table, rows in (
+            ("call", self.trace.calls, diagnosis.calls),
+            ("work", self.trace.work, diagnosis.work),
+        ):
             for row in rows[_longest(table.duration[rows])].tolist():
                 found.append(
-                    Event(kind, run.names[table.name[row]], int(table.start[row]), int(table.end[row]))
+                    Event(kind, self.trace.names[table.name[row]], int(table.start[row]), int(table.end[row]))
                 )
         found += [
             Event("idle", "GPU idle", int(idle.start[at]), int(idle.end[at])) for at in _longest(idle.lengths)

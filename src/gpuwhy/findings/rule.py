@@ -1,22 +1,36 @@
-"""What a rule is, and what it returns."""
+"""What a rule is, and what it returns. A rule's module docstring is its page of the manual."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import TypeAlias
 
 from gpuwhy.analysis.replay.change import Fix
-from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import Ints, no_ints
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.report import Limit, SavingKind
+from gpuwhy.model.trace import Content
+
+
+class Standing(Enum):
+    """A finding's claim to come first, apart from what its fix would save."""
+
+    NONE = auto()
+    LIKELY = auto()  # it holds most of the time, and comes first unless another fix saves a good part
+    CERTAIN = auto()
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A saving where there is no timeline to replay: a share of some GPU time, which `runs` iterations took."""
+    """A saving that the replay cannot give: shares of a time, which `runs` iterations took."""
 
     share: float
+    low_share: float
+    high_share: float
     whole_ns: int
     runs: int | None
     assumption: str
+    kind: SavingKind = SavingKind.ESTIMATE
 
 
 @dataclass(frozen=True)
@@ -25,6 +39,9 @@ class Diagnosis:
     cost_ns: int
     evidence: list[str]
     fix: Fix | None
+    because: str | None = None  # the verdict's clause if this comes first; the title serves otherwise
+    name: str | None = None  # the kernel, engine, function or range at fault
+    limit: Limit | None = None  # if it is not the rule's usual one
     calls: Ints = field(default_factory=no_ints)
     work: Ints = field(default_factory=no_ints)
     ranges: Ints = field(default_factory=no_ints)
@@ -33,31 +50,21 @@ class Diagnosis:
     estimate: Estimate | None = None
     share: float | None = None  # how much of the run it concerns, if the cost over the focus does not say
     one_time: bool = False
-    bounds: bool = False  # this is what bounds the program, whatever a fix would save
+    standing: Standing = Standing.NONE
     fires: bool = True  # if not, the fix can still be priced on request
+
+
+# Each parameter is named for the part of `analysis.run.Run` that it is given.
+Check: TypeAlias = Callable[..., Diagnosis | None]
 
 
 @dataclass(frozen=True)
 class Rule:
-    """The texts are what `gpuwhy explain` prints and the manual holds."""
-
     id: str
-    summary: str
-    why: str
-    signs: str
-    estimate: str
-    fixes: dict[
-        str, str
-    ]  # by stack; "CUDA C++" serves for any that is not listed, and "Jetson" is added there
-    check: Callable[[Scene], Diagnosis | None]
-    example: str | None = None
-    without_timeline: Callable[[Scene], Diagnosis | None] | None = None  # for a capture with no GPU work
-    needs_real_times: bool = True
-
-    @property
-    def sections(self) -> dict[str, str]:
-        return {
-            "Why it matters": self.why,
-            "How it is found": self.signs,
-            "How the saving is estimated": self.estimate,
-        }
+    limit: Limit
+    # By what each needs. The first that the capture allows is run. GPU_WORK must be the chosen GPU's, and
+    # only COUNTERS can do without the program's real times.
+    checks: dict[Content, Check]
+    explains: tuple[
+        str, ...
+    ] = ()  # vaguer rules, which it replaces if it accounts for most of their idle time

@@ -1,7 +1,9 @@
 """The names that TensorRT gives its runs and layers."""
 
 import re
+from collections.abc import Iterator
 
+from gpuwhy.model.facts import Engine
 from gpuwhy.model.meaning import Role
 
 LIBRARY = "TensorRT"
@@ -18,3 +20,17 @@ _ROLES = {
 
 def roles(name: str) -> Role:
     return Role(sum(role for role, pattern in _ROLES.items() if pattern.search(name)))
+
+
+def dla_waits(engine: Engine) -> Iterator[str]:
+    """A profile times only the submission of a DLA subgraph. The reformat that takes its output holds the wait."""
+    is_running = False
+    for layer in engine.layers:
+        its_roles = roles(layer.name)
+        if Role.SUBGRAPH in its_roles:
+            # Since TensorRT 8 the subgraphs that Myelin compiles for the GPU are foreign nodes too.
+            is_running = layer.device == "DLA" or bool(engine.wants_dla) or "ForeignNode" not in layer.name
+        elif is_running and not layer.name.endswith((" finish", " to nvm")):
+            is_running = False
+            if Role.REFORMAT in its_roles:
+                yield layer.name

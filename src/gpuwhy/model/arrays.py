@@ -54,7 +54,7 @@ def distinct(values: Ints) -> Ints:
     return np.sort(pl.Series(values).unique().to_numpy())
 
 
-def either(first: Ints, second: Ints) -> Ints:
+def union_of_rows(first: Ints, second: Ints) -> Ints:
     """The sorted rows that are in one or both."""
     rows = np.sort(np.concatenate([first, second]), kind="stable")
     return rows[np.diff(rows, prepend=rows[:1] - 1) != 0]

@@ -171,11 +171,19 @@ def _place_process(processes: list[Process], process: Process, share: bool) -> i
     return pids.index(process.pid)
 
 
+def _with_origin(trace: Trace) -> Trace:
+    path = trace.sources[0].path if trace.sources else ""
+    return replace(trace, processes=[replace(each, file=each.file or path) for each in trace.processes])
+
+
 def merged(traces: list[Trace]) -> Trace:
     """The processes or ranks of one run, on one clock."""
     if len(traces) == 1:
         return traces[0]
-    timelines, notices = _on_one_clock([trace for trace in traces if trace.holds(Content.TIMELINE)])
+    timelines = [trace for trace in traces if trace.holds(Content.TIMELINE)]
+    timelines, notices = _on_one_clock(
+        list(map(_with_origin, timelines)) if len(timelines) > 1 else timelines
+    )
     others = [trace for trace in traces if not trace.holds(Content.TIMELINE)]
     if sum(trace.board is not None for trace in others) > 1:
         raise GpuwhyError("These are logs of several boards or runs. Give one tegrastats log at a time.")

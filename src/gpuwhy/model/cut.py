@@ -1,4 +1,4 @@
-"""Keep one stretch of a Trace."""
+"""Keep one stretch of a Trace, or some of its processes."""
 
 from dataclasses import replace
 from typing import Any
@@ -28,3 +28,19 @@ def cut(trace: Trace, start_ns: int, end_ns: int) -> Trace:
             table = replace(table, start=table.start.clip(min=start_ns), end=table.end.clip(max=end_ns))
         tables[name] = table
     return canonical(replace(trace, **tables))
+
+
+def of_processes(trace: Trace, processes: set[int]) -> Trace:
+    """Only their events. The lists stay whole, so that positions in them hold."""
+    on_thread = np.array([thread.process in processes for thread in trace.threads], np.bool_)
+    on_stream = np.array([stream.process in processes for stream in trace.streams], np.bool_)
+    kept = on_thread[trace.calls.thread]
+    positions = np.where(kept, np.cumsum(kept) - 1, -1)
+    tables: dict[str, Any] = {
+        name: table.take(on_thread[table.thread])
+        for name in TABLES
+        if hasattr(table := getattr(trace, name), "thread")
+    }
+    tables["calls"] = tables["calls"].renumbered("calls", positions)
+    tables["work"] = trace.work.take(on_stream[trace.work.stream]).renumbered("calls", positions)
+    return replace(trace, **tables)

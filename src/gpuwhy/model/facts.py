@@ -22,6 +22,11 @@ class Total:
     most: int | None = None
     domain: str | None = None
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether the profiler printed only the start of its name."""
+        return self.name.endswith(("…", "..."))
+
 
 @dataclass(frozen=True)
 class LayerFacts:
@@ -91,6 +96,10 @@ class BoardFacts:
     cores: int | None = None
     cores_off: int | None = None
     has_times: bool | None = None  # if not, samples are placed a second apart
+
+    @property
+    def is_power_limited(self) -> bool:
+        return bool(self.power_mode) and "MAXN" not in str(self.power_mode)
 
 
 class Gauge(StrEnum):

@@ -1,12 +1,30 @@
 """The report's parts on networks, kernel counters, the board and memory. docs/json.md describes their fields."""
 
 from dataclasses import dataclass
+from enum import StrEnum
+
+from gpuwhy.model.units import SECOND
+
+
+class Bound(StrEnum):
+    MEMORY = "memory"
+    COMPUTE = "compute"
+    LATENCY = "latency"
+
+
+class Origin(StrEnum):
+    """What a network is known from."""
+
+    TENSORRT = "TensorRT"
+    TRTEXEC = "trtexec"
+    PYTORCH = "PyTorch"
+    CUDNN = "cuDNN"
 
 
 @dataclass(frozen=True)
 class Network:
     name: str
-    source: str  # TensorRT, trtexec, PyTorch or cuDNN
+    source: Origin
     count: int | None
     inference_ns: int | None = None
     enqueue_ns: int | None = None
@@ -17,6 +35,10 @@ class Network:
     per_second: float | None = None
     batch: int | None = None
     layer_time: str | None = None  # what its layers' times are: gpu, or host
+
+    @property
+    def gpu_share(self) -> float | None:
+        return self.gpu_ns * self.per_second / SECOND if self.gpu_ns and self.per_second else None
 
 
 @dataclass(frozen=True)
@@ -37,7 +59,7 @@ class KernelMetrics:
     name: str
     count: int
     total_ns: int | None
-    bound: str | None  # memory, compute or latency
+    bound: Bound | None
     compute_share: float | None
     memory_share: float | None
     occupancy: float | None
@@ -48,6 +70,7 @@ class KernelMetrics:
     flops_per_second: float | None
     roof_flops_per_second: float | None
     counters: list[str]
+    short_name: str
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,7 @@ COPIES = (CallKind.COPY, CallKind.COPY_ASYNC)
 ALLOCS = (CallKind.ALLOC, CallKind.ALLOC_HOST)
 FREES = (CallKind.FREE, CallKind.FREE_HOST)
 SUBMITS = (CallKind.LAUNCH, CallKind.MEMSET, CallKind.PREFETCH, *COPIES)
+DOES_WORK = (*SUBMITS, *SYNCS, *ALLOCS, *FREES, CallKind.POOL, CallKind.SHUTDOWN, CallKind.PROFILER)
 
 
 class Direction(IntEnum):

@@ -1,6 +1,7 @@
 """What a report holds. Field names are the JSON's, and docs/json.md describes them."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 from gpuwhy.model.insights import Board, KernelMetrics, Layer, Network, ProcessMemory
 from gpuwhy.model.ranks import Failure, Rank
@@ -18,14 +19,65 @@ IDLE_LABELS = {
     "profiler": "the profiler's own work",
     "startup": "one-time initialisation",
     "allocation": "allocating or freeing memory",
-    "copy_staging": "the CPU's side of copies",
-    "sync": "synchronisation calls",
+    "copy_staging": "copy calls on the CPU",
+    "sync": "synchronization calls",
     "launch": "launch calls",
-    "host": "the program's own CPU code",
-    "queued": "launched work yet to start",
+    "host": "host code",
+    "queued": "launched work that has not started",
     "unknown": "no launch was recorded",
 }
 LABELS = {**BUSY_LABELS, ACCELERATOR: "an accelerator's work, such as a DLA's", **IDLE_LABELS}
+
+
+class Limit(StrEnum):
+    """The kinds of bottleneck."""
+
+    GPU = "gpu"
+    LAUNCH = "launch"
+    TRANSFER = "transfer"
+    COMMUNICATION = "communication"
+    ACCELERATOR = "accelerator"
+    HOST = "host"
+    SOURCE = "source"
+    STARTUP = "startup"
+    UNKNOWN = "unknown"
+
+
+class SavingKind(StrEnum):
+    ESTIMATE = "estimate"
+    CEILING = "ceiling"
+
+
+class Held(StrEnum):
+    """What a capture can hold, as the report names it."""
+
+    TIMELINE = "timeline"
+    GPU_WORK = "gpu_work"
+    SUMMARY = "summary"
+    ENGINE = "engine"
+    BOARD = "board"
+    COUNTERS = "counters"
+
+
+class RangeRole(StrEnum):
+    PROFILER_STEP = "profiler_step"
+    ENGINE = "engine"
+    DATA_LOADER = "data_loader"
+
+
+class HostSource(StrEnum):
+    RANGE = "range"
+    OS_CALL = "os_call"
+    SAMPLES = "samples"
+    NONE = "none"
+
+
+@dataclass(frozen=True)
+class Bottleneck:
+    kind: Limit = Limit.UNKNOWN
+    name: str | None = None
+    file: str | None = None
+    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +95,7 @@ class Window:
 class Named:
     name: str
     total_ns: int
+    short_name: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +107,11 @@ class Summary:
     median_ns: int | None
     min_ns: int | None
     max_ns: int | None
+
+
+@dataclass(frozen=True)
+class KernelSummary(Summary):
+    short_name: str
 
 
 @dataclass(frozen=True)
@@ -74,6 +132,7 @@ class RangeSummary(Summary):
     domain: str | None
     gpu_ns: int | None
     waited_for_gpu_ns: int | None
+    role: RangeRole | None
 
 
 @dataclass(frozen=True)
@@ -106,15 +165,17 @@ class CallCount:
     in_library: int | None
     libraries: list[str]
     explanation: str
-    at_most_per_iteration: int | None = None
+    at_most_per_iteration: int | None
+    does_work: bool  # it launches, copies, allocates, frees or waits
 
 
 @dataclass(frozen=True)
 class HostShare:
     name: str
     total_ns: int
-    source: str  # range, os_call, samples or none
+    source: HostSource
     parent: str | None = None
+    role: RangeRole | None = None
 
 
 @dataclass(frozen=True)
@@ -225,6 +286,8 @@ class Finding:
     locations: list[Location]
     events: list[Event]
     merged: list[str]
+    saving_kind: SavingKind | None
+    also_removes: str | None
 
 
 @dataclass(frozen=True)
@@ -232,6 +295,7 @@ class PathPart:
     kind: str
     name: str
     share: float
+    short_name: str
 
 
 @dataclass(frozen=True)
@@ -295,6 +359,7 @@ class ComparisonData:
     api: list[Difference]
     ranges: list[Difference]
     layers: list[Difference]
+    short_names: dict[str, str]  # of the kernels
 
 
 @dataclass(frozen=True)
@@ -302,7 +367,9 @@ class ReportData:
     format_version: int
     sources: list[Source]
     simulated: bool
+    holds: list[Held]
     verdict: str
+    bottleneck: Bottleneck
     findings: list[Finding]
     notices: list[Notice]
     window: Window
@@ -314,8 +381,8 @@ class ReportData:
     waits: list[Wait]
     calls_per_iteration: list[CallCount]
     api: list[Summary]
-    kernels: list[Summary]
-    graphs: list[Summary]
+    kernels: list[KernelSummary]
+    graphs: list[KernelSummary]
     transfers: list[Transfer]
     ranges: list[RangeSummary]
     marks: list[Mark]

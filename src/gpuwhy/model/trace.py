@@ -166,6 +166,7 @@ class Process:
     pid: int
     name: str = ""
     rank: int | None = None
+    file: str = ""  # where several were merged, the one that it came from
 
 
 @dataclass(frozen=True)

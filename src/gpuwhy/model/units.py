@@ -22,6 +22,29 @@ def duration(ns: float | None) -> str:
     return UNKNOWN if ns is None else _scaled(ns, ((SECOND, "s"), (MS, "ms"), (US, "µs")), "ns")
 
 
+def apportioned(parts: list[int], steps: int) -> list[int]:
+    """Whole numbers in proportion to the parts, which add up to `steps`. The largest remainders round up."""
+    whole = max(sum(parts), 1)
+    shares = [part * steps // whole for part in parts]
+    by_remainder = sorted(range(len(parts)), key=lambda at: -(parts[at] * steps % whole))
+    for at in by_remainder[: steps - sum(shares) if any(parts) else 0]:
+        shares[at] += 1
+    return shares
+
+
+def durations(parts: list[int], extra_digits: int = 0) -> tuple[str, list[str | None]]:
+    """A total and its parts in one unit, rounded so that they add up as printed. None rounds to nothing."""
+    figure, unit = duration(sum(parts)).split()
+    factor = {"s": SECOND, "ms": MS, "µs": US, "ns": 1}[unit]
+    digits = len(figure.partition(".")[2]) + (extra_digits if factor > 1 else 0)
+    steps = int(f"{sum(parts) / factor:.{digits}f}".replace(".", ""))
+
+    def printed(count: int) -> str:
+        return f"{count / 10**digits:,.{digits}f} {unit}"
+
+    return printed(steps), [printed(count) if count else None for count in apportioned(parts, steps)]
+
+
 def size(size_bytes: float | None) -> str:
     if size_bytes is None:
         return UNKNOWN
@@ -56,21 +79,10 @@ def listed(items: list[str]) -> str:
 
 
 def clipped(text: str, width: int = 60) -> str:
+    """A path loses its folders first."""
+    if len(text) > width:
+        text = re.sub(r"^[\w./-]{3,500}/", "…/", text)
     return text if len(text) <= width else text[: width - 1] + "…"
-
-
-def short_kernel_name(name: str) -> str:
-    """A C++ signature without its return type, namespaces, templates and parameters."""
-    bare = re.sub(r"^(void|std::enable_if<.*?>::type) ", "", name[:2000]).replace(
-        "(anonymous namespace)::", ""
-    )
-    bare = bare.replace("<unnamed>::", "")
-    function = re.split(r"[<(]", bare, maxsplit=1)[0].rsplit("::", 1)[-1].strip()
-    if function in ("Kernel", "Kernel2", "kernel", "device_kernel") and "<" in bare:
-        # CUTLASS wraps every kernel in one template, whose argument is the real name.
-        scopes = re.split(r"[<>(,]", bare.split("<", 1)[1], maxsplit=1)[0].split("::")
-        function = "::".join(scopes[-3:-1]) if scopes[-1].endswith("traits") else scopes[-1]
-    return clipped(function or name)
 
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

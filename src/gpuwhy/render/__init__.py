@@ -1,1 +1,1 @@
-"""Show results. Pages build a Document, which `terminal` or `markdown` prints. Nothing is decided here."""
+"""Words and pages. It chooses by type and by number, never by text, and is given no Trace."""

@@ -15,12 +15,11 @@ import numpy as np
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import BUSY_LABELS, LABELS
 from gpuwhy.model.timeline import Category, States
-from gpuwhy.model.units import short_kernel_name
 from gpuwhy.model.view import CodeFile, View
 from gpuwhy.render.document import Document
 from gpuwhy.render.pages import insights
 from gpuwhy.render.pages import report as report_page
-from gpuwhy.render.pages.tables import saving_in_words
+from gpuwhy.render.sentences.savings import saving
 from gpuwhy.viewer.highlight import highlighted
 
 ALIGNMENT = 8
@@ -84,17 +83,18 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
         if f.name not in (*columns, "lane")
     }
     kernels = np.flatnonzero(np.bincount(events.name[events.shape >= 0])).tolist()
+    labels = {row.name: row.short_name for row in report.kernels}
     lanes = sum(track.lanes for track in timeline.tracks)
     return {
         "report": replace(report, ranges=[], call_tree=[], os_calls=[], library_calls=[]),
-        "savings": [saving_in_words(finding, noun) for finding in report.findings],
+        "savings": [saving(finding, noun) for finding in report.findings],
         "overview": _blocks((report_page.overview if view.window.length_ns else report_page.in_full)(report)),
         "networks": _blocks(insights.networks(report)),
         "origin": str(origin),
         "length": view.window.length_ns,
         "partial": view.window.name != "all",
         "names": timeline.names,
-        "shortNames": {name: short_kernel_name(timeline.names[name]) for name in kernels},
+        "shortNames": {name: labels.get(timeline.names[name], timeline.names[name]) for name in kernels},
         "events": columns,
         "laneEdges": arrays.add(np.searchsorted(events.lane, np.arange(lanes + 1))),
         "tracks": timeline.tracks,

@@ -4,6 +4,8 @@ import type { App } from "../state/app";
 import { spotButton } from "./code";
 import { button, type Child, empty, h, meter } from "./dom";
 
+const SAVING_CAPTIONS = { estimate: "est. saving", ceiling: "saving at most", none: "saving unknown" };
+
 function card(app: App, finding: Finding, rank: number): HTMLElement {
   const { events, saving_share: share } = finding;
   let next = 0;
@@ -27,7 +29,7 @@ function card(app: App, finding: Finding, rank: number): HTMLElement {
       { class: "saving" },
       h("b", {}, share === null ? "?" : percent(share)),
       meter(share ?? 0),
-      "est. saving",
+      SAVING_CAPTIONS[finding.saving_kind ?? "none"],
     ),
     h(
       "div",

@@ -5,30 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.analysis.run import Run, Selection
-from gpuwhy.model.arrays import FOREVER, NEVER, Floats, Ints, no_ints, pick
-from gpuwhy.model.facts import MIB, Gauge
+from gpuwhy.analysis.board.gauges import Gauges
+from gpuwhy.analysis.loops.windows import Selection
+from gpuwhy.model.arrays import FOREVER, NEVER, Floats, Ints
+from gpuwhy.model.facts import MIB, BoardFacts, Gauge
 from gpuwhy.model.insights import Board, ProcessMemory
 from gpuwhy.model.report import Window
-from gpuwhy.model.trace import Content
+from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import SECOND
 
 IDLE_QUANTILE = 0.05  # of the memory controller's load over the whole log
 MIN_GROWTH_SAMPLES = 5
-
-
-def series(run: Run, gauge: Gauge, window: Window | None = None) -> tuple[Ints, Floats]:
-    """The samples in a window. Where it is shorter than their period, the one that ends it."""
-    time, values = run.series.get(gauge.value, (no_ints(), np.empty(0)))
-    low, high = np.searchsorted(time, [window.start_ns, window.end_ns + 1]) if window else (0, len(time))
-    high += low == high and 0 < low < len(time)
-    return time[low:high], values[low:high]
-
-
-def at_times(run: Run, gauge: Gauge, times: Ints) -> Floats:
-    """The value in force at each time, or NaN before the first."""
-    when, values = series(run, gauge)
-    return pick(values, np.searchsorted(when, times, side="right") - 1, np.nan)
 
 
 def _of(values: Floats, statistic: Callable[[Floats], Any], factor: float = 1) -> Any:
@@ -39,15 +26,12 @@ def _bytes(values: Floats) -> int | None:
     return round(float(values.max()) * MIB) if len(values) else None
 
 
-def _bandwidth(run: Run, window: Window) -> tuple[float | None, float | None]:
+def _bandwidth(gauges: Gauges, facts: BoardFacts, window: Window) -> tuple[float | None, float | None]:
     """The memory controller's traffic above its idle level, and that level. Its load is of its current clock."""
-    facts = run.trace.board
-    time, load = series(run, Gauge.MEMORY)
-    traffic = (
-        load / 100 * at_times(run, Gauge.MEMORY_CLOCK, time) * 1e6 * ((facts and facts.bus_bytes) or np.nan)
-    )
+    time, load = gauges.series(Gauge.MEMORY)
+    traffic = load / 100 * gauges.at_times(Gauge.MEMORY_CLOCK, time) * 1e6 * (facts.bus_bytes or np.nan)
     known = ~np.isnan(traffic)
-    chosen = series(run, Gauge.MEMORY, window)[0]
+    chosen = gauges.series(Gauge.MEMORY, window)[0]
     inside = known & (time >= chosen.min(initial=FOREVER)) & (time <= chosen.max(initial=NEVER))
     if not inside.any():
         return None, None
@@ -55,30 +39,30 @@ def _bandwidth(run: Run, window: Window) -> tuple[float | None, float | None]:
     return max(float(traffic[inside].mean()) - idle, 0.0), idle
 
 
-def board(selection: Selection) -> Board | None:
-    run, facts, window = selection.run, selection.run.trace.board, selection.window
+def board(
+    trace: Trace, gauges: Gauges, window: Window, focus: Selection, given_iterations: int | None
+) -> Board | None:
+    facts = trace.board
     if facts is None:
         return None
 
     def values(gauge: Gauge) -> Floats:
-        return series(run, gauge, window)[1]
+        return gauges.series(gauge, window)[1]
 
-    time, watts = series(run, Gauge.RAM, window)[0], _of(values(Gauge.POWER), np.mean)
+    time, watts = gauges.series(Gauge.RAM, window)[0], _of(values(Gauge.POWER), np.mean)
     length_ns = (
         window.length_ns
-        if run.trace.holds(Content.TIMELINE)
+        if trace.holds(Content.TIMELINE)
         else int(time[-1] - time[0])
         if facts.has_times and len(time)
         else None
     )
     each_joules = None
-    if run.focus.iteration_count and len(steady := series(run, Gauge.POWER, run.focus.window)[1]):
-        each_joules = float(steady.mean()) * run.focus.window.length_ns / run.focus.iteration_count / SECOND
-    elif (
-        watts is not None and length_ns and run.expected_iterations and not run.trace.holds(Content.TIMELINE)
-    ):
-        each_joules = watts * length_ns / SECOND / run.expected_iterations
-    used, idle = _bandwidth(run, window)
+    if focus.iteration_count and len(steady := gauges.series(Gauge.POWER, focus.window)[1]):
+        each_joules = float(steady.mean()) * focus.window.length_ns / focus.iteration_count / SECOND
+    elif watts is not None and length_ns and given_iterations and not trace.holds(Content.TIMELINE):
+        each_joules = watts * length_ns / SECOND / given_iterations
+    used, idle = _bandwidth(gauges, facts, window)
     return Board(
         model=facts.model,
         power_mode=facts.power_mode,
@@ -108,15 +92,14 @@ def board(selection: Selection) -> Board | None:
     )
 
 
-def _held(run: Run, window: Window) -> tuple[Ints, Floats]:
-    time, resident = series(run, Gauge.RSS, window)
-    return time, resident + np.nan_to_num(at_times(run, Gauge.NVMAP, time))
+def _held(gauges: Gauges, window: Window) -> tuple[Ints, Floats]:
+    time, resident = gauges.series(Gauge.RSS, window)
+    return time, resident + np.nan_to_num(gauges.at_times(Gauge.NVMAP, time))
 
 
-def _growth(run: Run) -> int | None:
+def _growth(gauges: Gauges, focus: Selection) -> int | None:
     """From the first third of the steady state to the last, by their medians."""
-    focus = run.focus
-    time, held = _held(run, focus.window)
+    time, held = _held(gauges, focus.window)
     if not focus.iteration_count or len(time) < MIN_GROWTH_SAMPLES:
         return None
     third = len(time) // 3
@@ -125,23 +108,24 @@ def _growth(run: Run) -> int | None:
     return round(grown / elapsed_ns * focus.window.length_ns / focus.iteration_count) if elapsed_ns else None
 
 
-def process_memory(selection: Selection) -> ProcessMemory | None:
-    run, window = selection.run, selection.window
-    (time, held), mapped = _held(run, window), series(run, Gauge.NVMAP, window)[1]
-    on_gpu, on_host = (series(run, gauge, window)[1] for gauge in (Gauge.TRACED_GPU, Gauge.TRACED_HOST))
+def process_memory(gauges: Gauges, window: Window, focus: Selection) -> ProcessMemory | None:
+    (time, held), mapped = _held(gauges, window), gauges.series(Gauge.NVMAP, window)[1]
+    on_gpu, on_host = (gauges.series(gauge, window)[1] for gauge in (Gauge.TRACED_GPU, Gauge.TRACED_HOST))
     if not (len(time) or len(on_gpu) or len(on_host)):
         return None
     unexplained = None
     if len(time) and held.max() > 0 and (len(on_gpu) or len(on_host)):
         # RSS does not hold the GPU's memory, so that counts only where nvmap was read.
-        counted = [Gauge.TRACED_HOST, *[Gauge.TRACED_GPU] * bool(len(mapped))]
-        traced = sum(float(np.nan_to_num(at_times(run, each, time[[held.argmax()]]))[0]) for each in counted)
+        counted = [Gauge.TRACED_HOST, Gauge.TRACED_GPU] if len(mapped) else [Gauge.TRACED_HOST]
+        traced = sum(
+            float(np.nan_to_num(gauges.at_times(each, time[[held.argmax()]]))[0]) for each in counted
+        )
         unexplained = max(1 - traced / float(held.max()), 0.0)
     return ProcessMemory(
         peak_bytes=_bytes(held),
-        rss_peak_bytes=_bytes(series(run, Gauge.RSS, window)[1]),
+        rss_peak_bytes=_bytes(gauges.series(Gauge.RSS, window)[1]),
         nvmap_peak_bytes=_bytes(mapped),
-        growth_bytes_per_iteration=_growth(run),
+        growth_bytes_per_iteration=_growth(gauges, focus),
         traced_gpu_peak_bytes=_bytes(on_gpu),
         traced_host_peak_bytes=_bytes(on_host),
         unexplained_share=unexplained,

@@ -1,71 +1,78 @@
-"""The rows and the one figure by which runs without a timeline are compared."""
+"""The one figure by which two runs are compared."""
 
 from dataclasses import dataclass
 
-from gpuwhy.analysis.operators.networks import networks
-from gpuwhy.analysis.run import Run
-from gpuwhy.analysis.summary import tables, totals
+from gpuwhy.analysis.compare.side import Side
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.insights import Network
+from gpuwhy.model.told import Doubt, Measure
+from gpuwhy.model.trace import Content
 from gpuwhy.model.units import SECOND, listed
 
 
 @dataclass(frozen=True)
 class Basis:
-    noun: str
+    measure: Measure
     times: list[int]
     units: list[int]  # what each run's totals are divided by
-    warning: str | None
-    is_per_iteration: bool = True
+    doubts: list[Doubt]
+
+    @property
+    def is_wall_time(self) -> bool:
+        return self.measure in (Measure.RUN, Measure.ITERATION)
 
 
-def _gpu_ns(run: Run) -> int:
-    whole = run.everything
-    return sum(k.total_ns for k in tables.kernels(whole)) + sum(
-        t.total_ns or 0 for t in tables.transfers(whole)
-    )
+def _refuse(side: Side, lack: str) -> GpuwhyError:
+    return GpuwhyError(f"{listed([source.path for source in side.trace.sources])} has {lack}")
 
 
-def _passes(run: Run) -> int | None:
-    return len(run.iterations) if run.iterations else totals.iteration_count(run)[0]
-
-
-def basis(runs: tuple[Run, Run]) -> Basis:
-    """The fairest figure that both runs have."""
-    engines = [
-        next((each for each in networks(run.everything).networks if each.gpu_ns), None) for run in runs
-    ]
-    if engines[0] and engines[1]:
-        pair = (engines[0], engines[1])
-        batches = {each.batch for each in pair}
-        warning = (
-            "The batch sizes differ. Give them with --items to compare items a second."
-            if len(batches - {None}) > 1
-            else None
+def _by_wall_time(sides: list[Side]) -> Basis:
+    units = [max(side.iterations, 1) for side in sides]
+    times = [round(side.length_ns / count) for side, count in zip(sides, units, strict=True)]
+    if 0 in times:
+        raise _refuse(
+            sides[times.index(0)],
+            "no CUDA events or ranges to compare. `gpuwhy report` says how to record them.",
         )
-        if all(each.per_second for each in pair):
-            return Basis(
-                "An inference",
-                [round(SECOND / (each.per_second or 1)) or 1 for each in pair],
-                [1, 1],
-                warning,
-            )
-        return Basis("The GPU time of an inference", [each.gpu_ns or 1 for each in pair], [1, 1], warning)
-    for run in runs:
-        if not _gpu_ns(run):
-            name = listed([source.path for source in run.trace.sources])
-            raise GpuwhyError(
-                f"{name} has no times of kernels or copies to compare. Give two summaries, or two runs of trtexec."
-            )
-    passes = [_passes(run) for run in runs]
-    units = [each or 1 for each in passes] if all(passes) else [1, 1]
-    warning = (
-        "A summary has no wall time, so GPU time is compared. A change in the CPU's share does not show."
-    )
-    noun = "The GPU time of an iteration" if all(passes) else "The GPU time"
-    return Basis(
-        noun,
-        [round(_gpu_ns(run) / n) or 1 for run, n in zip(runs, units, strict=True)],
-        units,
-        warning,
-        all(passes),
-    )
+    if all(side.iterations for side in sides):
+        return Basis(Measure.ITERATION, times, units, [])
+    doubts = [Doubt.ONE_WITHOUT_ITERATIONS] if any(side.has_loop for side in sides) else []
+    return Basis(Measure.RUN, times, units, doubts)
+
+
+def _by_inference(engines: list[Network]) -> Basis:
+    doubts = [Doubt.BATCHES_DIFFER] if len({each.batch for each in engines} - {None}) > 1 else []
+    if all(each.per_second for each in engines):
+        return Basis(
+            Measure.INFERENCE,
+            [round(SECOND / (each.per_second or 1)) or 1 for each in engines],
+            [1, 1],
+            doubts,
+        )
+    return Basis(Measure.INFERENCE_ON_GPU, [each.gpu_ns or 1 for each in engines], [1, 1], doubts)
+
+
+def _by_gpu_time(sides: list[Side]) -> Basis:
+    totals = [
+        sum(row.total_ns for row in side.kernels) + sum(row.total_ns or 0 for row in side.transfers)
+        for side in sides
+    ]
+    if 0 in totals:
+        raise _refuse(
+            sides[totals.index(0)],
+            "no times of kernels or copies to compare. Give two summaries, or two runs of trtexec.",
+        )
+    if not all(side.passes for side in sides):
+        return Basis(Measure.GPU_TIME, totals, [1, 1], [Doubt.NO_WALL_TIME])
+    units = [side.passes or 1 for side in sides]
+    times = [round(total / count) or 1 for total, count in zip(totals, units, strict=True)]
+    return Basis(Measure.ITERATION_ON_GPU, times, units, [Doubt.NO_WALL_TIME])
+
+
+def basis(sides: list[Side]) -> Basis:
+    """The fairest figure that both runs have."""
+    facts = Content.SUMMARY | Content.ENGINE | Content.BOARD
+    if all(side.trace.holds(Content.TIMELINE) or not side.trace.holds(facts) for side in sides):
+        return _by_wall_time(sides)
+    engines = [next((each for each in side.networks.networks if each.gpu_ns), None) for side in sides]
+    return _by_inference([each for each in engines if each]) if all(engines) else _by_gpu_time(sides)

@@ -1,121 +1,67 @@
-"""What a capture lacks or gets wrong, and how to record the rest."""
+"""What a capture lacks or gets wrong."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.blockers import ROUNDING_NS
-from gpuwhy.analysis.layer_names import waits_for_dla
-from gpuwhy.analysis.operators.dla import SHOWS_DLA, possible_dla_ns
-from gpuwhy.analysis.operators.networks import networks
-from gpuwhy.analysis.run import Run
-from gpuwhy.analysis.summary.totals import iteration_count
-from gpuwhy.model.meaning import SUBMITS
-from gpuwhy.model.trace import Content, Notice
-from gpuwhy.model.units import clipped, counted, duration, listed, percent
+from gpuwhy.analysis.gpu.partition import Partition
+from gpuwhy.analysis.operators.networks import Networks
+from gpuwhy.model.insights import Layer
+from gpuwhy.model.meaning import SUBMITS, Role
+from gpuwhy.model.told import Coverage, Lack
+from gpuwhy.model.trace import Content
 
-HOW_TO_RECORD = (
-    "Record with `nsys profile -t cuda,nvtx,osrt` (with sudo on a Jetson, and without a --delay "
-    "that outlasts "
-    "the program), or give torch.profiler ProfilerActivity.CUDA."
-)
+NAMED = 3
+_FACTS = Content.SUMMARY | Content.ENGINE | Content.COUNTERS | Content.BOARD
 
 
-def _missing(run: Run) -> Iterator[Notice]:
-    activity, trace = run.activity, run.trace
-    if not trace.holds(Content.TIMELINE) and (
-        trace.totals or trace.engine or trace.kernel_counters or trace.board
-    ):
-        if trace.totals and not trace.collected_metrics:
-            text = (
-                "This is a summary. Idle time, what each wait was for, and what a fix would "
-                "save need a full capture: `gpuwhy run`, or the profiler's own file."
-            )
-            yield Notice(
-                "summary-only",
-                text + " --iterations N gives the calls in each." * (iteration_count(run)[0] is None),
-            )
-    elif trace.kernel_counters:
-        return
-    elif not len(run.calls) and not len(run.work):
-        how = "If the program uses a GPU, `gpuwhy doctor` says why." if run.trace.recording else HOW_TO_RECORD
-        yield Notice("no-cuda", f"There are no CUDA events. {how}")
-    elif not len(run.work) and activity.of_kind(SUBMITS).any():
-        yield Notice(
-            "no-gpu-work",
-            "The program launched work, but none of it was recorded. That happens when the profiler "
-            "is older than "
-            "the driver, runs under WSL, or loses its buffers at exit. Update it, synchronize before "
-            "the program "
-            "ends, and record again.",
-        )
-    elif not len(run.calls):
-        yield Notice(
-            "no-calls",
-            "There are no CUDA calls, so idle time has no known cause. Record with API tracing on.",
-        )
-    elif unlinked := int(((activity.launcher < 0) & ~activity.is_migration).sum()):
-        share = percent(unlinked, int((~activity.is_migration).sum()))
-        text = (
-            f"The call is missing for {counted(unlinked, 'GPU event')} ({share}), as when a capture "
-            "begins mid-run."
-        )
-        yield Notice("unlinked-work", text)
+def _lacks(activity: Activity, networks: Networks, layers: list[Layer]) -> Iterator[Lack]:
+    trace = activity.trace
+    if trace.holds(Content.COUNTERS):
+        pass  # the kernels were replayed, so no timeline would mean much
+    elif not trace.holds(Content.TIMELINE) and trace.holds(_FACTS):
+        if trace.holds(Content.SUMMARY) and not trace.collected_metrics:
+            yield Lack.TIMELINE
+    elif not trace.holds(Content.CUDA):
+        yield Lack.CUDA
+    elif not trace.holds(Content.GPU_WORK) and activity.of_kind(SUBMITS).any():
+        yield Lack.GPU_WORK
+    elif not trace.holds(Content.CALLS):
+        yield Lack.CALLS
+    if networks.engines and not layers:
+        yield Lack.LAYERS
+    elif layers and all(each.type in (None, trace.meaning.ranges[each.name].layer_type) for each in layers):
+        yield Lack.LAYER_DETAIL
 
 
-def _of_networks(run: Run) -> Iterator[Notice]:
-    found = networks(run.everything)
-    engines = [each for each in found.networks if each.source in ("TensorRT", "trtexec")]
-    layers = [each for each in found.layers if each.network in {engine.name for engine in engines}]
-    rebuild = "rebuild the engine with `trtexec --profilingVerbosity=detailed`"
-    if engines and not layers:
-        how = (
-            "Run trtexec with --dumpProfile --separateProfileRun"
-            if run.trace.engine
-            else f"Run it without a CUDA graph, or {rebuild}"
-        )
-        yield Notice("no-layers", f"The engine's layers were not recorded. {how}.")
-    elif layers and not any(each.type not in (None, "Reformat") for each in layers):
-        yield Notice(
-            "no-layer-detail",
-            f"For each layer's type and precision, {rebuild}, and add the file of its --exportLayerInfo.",
-        )
-    if any(waits_for_dla(each.name) for each in layers):
-        yield Notice(
-            "dla-time",
-            "A DLA works by itself, so most of its time shows in the 'from nvm' layer that waits for its output.",
-        )
-    if engines and run.trace.engine and run.trace.engine.timing and not run.trace.engine.timing.is_steady:
-        yield Notice(
-            "with-warmup", "Older versions of trtexec export their warm-up runs too. Its log leaves them out."
-        )
-    if gap_ns := possible_dla_ns(run):
-        yield Notice(
-            "possibly-dla",
-            f"The GPU is idle for {duration(gap_ns)} inside TensorRT's runs, with its next work already launched. "
-            f"That is possibly DLA work. {SHOWS_DLA}",
-        )
-
-
-def notices(run: Run) -> list[Notice]:
-    found = [*run.trace.notices, *_missing(run), *_of_networks(run)]
-    ranges, early = run.trace.ranges, run.activity.early_by
-    if run.trace.simulated:
-        found.insert(0, Notice("simulated", "This capture is simulated. No GPU ran it."))
-    if unclosed := int(ranges.unclosed.sum()):
-        names = [repr(clipped(run.names[name], 30)) for name in np.unique(ranges.name[ranges.unclosed])[:3]]
-        text = (
-            f"{counted(unclosed, 'range')} never closed ({listed(names)}), and counted until the last "
-            "NVTX event."
-        )
-        found.append(Notice("unclosed-ranges", text))
-    if early.max(initial=0) > ROUNDING_NS:
-        text = (
-            f"The CPU and GPU clocks disagree: {counted(len(early), 'GPU event')} start before their calls, "
-        )
-        found.append(Notice("clock-skew", text + f"by up to {duration(int(early.max()))}."))
-    wanted, loop = run.expected_iterations, run.iterations
-    if wanted is not None and run.trace.holds(Content.TIMELINE) and (loop is None or len(loop) != wanted):
-        instead = f"the {len(loop):,} that were found are used" if loop else "none were found"
-        found.append(Notice("iterations-differ", f"Nothing repeats {wanted:,} times; {instead}."))
-    return found
+def coverage(
+    activity: Activity,
+    partition: Partition,
+    networks: Networks,
+    possible_dla_ns: int,
+    wanted_iterations: int | None,
+    found_iterations: int | None,
+) -> Coverage:
+    trace, early = activity.trace, activity.early_by
+    ranges, timing = trace.ranges, trace.engine and trace.engine.timing
+    engines = {each.name for each in networks.engines}
+    layers = [each for each in networks.layers if each.network in engines]
+    launched = ~activity.is_migration
+    can_be_linked = trace.holds(Content.CALLS) and not trace.holds(Content.COUNTERS)
+    return Coverage(
+        lacks=list(_lacks(activity, networks, layers)),
+        unlinked_work=int((launched & (activity.launcher < 0)).sum()) if can_be_linked else 0,
+        launched_work=int(launched.sum()),
+        lead_in_ns=partition.lead_in.total,
+        has_dla_wait=any(Role.DLA_WAIT in trace.meaning.ranges[each.name].roles for each in layers),
+        has_warmup_runs=bool(timing and not timing.is_steady),
+        possible_dla_ns=possible_dla_ns,
+        unclosed=int(ranges.unclosed.sum()),
+        unclosed_names=[trace.names[name] for name in np.unique(ranges.name[ranges.unclosed])[:NAMED]],
+        early_work=len(early) if early.max(initial=0) > ROUNDING_NS else 0,
+        early_by_ns=int(early.max(initial=0)),
+        wanted_iterations=wanted_iterations if trace.holds(Content.TIMELINE) else None,
+        found_iterations=found_iterations,
+    )

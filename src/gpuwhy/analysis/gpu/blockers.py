@@ -21,7 +21,7 @@ from gpuwhy.model.arrays import (
     rows_where,
     running_argmax,
 )
-from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind, Direction
 from gpuwhy.model.trace import Memory, OverheadKind, StreamKind
 from gpuwhy.model.units import MS, US
 
@@ -178,9 +178,7 @@ class Blockers:
         activity, calls, work = self.activity, self.calls, self.work
         rows = np.flatnonzero(activity.of_kind(COPIES) & (activity.last_work >= 0))
         own = activity.last_work[rows]
-        on_device = activity.trace.per_name(
-            work.name[own], lambda name: "H" not in name and name != "unknown"
-        )
+        on_device = np.isin(work.direction[own], [Direction.NONE, Direction.ON_DEVICES])
         plain = (activity.kind[rows] == CallKind.COPY) & ~on_device
         blocks = plain | ((work.memory[own] == Memory.PAGEABLE) & ~on_device)
         self.blocking[rows] = blocks

@@ -3,20 +3,20 @@
 from collections import defaultdict
 
 from gpuwhy.model.facts import KernelCounters
-from gpuwhy.model.insights import KernelMetrics
+from gpuwhy.model.insights import Bound, KernelMetrics
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import SECOND
 
 BUSY_SHARE = 0.6  # Nsight Compute's own rule: a kernel with both units under this waits on latency
 
 
-def _bound(compute: float | None, memory: float | None) -> str | None:
+def _bound(compute: float | None, memory: float | None) -> Bound | None:
     if max(compute or 0, memory or 0) >= BUSY_SHARE:
-        return "memory" if (memory or 0) >= (compute or 0) else "compute"
-    return None if compute is None or memory is None else "latency"
+        return Bound.MEMORY if (memory or 0) >= (compute or 0) else Bound.COMPUTE
+    return None if compute is None or memory is None else Bound.LATENCY
 
 
-def _summed(launches: list[KernelCounters]) -> KernelMetrics:
+def _summed(launches: list[KernelCounters], short_name: str) -> KernelMetrics:
     timed = all(each.duration_ns for each in launches)
     weights = [each.count * ((each.duration_ns or 0) if timed else 1) for each in launches]
 
@@ -61,6 +61,7 @@ def _summed(launches: list[KernelCounters]) -> KernelMetrics:
         if intensity and memory_roof and compute_roof
         else None,
         counters=launches[0].counters,
+        short_name=short_name,
     )
 
 
@@ -69,6 +70,6 @@ def kernel_metrics(trace: Trace) -> list[KernelMetrics]:
     for each in trace.kernel_counters:
         by_name[each.name].append(each)
     return sorted(
-        map(_summed, by_name.values()),
+        (_summed(launches, trace.meaning.label(name)) for name, launches in by_name.items()),
         key=lambda row: (-(row.total_ns or 0), -(row.memory_bytes or 0), row.name),
     )

@@ -12,6 +12,7 @@ from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
 from gpuwhy.model.report import ACCELERATOR, IDLE_LABELS, Window
 from gpuwhy.model.trace import OverheadKind
+from gpuwhy.model.units import MS
 
 _LABEL_OF_KINDS = {
     "profiler": [CallKind.PROFILER],
@@ -20,6 +21,7 @@ _LABEL_OF_KINDS = {
     "sync": [*SYNCS, CallKind.POLL],
     "launch": [CallKind.LAUNCH, CallKind.MEMSET, CallKind.RECORD, CallKind.WAIT_EVENT],
 }
+MIN_LEAD_IN_NS = 1 * MS  # on an idle GPU, work starts within microseconds of its launch
 _IDLE = list(IDLE_LABELS)
 
 
@@ -27,6 +29,7 @@ _IDLE = list(IDLE_LABELS)
 class Partition:
     labels: dict[str, Intervals]
     host_by_thread: dict[int, Intervals]
+    lead_in: Intervals  # the first work's wait behind work from before the capture began
 
     def time(self, window: Window) -> dict[str, int]:
         return {label: spans.within(window.start_ns, window.end_ns) for label, spans in self.labels.items()}
@@ -106,6 +109,6 @@ def partition(waits: Waits, device: int | None) -> Partition:
             for label, spans in found.items():
                 pieces[label].append(spans)
     labels = _busy(activity, rows) | ({ACCELERATOR: accelerated} if len(activity.trace.tasks) else {})
-    return Partition(
-        labels | {label: Intervals.union(pieces[label]) for label in IDLE_LABELS}, host_by_thread
-    )
+    labels |= {label: Intervals.union(pieces[label]) for label in IDLE_LABELS}
+    before_any = labels["queued"] & Intervals.span(window.start_ns, int(busy.start[0]) if len(busy) else 0)
+    return Partition(labels, host_by_thread, before_any.where(before_any.lengths >= MIN_LEAD_IN_NS))

@@ -67,3 +67,9 @@ class Waits:
     @cached_property
     def startup_ns(self) -> Ints:
         return sparse(np.where(self.is_startup, self.own_ns, 0))
+
+    @cached_property
+    def startup(self) -> Intervals:
+        """When any thread was paying for one-time initialisation."""
+        calls = self.activity.calls
+        return Intervals.of(calls.start[self.is_startup], calls.end[self.is_startup])

@@ -1,20 +1,19 @@
 """Set the ranks of a job beside each other: align their clocks on collectives, and find who arrives last."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from gpuwhy.analysis.job.rank_summary import RankSummary
-from gpuwhy.analysis.verdict import host_in_words
 from gpuwhy.model.arrays import Ints, sum_by
 from gpuwhy.model.ranks import Rank
-from gpuwhy.model.report import LABELS
-from gpuwhy.model.units import SECOND, duration, short_kernel_name
+from gpuwhy.model.told import Alignment, Excess, JobFacts, Member, Straggler
+from gpuwhy.model.units import share
 
 MIN_SHARE = 0.05  # of the time, that the others spend waiting
 LAST_IN = 0.6  # the share of all waiting that one rank must cause
@@ -43,18 +42,11 @@ def numbered(found: dict[str, RankSummary]) -> list[tuple[int, str, RankSummary]
     )
 
 
-@dataclass(frozen=True)
-class Straggler:
-    position: int
-    waited_ns: int  # by the median rank
-    saving_ns: int  # if it arrived with the last but one
-    collectives: int
-    last_in: int
-
-
 class Job:
-    def __init__(self, found: dict[str, RankSummary]) -> None:
-        self.entries = numbered(found)
+    """Each entry is a rank's number, its file, and its summary. The GPUs of one capture are a job too."""
+
+    def __init__(self, entries: list[tuple[int, str, RankSummary]], member: Member) -> None:
+        self.entries, self._member = entries, member
         self.summaries = [summary for _, _, summary in self.entries]
         self.members, start, end = self._matched()
         self.offsets = np.zeros(len(self.members), np.int64)
@@ -75,7 +67,13 @@ class Job:
         """The ranks that share the commonest counts of collectives, with a row of starts and of ends for each."""
         names = {name for each in self.summaries for name in each.collectives}
         # A send and its receive involve two ranks only, so they serve only when there is nothing else.
-        names = {name for name in names if "SendRecv" not in name} or names
+        pairs = {
+            name
+            for each in self.summaries
+            for name, calls in each.collectives.items()
+            if calls.is_point_to_point
+        }
+        names = names - pairs or names
         counts = [
             tuple((name, each.collectives[name].count) for name in sorted(names & each.collectives.keys()))
             for each in self.summaries
@@ -105,32 +103,58 @@ class Job:
         )
 
     @cached_property
-    def straggler(self) -> Straggler | None:
-        who, behind, gap = self._last
+    def _late(self) -> int | None:
+        """The straggler's position among the members."""
+        who, behind, _ = self._last
         if not len(who):
             return None
         caused = sum_by(who, behind, len(self.members))
         worst = int(caused.argmax())
-        if caused[worst] < max(
-            LAST_IN * caused.sum(), MIN_SHARE * self.summaries[self.members[worst]].window.length_ns, 1
-        ):
+        length_ns = self.summaries[self.members[worst]].window.length_ns
+        return worst if caused[worst] >= max(LAST_IN * caused.sum(), MIN_SHARE * length_ns, 1) else None
+
+    def _straggler(self) -> Straggler | None:
+        if self._late is None:
             return None
+        who, behind, gap = self._last
+        last, position = who == self._late, self.members[self._late]
+        number, _, summary = self.entries[position]
         return Straggler(
-            self.members[worst],
-            int(caused[worst]),
-            int(gap[who == worst].sum()),
-            len(who),
-            int((who == worst).sum()),
+            number=number,
+            waited_ns=int(behind[last].sum()),
+            saving_ns=int(gap[last].sum()),
+            collectives=len(who),
+            last_in=int(last.sum()),
+            length_ns=summary.window.length_ns,
+            iterations=summary.iterations,
+            excess=self._spends_more_on(position),
         )
+
+    @cached_property
+    def facts(self) -> JobFacts:
+        alignment = Alignment.ALIGNED
+        if not self.members:
+            has_any = any(each.collectives for each in self.summaries)
+            alignment = Alignment.UNMATCHED if has_any else Alignment.NO_COLLECTIVES
+        exposed = [share(each.time.get("communication", 0), each.window.length_ns) for each in self.summaries]
+        return JobFacts(
+            self._member, len(self.entries), alignment, float(np.median(exposed)), self._straggler()
+        )
+
+    @property
+    def unaligned(self) -> list[int]:
+        """The ranks whose collectives differ from the rest."""
+        members = set(self.members)
+        return [entry[0] for at, entry in enumerate(self.entries) if members and at not in members]
 
     @property
     def focus(self) -> int:
         """The rank to look at: the straggler, else the one that communicates least, and so waits least."""
-        if self.straggler:
-            return self.straggler.position
+        if self._late is not None:
+            return self.members[self._late]
         return min(
             range(len(self.summaries)),
-            key=lambda at: (not self.summaries[at].kernels, self.summaries[at].communication_ns or 0),
+            key=lambda at: (not self.summaries[at].steady_kernels, self.summaries[at].communication_ns or 0),
         )
 
     def rows(self) -> list[Rank]:
@@ -173,70 +197,16 @@ class Job:
         }
         return max(excess.items(), key=lambda item: item[1], default=(None, 0.0))
 
-    def doing(self, position: int) -> str:
-        """What a rank spends its extra time on."""
+    def _spends_more_on(self, position: int) -> Excess:
         label, ns = self._excess(
             position, lambda each: {k: v for k, v in each.time.items() if k != "communication"}
         )
-        words = f"{duration(ns)} more than they do on {LABELS[label]}"
+        kernel = host = None
+        part_ns = 0.0
         if label == "compute":
-            name, most = self._excess(position, lambda each: each.steady_kernels)
-            return words + (
-                f", {duration(most)} of it in {short_kernel_name(name)}" if name and most > 0 else ""
-            )
-        if label == "host":
-            share, most = self._excess(
+            kernel, part_ns = self._excess(position, lambda each: each.steady_kernels)
+        elif label == "host":
+            host, part_ns = self._excess(
                 position, lambda each: {replace(h, total_ns=0): h.total_ns for h in each.host}
             )
-            return words + (
-                f", {duration(most)} of it in {host_in_words(share)}"
-                if share and host_in_words(share) and most > 0
-                else ""
-            )
-        return words
-
-
-def _total(values: Iterable[int | None]) -> int | None:
-    listed = list(values)
-    return None if None in listed else sum(each or 0 for each in listed)
-
-
-def summed(tables: Iterable[list[Any]]) -> list[Any]:
-    """One table for all ranks. A median cannot be had from theirs."""
-    by_name = defaultdict(list)
-    for row in (row for table in tables for row in table):
-        by_name[getattr(row, "name", None), getattr(row, "kind", None), getattr(row, "domain", None)].append(
-            row
-        )
-    found = []
-    for rows in by_name.values():
-        added = (
-            "count",
-            "total_ns",
-            "gpu_ns",
-            "waited_for_gpu_ns",
-            "bytes",
-            "pageable_count",
-            "pinned_count",
-        )
-        row = replace(
-            rows[0],
-            median_ns=None,
-            **{key: _total(getattr(each, key) for each in rows) for key in added if hasattr(rows[0], key)},
-        )
-        if hasattr(row, "mean_ns"):
-            extremes = {
-                key: pick((v for e in rows if (v := getattr(e, key)) is not None), default=None)
-                for key, pick in (("min_ns", min), ("max_ns", max))
-            }
-            found.append(replace(row, mean_ns=round(row.total_ns / row.count), **extremes))
-        else:
-            found.append(
-                replace(
-                    row,
-                    bytes_per_second=row.bytes * SECOND / row.total_ns
-                    if row.bytes and row.total_ns
-                    else None,
-                )
-            )
-    return sorted(found, key=lambda row: -(row.total_ns or 0))
+        return Excess(label, round(ns), kernel, host, round(min(part_ns, ns)))

@@ -3,10 +3,13 @@
 import msgspec
 import numpy as np
 
-from gpuwhy.analysis.run import Run
-from gpuwhy.analysis.summary import tables
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.loops.windows import Selection
+from gpuwhy.analysis.summary.tables import summaries
 from gpuwhy.model.arrays import groups
-from gpuwhy.model.report import HostShare, RangeSummary, Summary, Transfer, Window
+from gpuwhy.model.meaning import KernelRole
+from gpuwhy.model.report import HostShare, Window
+from gpuwhy.model.trace import Content, WorkKind
 
 MAX_COLLECTIVES = 5000  # of one name; more are thinned evenly
 MAX_HOST_SHARES = 20
@@ -14,12 +17,14 @@ MAX_HOST_SHARES = 20
 
 class Collectives(msgspec.Struct):
     count: int
+    is_point_to_point: bool
     start: list[int]
     end: list[int]
 
 
 class RankSummary(msgspec.Struct):
     rank: int | None
+    gpu: int | None  # its id
     device: str | None
     epoch_ns: int
     window: Window
@@ -27,40 +32,36 @@ class RankSummary(msgspec.Struct):
     iterations: int | None
     communication_ns: int | None
     host: list[HostShare]
-    steady_kernels: dict[str, int]
+    steady_kernels: dict[str, int]  # by label
     collectives: dict[str, Collectives]
-    api: list[Summary]
-    kernels: list[Summary]
-    transfers: list[Transfer]
-    ranges: list[RangeSummary]
     simulated: bool
 
 
-def summarise(run: Run) -> RankSummary:
-    trace, focus, whole, work = run.trace, run.focus, run.everything, run.work
-    talking = np.flatnonzero(run.activity.is_communication & (run.activity.device == run.device))
+def summarise(activity: Activity, device: int | None, focus: Selection, host: list[HostShare]) -> RankSummary:
+    """`host` is the focus's host code."""
+    trace, work, on_device = activity.trace, activity.work, activity.device == device
+    talking, has_gpu = np.flatnonzero(activity.is_communication & on_device), trace.holds(Content.GPU_WORK)
     collectives = {}
     for name, at in groups(work.name[talking]):
         rows = talking[at][:: -(-len(at) // MAX_COLLECTIVES)]
-        collectives[run.names[name]] = Collectives(
-            len(at), work.start[rows].tolist(), work.end[rows].tolist()
+        is_pair = bool(work.role[rows[0]] == KernelRole.POINT_TO_POINT)
+        collectives[trace.names[name]] = Collectives(
+            len(at), is_pair, work.start[rows].tolist(), work.end[rows].tolist()
         )
+    computing = focus.work & on_device & (work.kind == WorkKind.KERNEL) & ~activity.is_communication
     return RankSummary(
         rank=next((each.rank for each in trace.processes if each.rank is not None), None),
-        device=None if run.device is None else trace.devices[run.device].name or None,
+        gpu=None if device is None else trace.devices[device].id,
+        device=None if device is None else trace.devices[device].name or None,
         epoch_ns=trace.epoch_ns or 0,
         window=focus.window,
-        time=focus.known_time,
+        time=focus.known_time(has_gpu),
         iterations=focus.iteration_count or None,
-        communication_ns=(run.activity.spans_of(talking) & focus.span).total if len(work) else None,
-        host=focus.host[:MAX_HOST_SHARES],
+        communication_ns=(activity.spans_of(talking) & focus.span).total if has_gpu else None,
+        host=host[:MAX_HOST_SHARES],
         steady_kernels={
-            row.name: row.total_ns for row in tables.kernels(focus) if row.name not in collectives
+            trace.meaning.label(row.name): row.total_ns for row in summaries(trace, work, computing)
         },
         collectives=collectives,
-        api=tables.api(whole),
-        kernels=tables.kernels(whole),
-        transfers=tables.transfers(whole),
-        ranges=[row for row in tables.ranges(whole) if row.kind != "library"],
         simulated=trace.simulated,
     )

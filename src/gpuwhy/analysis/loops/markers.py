@@ -1,17 +1,15 @@
 """Find something that happens once in each iteration: a range, or a call in a repeating pattern."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuwhy.analysis.threads.nesting import Nesting, without_place
+from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import Floats, Ints, Mask, distinct, groups, median, pick, prefix_sums, sum_by
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.meaning import SUBMITS, SYNCS, CallKind
-from gpuwhy.model.trace import RangeKind
-from gpuwhy.model.units import clipped, short_kernel_name
+from gpuwhy.model.meaning import SUBMITS, SYNCS, CallKind, Role
+from gpuwhy.model.units import clipped
 
 # A loop counts if its regular passes hold this share of the kernels, by number and by time.
 MIN_EXPLAINED = 0.5
@@ -28,14 +26,11 @@ MAX_STRIDE = 8
 MAX_LANES = 64
 SCORED_CALLS = 200_000  # candidates are compared on this many calls, from the middle of the run
 
-# Names that say "iteration", strongest first.
-_HINTS = [
-    re.compile(r"^ProfilerStep#"),
-    re.compile(r"(?i)(?<![a-z.#])(step|iter|iteration|frame)(?![a-z])"),
-    re.compile(
-        r"(?i)(?<![a-z])(batch(?![ _]?norm)|infer|inference|enqueue|execute|predict|request)(v\d)?(?![a-z])"
-    ),
-]
+_HINTS = (
+    Role.PROFILER_STEP,
+    Role.NAMED_STEP,
+    Role.NAMED_TASK,
+)  # that a range is an iteration, strongest first
 
 
 @dataclass(frozen=True)
@@ -47,6 +42,8 @@ class Marker:
     end: Ints
     thread: Ints
     ranges: Ints | None = None  # their rows, if they are ranges
+    roles: Role = Role.NONE
+    noun: str = "iteration"  # the program's own word for one
     score: float = 0.0
 
     def take(self, rows: Ints | Mask | slice) -> "Marker":
@@ -61,11 +58,6 @@ class Marker:
         turns = int(np.count_nonzero(self.thread[1:] != self.thread[:-1]))
         concurrent = 1 < len(by_thread) <= min(MAX_LANES, turns // 2)
         return by_thread if concurrent else [np.arange(len(self.start))]
-
-
-def _hints(hint: re.Pattern[str], name: str) -> bool:
-    """The name of a file, or of a whole loop, does not make a range an iteration."""
-    return hint.search(without_place(name)) is not None and not re.match("(for|while) ", name)
 
 
 def _mix(values: Ints) -> Ints:
@@ -180,12 +172,13 @@ def _range_markers(nesting: Nesting, sequence: Sequence, wanted: str | None) -> 
     names, family = nesting.families
     usable = nesting.nests & ~ranges.unclosed & sequence.threads[ranges.thread]
     if wanted is None:
-        usable &= (ranges.kind == RangeKind.USER) | (ranges.kind == RangeKind.ASYNC)
+        usable &= ranges.by_user
     totals = sum_by(family[usable], ranges.duration[usable], len(names))
     counts = np.bincount(family[usable], minlength=len(names))
     longest = [each for each in np.argsort(-totals, kind="stable").tolist() if counts[each]]
     if wanted is None:
-        hinted = [each for each in longest if any(_hints(hint, names[each]) for hint in _HINTS)]
+        is_hinted = np.bincount(family[usable & ranges.has(Role(sum(_HINTS)))], minlength=len(names)) > 0
+        hinted = [each for each in longest if is_hinted[each]]
         repeated = [each for each in longest if counts[each] > 2]
         chosen = list(dict.fromkeys(hinted[:MAX_CANDIDATES] + repeated[:MAX_CANDIDATES]))
     else:
@@ -200,7 +193,9 @@ def _range_markers(nesting: Nesting, sequence: Sequence, wanted: str | None) -> 
         rows = rows[pick(family, nesting.parent[rows]) != each]
         rows = rows[np.argsort(ranges.start[rows], kind="stable")]
         if len(rows):
-            yield Marker(names[each], ranges.start[rows], ranges.end[rows], ranges.thread[rows], rows)
+            known = nesting.trace.meaning.ranges[nesting.trace.names[ranges.name[rows[0]]]]
+            spans = ranges.start[rows], ranges.end[rows], ranges.thread[rows]
+            yield Marker(names[each], *spans, rows, known.roles, known.noun)
 
 
 def _pattern_markers(sequence: Sequence, count: int | None) -> Iterator[Marker]:
@@ -220,7 +215,7 @@ def _pattern_markers(sequence: Sequence, count: int | None) -> Iterator[Marker]:
         alike = np.flatnonzero(occurrences == size)
         for token in dict.fromkeys([alike[first[alike].argmin()], alike[launched[alike].argmax()]]):
             rows = sequence.rows[tokens == token]
-            name = short_kernel_name(activity.trace.names[token])
+            name = activity.trace.meaning.label(activity.trace.names[token])
             marker = Marker(
                 name, activity.calls.start[rows], activity.calls.end[rows], activity.calls.thread[rows]
             )
@@ -244,7 +239,7 @@ def _hinted(markers: list[Marker], sequence: Sequence) -> Marker | None:
     for strength, hint in enumerate(_HINTS):
         for marker in markers:
             repeats = len(marker.start) > 1
-            if _hints(hint, marker.name) and (
+            if hint in marker.roles and (
                 strength == 0 or (repeats and (not sequence.launches.any() or sequence.fills(marker)))
             ):
                 return marker

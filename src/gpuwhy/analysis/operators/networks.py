@@ -1,7 +1,5 @@
 """Neural networks and their layers: from ranges, from a summary of ranges, or from trtexec."""
 
-import re
-import threading
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,19 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gpuwhy.analysis import layer_names
-from gpuwhy.analysis.run import Selection
+from gpuwhy.analysis.loops.windows import Selection
+from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.model.arrays import Ints, Mask, factorize, groups, max_by, median, no_ints, pick, sum_by
 from gpuwhy.model.facts import Engine, Spread, Total
-from gpuwhy.model.insights import Layer, Network
+from gpuwhy.model.insights import Layer, Network, Origin
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.trace import RangeKind
-from gpuwhy.model.units import share, short_kernel_name
+from gpuwhy.model.meaning import Meaning, Role
+from gpuwhy.model.trace import Content, RangeKind
+from gpuwhy.model.units import share
 
 MAX_KERNELS = 5  # named for each layer
 MAX_ENGINES = 20
-_ONE_AT_A_TIME = threading.Lock()  # the findings and the tables ask at once
-_MODULE = "nn.Module: "
+ENQUEUE_BOUND_SHARE = 0.8  # trtexec warns of a slow enqueue from this share of the GPU's time
 
 
 @dataclass
@@ -41,20 +40,19 @@ class Networks:
         )
         self.layers += sorted(shared, key=lambda layer: -(layer.total_ns or 0))
 
+    @property
+    def engines(self) -> list[Network]:
+        return [each for each in self.networks if each.source in (Origin.TENSORRT, Origin.TRTEXEC)]
+
     def of_tensorrt(self) -> list[tuple[Network, list[Layer]]]:
         """The engines whose layers have their times on the GPU."""
-        engines = [
-            each
-            for each in self.networks
-            if each.source in ("TensorRT", "trtexec") and each.layer_time == "gpu"
-        ]
+        engines = [each for each in self.engines if each.layer_time == "gpu"]
         return [(each, [layer for layer in self.layers if layer.network == each.name]) for each in engines]
 
 
-def _type_by_name(name: str, source: str) -> str | None:
-    if source == "PyTorch":
-        return re.sub(rf"^{_MODULE}|^aten::|_\d+$", "", name)
-    return "Reformat" if layer_names.is_reformat(name) else None
+def is_enqueue_bound(network: Network) -> bool:
+    enqueue, gpu = network.enqueue_median_ns or network.enqueue_ns, network.gpu_median_ns or network.gpu_ns
+    return bool(enqueue and gpu and enqueue >= ENQUEUE_BOUND_SHARE * gpu)
 
 
 def _with_times(network: Network, spreads: dict[str, Spread]) -> Network:
@@ -63,20 +61,21 @@ def _with_times(network: Network, spreads: dict[str, Spread]) -> Network:
     return replace(network, **times)
 
 
-def _from_engine(engine: Engine, found: Networks) -> None:
+def _from_engine(engine: Engine, meaning: Meaning, found: Networks) -> None:
     name, timing = engine.name or "TensorRT engine", engine.timing
-    has_dla = engine.wants_dla or any(
-        layer_names.is_handover(e.name) and "nvm" in e.name for e in engine.layers
-    )
+    known = [meaning.ranges[each.name] for each in engine.layers]
+    has_dla = engine.wants_dla or any(Role.DLA_HANDOVER in each.roles for each in known)
     layers = []
-    for each in engine.layers:
-        device = each.device or (("DLA" if each.name.startswith("{") else "GPU") if has_dla else None)
-        kind = each.type or _type_by_name(each.name, "trtexec")
+    for each, by_name in zip(engine.layers, known, strict=True):
+        device = each.device
+        if device is None and has_dla:
+            device = "DLA" if Role.SUBGRAPH in by_name.roles else "GPU"
+        kind = each.type or by_name.layer_type
         layers.append(
             Layer(each.name, name, each.count, each.total_ns, None, [], kind, each.precision, device)
         )
     is_timed = any(each.total_ns is not None for each in layers)
-    network = Network(name, "trtexec", None, batch=engine.batch, layer_time="gpu" if is_timed else None)
+    network = Network(name, Origin.TRTEXEC, None, batch=engine.batch, layer_time="gpu" if is_timed else None)
     if timing:
         spreads = {"inference": timing.inference, "enqueue": timing.enqueue, "gpu": timing.gpu}
         network = _with_times(replace(network, count=timing.count, per_second=timing.per_second), spreads)
@@ -86,22 +85,24 @@ def _from_engine(engine: Engine, found: Networks) -> None:
     found.add(network, layers)
 
 
-def _from_totals(totals: list[Total], found: Networks) -> None:
+def _from_totals(totals: list[Total], meaning: Meaning, found: Networks) -> None:
     """A summary has only the time that the CPU took to enqueue each layer."""
     ranges = [each for each in totals if each.table == "ranges"]
-    runs = [each for each in ranges if layer_names.ENQUEUE.fullmatch(each.name)]
+    runs = [each for each in ranges if Role.ENQUEUE in meaning.ranges[each.name].roles]
     if count := sum(each.count for each in runs):
         name = "TensorRT engine"
-        inner = [each for each in ranges if each.domain == "TensorRT" and each not in runs]
+        inner = [
+            each for each in ranges if Role.ENGINE in meaning.ranges[each.name].roles and each not in runs
+        ]
         layers = [
-            Layer(e.name, name, e.count, e.total, None, [], _type_by_name(e.name, "TensorRT"), None, None)
+            Layer(e.name, name, e.count, e.total, None, [], meaning.ranges[e.name].layer_type, None, None)
             for e in inner
         ]
         enqueue_ns = round(sum(each.total for each in runs) / count)
         found.add(
             Network(
                 name,
-                "TensorRT",
+                Origin.TENSORRT,
                 count,
                 enqueue_ns=enqueue_ns,
                 enqueue_median_ns=runs[0].median,
@@ -112,46 +113,45 @@ def _from_totals(totals: list[Total], found: Networks) -> None:
 
 
 class _Timeline:
-    def __init__(self, selection: Selection, found: Networks) -> None:
-        self.run, self.found = selection.run, found
-        self.nesting, self.ranges = self.run.nesting, self.run.trace.ranges
-        self.selection, self.chosen = selection, selection.begun(self.ranges.start)
-        self.around_work = pick(self.nesting.around_call, self.run.activity.launcher)
+    def __init__(self, nesting: Nesting, times: RangeTimes, selection: Selection, found: Networks) -> None:
+        self.nesting, self.times, self.found = nesting, times, found
+        self.trace, self.ranges = nesting.trace, nesting.ranges
+        self.has_gpu = self.trace.holds(Content.GPU_WORK)
+        self.chosen = selection.begun(self.ranges.start)
+        self.around_work = pick(nesting.around_call, nesting.activity.launcher)
 
-    def named(self, test: re.Pattern[str]) -> Mask:
-        return self.run.trace.per_name(self.ranges.name, lambda name: test.match(name) is not None)
-
-    def _layers(self, network: str, source: str, rows: Ints, of_work: Ints) -> list[Layer]:
+    def _layers(self, network: str, source: Origin, rows: Ints, of_work: Ints) -> list[Layer]:
         """`of_work` is each piece of work's layer, as a range."""
-        run, ranges, size = self.run, self.ranges, len(self.run.names)
+        trace, ranges, size = self.trace, self.ranges, len(self.trace.names)
         wanted = np.zeros(len(ranges) + 1, np.bool_)
         wanted[rows] = True
         inside = np.flatnonzero(wanted[of_work])
         work = pl.DataFrame(
             {
                 "layer": ranges.name[of_work[inside]],
-                "kernel": run.work.name[inside],
-                "ns": run.work.duration[inside],
+                "kernel": trace.work.name[inside],
+                "ns": trace.work.duration[inside],
             }
         )
         kernels: dict[int, list[str]] = defaultdict(list)
         for layer, kernel, _ in (
             work.group_by("layer", "kernel").sum().sort(-pl.col("ns"), "kernel").iter_rows()
         ):
-            kernels[layer].append(run.names[kernel])
+            kernels[layer].append(trace.names[kernel])
         counts = np.bincount(ranges.name[rows], minlength=size)
         totals = (
             sum_by(work["layer"].to_numpy(), work["ns"].to_numpy(), size)
-            if len(run.work)
+            if self.has_gpu
             else sum_by(ranges.name[rows], ranges.duration[rows], size)
         )
         layers = []
-        for at in np.flatnonzero(counts * (totals > 0 if source != "TensorRT" else 1)).tolist():
-            name, mine = run.names[at], kernels[at]
-            short = list(dict.fromkeys(map(short_kernel_name, mine[: 4 * MAX_KERNELS])))[:MAX_KERNELS]
-            precision = (
-                layer_names.precision_of(mine[0]) if mine and not layer_names.is_reformat(name) else None
-            )
+        for at in np.flatnonzero(counts * (totals > 0 if source != Origin.TENSORRT else 1)).tolist():
+            name, mine = trace.names[at], kernels[at]
+            known, by_name = trace.meaning.kernels, trace.meaning.ranges[name]
+            short = [trace.meaning.label(each) for each in mine[:MAX_KERNELS]]
+            precision = None
+            if mine and mine[0] in known and Role.REFORMAT not in by_name.roles:
+                precision = known[mine[0]].precision.name if known[mine[0]].precision else None
             layers.append(
                 Layer(
                     name,
@@ -160,22 +160,22 @@ class _Timeline:
                     int(totals[at]),
                     None,
                     short,
-                    _type_by_name(name, source),
+                    by_name.layer_type,
                     precision,
                     "GPU" if mine else None,
                 )
             )
         return layers
 
-    def add(self, name: str, source: str, runs: Ints, layers: list[Layer], done: Ints | None) -> None:
-        start, end, has_gpu = self.ranges.start[runs], self.ranges.end[runs], len(self.run.work) > 0
+    def add(self, name: str, source: Origin, runs: Ints, layers: list[Layer], done: Ints | None) -> None:
+        start, end, has_gpu = self.ranges.start[runs], self.ranges.end[runs], self.has_gpu
         network = Network(
             name, source, len(runs) or None, layer_time=("gpu" if has_gpu else "host") if layers else None
         )
         if len(runs) and done is not None:
             times = {"enqueue": end - start}
             times |= (
-                {"inference": np.maximum(end, done[runs]) - start, "gpu": self.run.range_gpu_ns[runs]}
+                {"inference": np.maximum(end, done[runs]) - start, "gpu": self.times.gpu_ns[runs]}
                 if has_gpu
                 else {}
             )
@@ -185,11 +185,11 @@ class _Timeline:
         self.found.add(network, layers)
 
     def _done(self, run_of_work: Ints) -> Ints:
-        return max_by(run_of_work, self.run.work.end, len(self.ranges) + 1)
+        return max_by(run_of_work, self.trace.work.end, len(self.ranges) + 1)
 
     def tensorrt(self) -> None:
         nesting, ranges = self.nesting, self.ranges
-        is_run = self.named(layer_names.ENQUEUE)
+        is_run = ranges.has(Role.ENQUEUE)
         is_run &= ~pick(is_run, nesting.parent, False)
         if not (is_run & self.chosen).any():
             return
@@ -212,12 +212,12 @@ class _Timeline:
         for number, (key, at) in enumerate(
             sorted(groups(engine), key=lambda each: -len(each[1]))[:MAX_ENGINES], 1
         ):
-            name = "TensorRT engine" + f" {number}" * (len(kinds) > 1)
+            name = f"TensorRT engine {number}" if len(kinds) > 1 else "TensorRT engine"
             self.add(
                 name,
-                "TensorRT",
+                Origin.TENSORRT,
                 runs[at],
-                self._layers(name, "TensorRT", layers[members.get(key, no_ints())], of_work),
+                self._layers(name, Origin.TENSORRT, layers[members.get(key, no_ints())], of_work),
                 done,
             )
         self.found.layer_of_work = pick(ranges.name, of_work)
@@ -225,7 +225,7 @@ class _Timeline:
 
     def modules(self) -> bool:
         """A module's time is that of the work it launched outside its own submodules."""
-        is_module = self.named(re.compile(_MODULE))
+        is_module = self.ranges.has(Role.MODULE)
         if not (is_module & self.chosen).any():
             return False
         outermost, of_work = (
@@ -238,18 +238,18 @@ class _Timeline:
             key=lambda each: -self.ranges.duration[rows[each[1]]].sum(),
         )
         for key, at in by_root[:MAX_ENGINES]:
-            name, mine = self.run.names[key].removeprefix(_MODULE), rows[at]
+            name, mine = self.trace.meaning.ranges[self.trace.names[key]].label, rows[at]
             self.add(
                 name,
-                "PyTorch",
+                Origin.PYTORCH,
                 mine[outermost[mine] == mine],
-                self._layers(name, "PyTorch", mine, of_work),
+                self._layers(name, Origin.PYTORCH, mine, of_work),
                 done,
             )
         return True
 
-    def calls(self, name: str, source: str, wanted: Mask) -> bool:
-        if not (wanted.any() and len(self.run.work)):
+    def calls(self, name: str, source: Origin, wanted: Mask) -> bool:
+        if not (wanted.any() and self.has_gpu):
             return False
         outermost = self.nesting.outermost(wanted)
         rows = np.flatnonzero((outermost == np.arange(len(outermost))) & self.chosen)
@@ -258,28 +258,20 @@ class _Timeline:
         return bool(layers)
 
 
-def networks(selection: Selection) -> Networks:
-    known = selection.run.networks_by_window
-    with _ONE_AT_A_TIME:
-        if selection.window not in known:
-            known[selection.window] = _networks(selection)
-    return known[selection.window]
-
-
-def _networks(selection: Selection) -> Networks:
-    run = selection.run
-    found, ranges = Networks(), run.trace.ranges
-    if run.trace.engine:
-        _from_engine(run.trace.engine, found)
-    if not len(ranges):
-        _from_totals(run.trace.totals, found)
+def networks(nesting: Nesting, times: RangeTimes, selection: Selection) -> Networks:
+    trace, found = nesting.trace, Networks()
+    if trace.engine:
+        _from_engine(trace.engine, trace.meaning, found)
+    if not trace.holds(Content.RANGES):
+        _from_totals(trace.totals, trace.meaning, found)
         return found
-    timeline = _Timeline(selection, found)
+    timeline, ranges = _Timeline(nesting, times, selection, found), trace.ranges
     timeline.tensorrt()
-    if not timeline.modules() and not timeline.calls(
-        "PyTorch operators", "PyTorch", timeline.named(re.compile("aten::|triton_"))
-    ):
-        is_cudnn = ranges.kind == RangeKind.LIBRARY
-        if is_cudnn.any() and not found.networks:
-            timeline.calls("cuDNN calls", "cuDNN", is_cudnn & timeline.named(re.compile("cudnn")))
+    has_layers = timeline.modules() or timeline.calls(
+        "PyTorch operators", Origin.PYTORCH, ranges.has(Role.OPERATOR)
+    )
+    if not has_layers and not found.networks:
+        timeline.calls(
+            "cuDNN calls", Origin.CUDNN, (ranges.kind == RangeKind.LIBRARY) & ranges.has(Role.DNN_CALL)
+        )
     return found

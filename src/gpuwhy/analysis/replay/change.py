@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuwhy.model.arrays import Floats, Ints
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.report import SavingKind
 
 Factor: TypeAlias = float | Floats  # the share of the time that remains, for all rows or for each
 
@@ -77,6 +78,7 @@ class Fix:
     assumption: str
     cautious: Change | None = None
     hopeful: Change | None = None
+    kind: SavingKind | None = SavingKind.ESTIMATE  # None for a mere example, which only `whatif` shows
 
     def __add__(self, other: "Fix") -> "Fix":
         return Fix(

@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuwhy.analysis.gpu.blockers import Blockers
 from gpuwhy.analysis.replay.lanes import Lanes
-from gpuwhy.analysis.run import Run
 from gpuwhy.model.arrays import NEVER, Ints, groups, max_by, median, no_ints, pick
 from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.units import US
@@ -43,10 +43,11 @@ class Edges:
 
 
 class Graph:
-    def __init__(self, run: Run, lanes: Lanes, calls: Ints, work: Ints) -> None:
-        self.run, self.lanes, self.calls, self.work = run, lanes, calls, work
+    def __init__(self, blockers: Blockers, lanes: Lanes, calls: Ints, work: Ints) -> None:
+        self.activity, self.trace = blockers.activity, blockers.activity.trace
+        self.blockers, self.lanes, self.calls, self.work = blockers, lanes, calls, work
         self._parts: list[tuple[Ints, Ints, Ints, int, Ints]] = []
-        self._work_base = 1 + 2 * len(run.calls)  # node 0 is the start of the window
+        self._work_base = 1 + 2 * len(self.trace.calls)  # node 0 is the start of the window
         self._host_edges()
         self._call_edges()
         self._work_edges()
@@ -74,10 +75,10 @@ class Graph:
         return np.searchsorted(self.nodes, self.work_node(self.work, 1))
 
     def _time(self, nodes: Ints) -> Ints:
-        time = np.full(len(nodes), self.run.activity.window.start_ns, np.int64)
+        time = np.full(len(nodes), self.activity.window.start_ns, np.int64)
         for table, base, limit in (
-            (self.run.calls, 1, self._work_base),
-            (self.run.work, self._work_base, 2**62),
+            (self.trace.calls, 1, self._work_base),
+            (self.trace.work, self._work_base, 2**62),
         ):
             mine = (nodes >= base) & (nodes < limit)
             row, is_end = np.divmod(nodes[mine] - base, 2)
@@ -94,7 +95,7 @@ class Graph:
         source = self.call_node(np.where(after >= 0, after, previous), 1)
         gap = self._time(self.call_node(rows, 0)) - self._time(source)
         # Between two polls of a spin the thread is only waiting.
-        spinning = self.run.waits.blockers.since[rows] < self.run.calls.start[rows]
+        spinning = self.blockers.since[rows] < self.trace.calls.start[rows]
         self._add(Edge.HOST, source, self.call_node(rows, 0), rows, np.where(spinning, 0, gap))
         joins = (after >= 0) & (previous >= 0)
         nothing = np.zeros(joins.sum(), np.int64)
@@ -107,17 +108,15 @@ class Graph:
         )
 
     def _call_edges(self) -> None:
-        calls, rows, blockers = self.run.calls, self.calls, self.run.waits.blockers
+        calls, rows, blockers = self.trace.calls, self.calls, self.blockers
         blocker = blockers.of_call[rows]
-        blocker = np.where(
-            pick(self.run.activity.is_migration, blocker, True), -1, blocker
-        )  # not in the graph
+        blocker = np.where(pick(self.activity.is_migration, blocker, True), -1, blocker)  # not in the graph
         # What a call does once its wait is over, it would do without one.
-        tail = np.minimum(calls.end[rows] - pick(self.run.work.end, blocker, NEVER), calls.duration[rows])
+        tail = np.minimum(calls.end[rows] - pick(self.trace.work.end, blocker, NEVER), calls.duration[rows])
         is_last = ~np.isin(rows, self.lanes.previous[rows[blockers.since[rows] < calls.start[rows]]])
         tail = np.where(
             blockers.spinning[rows],
-            np.where(is_last, calls.end[rows] - pick(self.run.work.end, blocker), 0),
+            np.where(is_last, calls.end[rows] - pick(self.trace.work.end, blocker), 0),
             tail,
         )
         self._own = np.clip(tail, 0, calls.duration[rows])
@@ -136,41 +135,44 @@ class Graph:
 
     def _event_pairs(self) -> tuple[Ints, Ints]:
         """For each cudaStreamWaitEvent, the work that it awaits, and the position of the work that it holds."""
-        run, calls, activity = self.run, self.run.calls, self.run.activity
+        calls, activity = self.trace.calls, self.activity
         rows = self.calls[
             (activity.kind[self.calls] == CallKind.WAIT_EVENT) & (calls.record[self.calls] >= 0)
         ]
         if not len(rows) or not len(self.work):
             return no_ints(), no_ints()
         record = calls.record[rows]
-        source = run.waits.blockers.last_in_stream(calls.stream[record], calls.start[record])
+        source = self.blockers.last_in_stream(calls.stream[record], calls.start[record])
         held = np.full(len(rows), -1)
-        of_stream = dict(groups(run.work.stream[self.work]))
+        of_stream = dict(groups(self.trace.work.stream[self.work]))
         for stream, at in groups(calls.stream[rows] + 1):
             if (members := of_stream.get(stream - 1)) is not None:
                 issued = np.maximum.accumulate(activity.issued[self.work[members]])
                 held[at] = pick(members, np.searchsorted(issued, calls.start[rows[at]], side="right"))
         valid = (source >= 0) & (held >= 0)
-        valid &= run.work.end[source] <= run.work.start[self.work[held]] + run.waits.blockers.tolerance
+        valid &= (
+            self.trace.work.end[source] <= self.trace.work.start[self.work[held]] + self.blockers.tolerance
+        )
         return source[valid], held[valid]
 
     def _last_to_end(self, rows: Ints) -> Ints:
         """For each work, the last other work on its device that ended before it began."""
-        run, found = self.run, np.full(len(rows), -1)
-        for _, at in groups(run.activity.device[rows]):
-            near = self.work[run.activity.device[self.work] == run.activity.device[rows[at[0]]]]
-            near = near[np.argsort(run.work.end[near], kind="stable")]
+        found = np.full(len(rows), -1)
+        for _, at in groups(self.activity.device[rows]):
+            near = self.work[self.activity.device[self.work] == self.activity.device[rows[at[0]]]]
+            near = near[np.argsort(self.trace.work.end[near], kind="stable")]
             found[at] = pick(
-                near, np.searchsorted(run.work.end[near], run.work.start[rows[at]], side="right") - 1
+                near,
+                np.searchsorted(self.trace.work.end[near], self.trace.work.start[rows[at]], side="right") - 1,
             )
-        return np.where(run.work.start[found] < run.work.start[rows], found, -1)
+        return np.where(self.trace.work.start[found] < self.trace.work.start[rows], found, -1)
 
     def _work_edges(self) -> None:
-        run, rows, work = self.run, self.work, self.run.work
+        rows, work = self.work, self.trace.work
         self._add(Edge.RUN, self.work_node(rows, 0), self.work_node(rows, 1), rows)
         launcher, previous, start = (
-            run.activity.launcher[rows],
-            run.activity.previous_in_stream[rows],
+            self.activity.launcher[rows],
+            self.activity.previous_in_stream[rows],
             work.start[rows],
         )
         linked, ordered = np.flatnonzero(launcher >= 0), np.flatnonzero(previous >= 0)
@@ -178,7 +180,7 @@ class Graph:
         self._add(Edge.PIN, np.zeros(len(unlinked), np.int64), self.work_node(unlinked, 0), unlinked)
 
         own = self._own[np.searchsorted(self.calls, launcher[linked])]
-        submitted = run.calls.start[launcher[linked]] + own
+        submitted = self.trace.calls.start[launcher[linked]] + own
         free = pick(work.end, previous[linked], NEVER)
         queued = submitted + HELD_BACK_NS < free
         gap = int(np.clip(median((start[linked] - free)[queued], DEFAULT_GAP_NS), 0, HELD_BACK_NS))

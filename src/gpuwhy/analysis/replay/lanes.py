@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.model.arrays import Ints, Mask, groups
 from gpuwhy.model.meaning import CallKind
 
@@ -13,18 +13,13 @@ CALLS_PER_TURN = 5
 class Lanes:
     """Threads that take turns, as PyTorch's forward and backward threads do, form one lane."""
 
-    def __init__(self, run: Run) -> None:
-        activity, calls = run.activity, run.calls
+    def __init__(self, waits: Waits, works_for: dict[int, int]) -> None:
+        activity, calls = waits.activity, waits.activity.calls
         self.calls = calls
-        acts = (
-            (activity.last_work >= 0)
-            | (run.waits.waited_ns > 0)
-            | run.waits.is_startup
-            | activity.launches_kernel
-        )
-        active = np.bincount(calls.thread[acts], minlength=len(run.trace.threads)) > 0
+        acts = (activity.last_work >= 0) | (waits.waited_ns > 0) | waits.is_startup | activity.launches_kernel
+        active = np.bincount(calls.thread[acts], minlength=len(activity.trace.threads)) > 0
         # Queries that cannot block or launch are simply part of the host's time.
-        telling = ((activity.kind != CallKind.OTHER) & (activity.kind != CallKind.POLL)) | run.waits.blocking
+        telling = ((activity.kind != CallKind.OTHER) & (activity.kind != CallKind.POLL)) | waits.blocking
         self.included: Mask = activity.is_outer & (telling | (activity.last_work >= 0))
         self.included &= active[calls.thread] | ~active.any()
         self.of_thread: Ints = np.arange(len(active))
@@ -35,7 +30,7 @@ class Lanes:
         rows = np.flatnonzero(self.included)
         for _, at in groups(activity.thread_process[calls.thread[rows]]):
             in_time = rows[at][np.argsort(calls.start[rows[at]], kind="stable")]
-            self._merge(in_time, run.nesting.works_for)
+            self._merge(in_time, works_for)
             self._link(in_time)
 
     def _merge(self, rows: Ints, works_for: dict[int, int]) -> None:

@@ -7,14 +7,19 @@ from itertools import pairwise
 
 import numpy as np
 
+from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Change, Fix
 from gpuwhy.analysis.replay.graph import Edge
 from gpuwhy.analysis.replay.lanes import Lanes
 from gpuwhy.analysis.replay.stretch import PACED_FROM_ITERATIONS, Outcome, Stretch
-from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.threads.main_thread import main_thread
+from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import Ints, Mask, distinct, no_ints
+from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import PathPart, Window
+from gpuwhy.model.trace import Content
 from gpuwhy.model.units import share
 
 # Replay is a sequential loop. A longer phase is sampled, in stretches spread evenly over it.
@@ -64,18 +69,22 @@ class Price:
 
 
 class Replayer:
-    def __init__(self, run: Run) -> None:
-        self.run, self.lanes = run, Lanes(run)
-        window, focus, included = run.activity.window, run.focus, self.lanes.included
+    def __init__(
+        self, waits: Waits, nesting: Nesting, device: int | None, loop: Iterations | None, focus: Selection
+    ) -> None:
+        self.blockers, self.activity, self.trace = waits.blockers, waits.activity, nesting.trace
+        self.device, self.loop, self.focus = device, loop, focus
+        self.lanes, self._main_thread = Lanes(waits, nesting.works_for), main_thread(nesting, loop)
+        window, included = self.activity.window, self.lanes.included
         self.units = max(focus.iteration_count, 1)
         self.others: list[Phase] = []
         if not focus.iteration_count:
             self.main = self._plain_phase(included, window)
             return
         self.main = self._loop_phase(included & focus.calls)
-        early = run.calls.start < focus.host_window.start_ns
-        if run.iterations:
-            early |= run.iterations.of_call >= 0
+        early = self.trace.calls.start < focus.host_window.start_ns
+        if loop:
+            early |= loop.of_call >= 0
         self.others = [
             self._plain_phase(
                 included & ~focus.calls & early, Window(window.start_ns, focus.window.start_ns)
@@ -83,13 +92,16 @@ class Replayer:
             self._plain_phase(included & ~focus.calls & ~early, Window(focus.window.end_ns, window.end_ns)),
         ]
 
+    def _stretch(self, calls: Ints, window: Window) -> Stretch:
+        return Stretch(self.blockers, self.lanes, self.device, calls, window, window.end_ns, None)
+
     def _plain_phase(self, chosen: Mask, window: Window) -> Phase:
-        run, rows = self.run, np.flatnonzero(chosen)
+        rows = np.flatnonzero(chosen)
         if len(rows) <= MAX_CALLS:
-            return Phase(window.length_ns, [Stretch(run, self.lanes, rows, window, window.end_ns, False)], [])
-        rows = rows[np.argsort(run.calls.start[rows], kind="stable")]
+            return Phase(window.length_ns, [self._stretch(rows, window)], [])
+        rows = rows[np.argsort(self.trace.calls.start[rows], kind="stable")]
         edges = np.append(np.arange(0, len(rows), MAX_CALLS // SAMPLES // 2), len(rows))
-        reach = np.maximum.accumulate(run.calls.end[rows])
+        reach = np.maximum.accumulate(self.trace.calls.end[rows])
         ends = np.clip(
             np.concatenate([[window.start_ns], reach[edges[1:-1] - 1], [window.end_ns]]),
             window.start_ns,
@@ -98,9 +110,7 @@ class Replayer:
 
         def stretch(at: int) -> Stretch:
             part = Window(int(ends[at]), int(ends[at + 1]))
-            return Stretch(
-                run, self.lanes, np.sort(rows[edges[at] : edges[at + 1]]), part, part.end_ns, False
-            )
+            return self._stretch(np.sort(rows[edges[at] : edges[at + 1]]), part)
 
         lengths = np.diff(ends)
         longest = np.argsort(-lengths)[:LONG_CALLS]
@@ -114,7 +124,7 @@ class Replayer:
         )
 
     def _loop_phase(self, chosen: Mask) -> Phase:
-        run, loop, rows = self.run, self.run.iterations, np.flatnonzero(chosen)
+        loop, rows = self.loop, np.flatnonzero(chosen)
         assert loop is not None
         count = len(loop) - loop.warmup
         each = max(count * MAX_CALLS // SAMPLES // max(len(rows), 1), PACED_FROM_ITERATIONS)
@@ -123,31 +133,38 @@ class Replayer:
             samples = int(np.clip(count * MAX_CALLS // len(rows) // each, 1, min(SAMPLES, count // each)))
             edges = np.linspace(loop.warmup, len(loop), samples + 1)
             spans = [(first := int((low + high - each) / 2), first + each) for low, high in pairwise(edges)]
-        iteration, start, stretches = loop.of_call[rows], run.calls.start[rows], []
+        iteration, start, stretches = loop.of_call[rows], self.trace.calls.start[rows], []
         for low, high in spans:
             host_end = int(loop.host_end[low:high].max())
             inside = (iteration >= low) & (iteration < high)
             inside |= (iteration < 0) & (start >= loop.host_start[low:high].min()) & (start < host_end)
             window = Window(int(loop.begin[low]), int(loop.done[high - 1]))
-            stretches.append(Stretch(run, self.lanes, rows[inside], window, host_end, True))
-        return Phase(run.focus.window.length_ns, stretches, [])
+            stretches.append(
+                Stretch(self.blockers, self.lanes, self.device, rows[inside], window, host_end, loop)
+            )
+        return Phase(self.focus.window.length_ns, stretches, [])
 
     def _without_calls(self, change: Change | None) -> Times:
         """With no CUDA call, the run is the host code of its main thread, one thing after another."""
-        run, main = self.run, main_thread(self.run)
+        main = self._main_thread
         cuts = [
             (spans, factor) for thread, spans, factor in (change.host if change else ()) if thread == main
         ]
         edges = distinct(np.concatenate([no_ints(), *(edge for s, _ in cuts for edge in (s.start, s.end))]))
         remains = np.prod([np.where(spans.holds(edges[:-1]), factor, 1.0) for spans, factor in cuts], axis=0)
         focus_ns, whole_ns = (
-            each.window.length_ns - float((each.span.covered(edges[:-1], edges[1:]) * (1 - remains)).sum())
-            for each in (run.focus, run.everything)
+            each.length_ns
+            - float(
+                (
+                    Intervals.span(each.start_ns, each.end_ns).covered(edges[:-1], edges[1:]) * (1 - remains)
+                ).sum()
+            )
+            for each in (self.focus.window, self.activity.window)
         )
         return Times(round(focus_ns / self.units), round(whole_ns))
 
     def times(self, change: Change | None) -> Times:
-        if not len(self.run.calls) and not len(self.run.work):
+        if not self.trace.holds(Content.CUDA):
             return self._without_calls(change)
         main_ns = self.main.replayed_ns(change)
         return Times(
@@ -182,8 +199,8 @@ class Replayer:
     @property
     def pinned_share(self) -> float:
         """The share of GPU time whose launch was not recorded."""
-        activity, chosen = self.run.activity, self.run.focus.work & ~self.run.activity.is_migration
-        duration = self.run.work.duration
+        activity, chosen = self.activity, self.focus.work & ~self.activity.is_migration
+        duration = self.trace.work.duration
         return share(int(duration[chosen & (activity.launcher < 0)].sum()), int(duration[chosen].sum()))
 
     def moved_wait(self, change: Change) -> tuple[str, str] | None:
@@ -198,36 +215,47 @@ class Replayer:
         freed, burdened = int(shift.argmin()), int(shift.argmax())
         replayed_ns = sum(each.recorded_ns for each in self._main_stretches)
         moved = shift[burdened] >= max(-MOVED_SHARE * shift[freed], 0.01 * replayed_ns) and shift[freed] < 0
-        return (self.run.names[freed], self.run.names[burdened]) if moved else None
+        return (self.trace.names[freed], self.trace.names[burdened]) if moved else None
 
-    def critical_path(self, change: Change) -> list[PathPart]:
-        """What the chain of dependencies that sets the time is made of, the largest part first."""
+    def _path_totals(self, change: Change) -> Counter[tuple[str, str]]:
         totals: Counter[tuple[str, str]] = Counter()
         for stretch in self._main_stretches:
             self._add_path(stretch, stretch.outcome(change), totals)
+        return totals
+
+    def critical_path(self, change: Change) -> list[PathPart]:
+        """What the chain of dependencies that sets the time is made of, the largest part first."""
+        totals, label = self._path_totals(change), self.trace.meaning.label
         whole = sum(totals.values())
-        return [PathPart(kind, name, total / whole) for (kind, name), total in totals.most_common() if total]
+        return [
+            PathPart(kind, name, ns / whole, label(name)) for (kind, name), ns in totals.most_common() if ns
+        ]
+
+    def removed_from_path(self, change: Change) -> list[PathPart]:
+        """What a change takes off the critical path, each with its share of that."""
+        totals, label = self._path_totals(Change()) - self._path_totals(change), self.trace.meaning.label
+        whole = sum(totals.values())
+        return [PathPart(kind, name, ns / whole, label(name)) for (kind, name), ns in totals.most_common()]
 
     def critical_events(self) -> tuple[Ints, Ints]:
         """The calls and the work on the critical path of each replayed stretch, and of the last iteration."""
-        run, loop = self.run, self.run.iterations
+        loop = self.loop
         stretches = [each for phase in (self.main, *self.others) for each in phase.stretches + phase.exact]
         if loop and self.replayed_share < 1:
             rows = np.flatnonzero(self.lanes.included & (loop.of_call == len(loop) - 1))
             window = Window(int(loop.begin[-1]), int(loop.done[-1]))
-            stretches += [Stretch(run, self.lanes, rows, window, window.end_ns, False)] * (
-                len(rows) <= MAX_CALLS
-            )
+            if len(rows) <= MAX_CALLS:
+                stretches.append(self._stretch(rows, window))
         calls, work = [no_ints()], [no_ints()]
         for stretch in stretches:
             edges, path = stretch.graph.edges, stretch.critical_edges(stretch.baseline)
             calls.append(edges.row[path[np.isin(edges.kind[path], [Edge.CALL, Edge.WAIT])]])
             work.append(edges.row[path[edges.kind[path] == Edge.RUN]])
-            calls.append(run.activity.launcher[edges.row[path[edges.kind[path] == Edge.LAUNCH]]])
+            calls.append(self.activity.launcher[edges.row[path[edges.kind[path] == Edge.LAUNCH]]])
         return np.concatenate(calls), np.concatenate(work)
 
     def _add_path(self, stretch: Stretch, outcome: Outcome, totals: Counter[tuple[str, str]]) -> None:
-        run, edges, path = self.run, stretch.graph.edges, stretch.critical_edges(outcome)
+        edges, path = stretch.graph.edges, stretch.critical_edges(outcome)
         # Only what lies inside the stretch counts, and the host code after its last call does.
         arrival = outcome.time[edges.target[path]]
         weight = np.clip(outcome.weight[path], 0, np.maximum(arrival - stretch.window.start_ns, 0))
@@ -238,10 +266,11 @@ class Replayer:
         ):
             if kind == Edge.RUN:
                 totals[
-                    "kernel" if run.activity.is_kernel[row] else "transfer", run.names[run.work.name[row]]
+                    "kernel" if self.activity.is_kernel[row] else "transfer",
+                    self.trace.names[self.trace.work.name[row]],
                 ] += ns
             elif kind in (Edge.CALL, Edge.WAIT):
-                totals["call", run.names[run.calls.name[row]]] += ns
+                totals["call", self.trace.names[self.trace.calls.name[row]]] += ns
             else:
                 totals[_PATH_LABELS[kind]] += ns
 

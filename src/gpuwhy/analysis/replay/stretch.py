@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuwhy.analysis.gpu.blockers import Blockers
+from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.replay.change import Change, factors
 from gpuwhy.analysis.replay.graph import Edge, Graph
 from gpuwhy.analysis.replay.lanes import Lanes
-from gpuwhy.analysis.run import Run
 from gpuwhy.model.arrays import NEVER, Floats, Ints, pick, sum_by
 from gpuwhy.model.report import Window
 
@@ -26,26 +27,35 @@ class Stretch:
     """Some consecutive calls. If they are iterations, their pace is measured, so filling a pipeline costs nothing."""
 
     def __init__(
-        self, run: Run, lanes: Lanes, calls: Ints, window: Window, host_end_ns: int, paced: bool
+        self,
+        blockers: Blockers,
+        lanes: Lanes,
+        device: int | None,
+        calls: Ints,
+        window: Window,
+        host_end_ns: int,
+        loop: Iterations | None,
     ) -> None:
-        self.run, self.lanes, self.window, self.host_end_ns = run, lanes, window, host_end_ns
-        activity = run.activity
-        chosen = np.zeros(len(run.calls) + 1, np.bool_)
+        self.blockers, self.lanes, self.device = blockers, lanes, device
+        self.window, self.host_end_ns = window, host_end_ns
+        self.activity = activity = blockers.activity
+        self.trace = activity.trace
+        chosen = np.zeros(len(self.trace.calls) + 1, np.bool_)
         chosen[calls] = True
         unlinked = np.flatnonzero((activity.launcher < 0) & ~activity.is_migration)
         chosen_work = chosen[activity.launcher]
-        chosen_work[unlinked] = (run.work.start[unlinked] >= window.start_ns) & (
-            run.work.start[unlinked] < window.end_ns
+        chosen_work[unlinked] = (self.trace.work.start[unlinked] >= window.start_ns) & (
+            self.trace.work.start[unlinked] < window.end_ns
         )
-        self.graph = graph = Graph(run, lanes, calls, np.flatnonzero(chosen_work))
+        self.graph = graph = Graph(blockers, lanes, calls, np.flatnonzero(chosen_work))
         self.ends = np.concatenate([graph.call_ends, graph.work_ends])
         self.owner = np.concatenate([calls, activity.launcher[graph.work]])
         # Only the ends that concern the chosen GPU count; the others have -1. Fixes are worked out for that GPU.
-        device = np.concatenate([activity.call_device[calls], activity.device[graph.work]])
-        mine = (device == run.device) | (device < 0)
+        acts_on = np.concatenate([activity.call_device[calls], activity.device[graph.work]])
+        mine = (acts_on == device) | (acts_on < 0)
         self.iteration = np.where(mine | ~mine.any(), 0, -1)
-        if paced and run.iterations:
-            self.iteration = pick(run.iterations.of_call, self.owner)
+        if loop:
+            self.iteration = pick(loop.of_call, self.owner)
         self.first = int(self.iteration[self.iteration >= 0].min(initial=self.iteration.max(initial=0)))
         self.periods = int(self.iteration.max(initial=0)) - self.first
         self._of_kind = {kind: np.flatnonzero(graph.edges.kind == kind) for kind in Edge}
@@ -58,40 +68,42 @@ class Stretch:
         return factor
 
     def weights(self, change: Change) -> Ints:
-        run, graph, edges = self.run, self.graph, self.graph.edges
+        graph, edges = self.graph, self.graph.edges
         weight = edges.weight.astype(np.float64)
         host, call, wait, launch, ran = (
             self._of_kind[k] for k in (Edge.HOST, Edge.CALL, Edge.WAIT, Edge.LAUNCH, Edge.RUN)
         )
         if change.host:
             span = graph.recorded[edges.source[host]], graph.recorded[edges.target[host]]
-            weight[host] *= self._host_factor(change, run.calls.thread[edges.row[host]], *span)
+            weight[host] *= self._host_factor(change, self.trace.calls.thread[edges.row[host]], *span)
         weight[call] *= factors(change.calls, edges.row[call])
-        launcher = run.activity.launcher[edges.row[launch]]
-        weight[launch] -= np.clip(weight[launch], 0, run.calls.duration[launcher]) * (
+        launcher = self.activity.launcher[edges.row[launch]]
+        weight[launch] -= np.clip(weight[launch], 0, self.trace.calls.duration[launcher]) * (
             1 - factors(change.calls, launcher)
         )
         weight[ran] *= factors(change.work + change.overlapped, edges.row[ran])
         # A negative weight is the part of a copy that went on after its call returned.
-        awaited = factors(change.work + change.overlapped, run.waits.blockers.of_call[edges.row[wait]])
+        awaited = factors(change.work + change.overlapped, self.blockers.of_call[edges.row[wait]])
         weight[wait] *= np.where(weight[wait] < 0, awaited, factors(change.calls, edges.row[wait]))
         weight[wait[factors(tuple((rows, 0.0) for rows in change.unblocked), edges.row[wait]) == 0]] = NEVER
         return np.rint(weight).astype(np.int64)
 
     def _busy_floor(self, change: Change, counted: Ints) -> float:
         """Work that shared the GPU cannot all be moved on top of other work for nothing."""
-        run, floor = self.run, 0.0
-        mine = counted[run.activity.device[counted] == run.device]
-        talks = run.activity.is_communication[mine]
+        floor = 0.0
+        mine = counted[self.activity.device[counted] == self.device]
+        talks = self.activity.is_communication[mine]
         for rows in (
-            mine[run.activity.is_kernel[mine] & ~talks],
-            mine[~run.activity.is_kernel[mine]],
+            mine[self.activity.is_kernel[mine] & ~talks],
+            mine[~self.activity.is_kernel[mine]],
             mine[talks],
         ):
-            if total := int((durations := run.work.duration[rows]).sum()):
+            if total := int((durations := self.trace.work.duration[rows]).sum()):
                 floor = max(
                     floor,
-                    run.activity.spans_of(rows).total * float(durations @ factors(change.work, rows)) / total,
+                    self.activity.spans_of(rows).total
+                    * float(durations @ factors(change.work, rows))
+                    / total,
                 )
         return floor
 
@@ -108,7 +120,9 @@ class Stretch:
         if (on_host & counted).any():
             last = np.flatnonzero(on_host & counted)[graph.recorded[self.ends[on_host & counted]].argmax()]
             span = graph.recorded[self.ends[last : last + 1]], np.array([self.host_end_ns])
-            remains = self._host_factor(change, self.run.calls.thread[graph.calls[last : last + 1]], *span)[0]
+            remains = self._host_factor(change, self.trace.calls.thread[graph.calls[last : last + 1]], *span)[
+                0
+            ]
             end = max(end, int(ends[last] + max(self.host_end_ns - span[0][0], 0) * remains))
         floor = self._busy_floor(change, graph.work[counted[~on_host]])
         return max(
@@ -137,7 +151,7 @@ class Stretch:
         """For each API name, the time that its calls spend blocked."""
         edges, own = self.graph.edges, self._of_kind[Edge.CALL]
         blocked = outcome.time[edges.target[own]] - outcome.time[edges.source[own]] - outcome.weight[own]
-        return sum_by(self.run.calls.name[edges.row[own]], blocked, len(self.run.names))
+        return sum_by(self.trace.calls.name[edges.row[own]], blocked, len(self.trace.names))
 
     def critical_edges(self, outcome: Outcome) -> Ints:
         ends = self.ends[self.iteration >= 0]

@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gpuwhy.analysis.run import Run, Selection
+from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.summary import totals
-from gpuwhy.model.arrays import Mask
-from gpuwhy.model.report import CounterSummary, Mark, RangeSummary, Summary, ThreadSummary, Transfer
+from gpuwhy.analysis.threads.range_times import RangeTimes
+from gpuwhy.model.arrays import Ints, Mask, sum_by
+from gpuwhy.model.report import KernelSummary, Mark, RangeSummary, Summary, ThreadSummary, Transfer
 from gpuwhy.model.table import Spans
-from gpuwhy.model.trace import Memory, RangeKind, WorkKind
+from gpuwhy.model.trace import Content, Memory, RangeKind, Trace, WorkKind
 from gpuwhy.model.units import SECOND
 
 RANGE_KINDS = ["user", "python", "operator", "library", "user", "mark"]
@@ -27,31 +28,33 @@ _STATISTICS = {
 
 
 def _grouped(
-    run: Run, rows: Mask, keys: dict[str, Any], values: dict[str, Any], **results: pl.Expr
+    trace: Trace, rows: Mask, keys: dict[str, Any], values: dict[str, Any], **results: pl.Expr
 ) -> list[Any]:
     """A row for each key, the longest first. Names are sorted, so ties fall in their order."""
     frame = pl.DataFrame(keys | values)
     frame = frame if rows.all() else frame.filter(pl.Series(rows))
     first = "total_ns" if "total_ns" in results else next(iter(results))
     found = frame.group_by(*keys).agg(**results).sort(-pl.col(first).cast(pl.Float64), *keys).to_dicts()
-    return [row | {"name": run.names[row["name"]]} for row in found]
+    return [row | {"name": trace.names[row["name"]]} for row in found]
 
 
-def summaries(run: Run, spans: Spans, rows: Mask) -> list[Summary]:
+def summaries(trace: Trace, spans: Spans, rows: Mask) -> list[Summary]:
     return [
         Summary(**row)
-        for row in _grouped(run, rows, {"name": spans.name}, {"ns": spans.duration}, **_STATISTICS)
+        for row in _grouped(trace, rows, {"name": spans.name}, {"ns": spans.duration}, **_STATISTICS)
     ]
 
 
-def transfers(selection: Selection) -> list[Transfer]:
-    if not len(selection.run.work):
-        return totals.transfers(selection.run.trace)
-    run, size, memory = selection.run, pl.col("size"), pl.col("memory")
-    work = run.work.take(np.flatnonzero(selection.work & ~run.activity.is_kernel))
+def transfers(trace: Trace, selection: Selection) -> list[Transfer]:
+    if not trace.holds(Content.GPU_WORK):
+        return totals.transfers(trace)
+    size, memory = pl.col("size"), pl.col("memory")
+    work = trace.work.take(
+        np.flatnonzero(selection.work & ~np.isin(trace.work.kind, [WorkKind.KERNEL, WorkKind.GRAPH]))
+    )
     told = memory.is_in([Memory.PAGEABLE, Memory.PINNED]).any()
     found = _grouped(
-        run,
+        trace,
         np.ones(len(work), np.bool_),
         {"name": work.name},
         {"ns": work.duration, "size": work.size_bytes, "memory": work.memory},
@@ -68,74 +71,71 @@ def transfers(selection: Selection) -> list[Transfer]:
     return [Transfer(**row) for row in found]
 
 
-def ranges(selection: Selection) -> list[RangeSummary]:
-    run = selection.run
-    table = run.trace.ranges
-    if not len(table):
-        return totals.ranges(run.trace)
+def ranges(trace: Trace, times: RangeTimes, selection: Selection) -> list[RangeSummary]:
+    table = trace.ranges
+    if not trace.holds(Content.RANGES):
+        return totals.ranges(trace)
     kind = np.where(table.kind == RangeKind.ASYNC, np.int8(RangeKind.USER), table.kind)
     found = _grouped(
-        run,
-        selection.begun(table.start) & run.nesting.nests,
+        trace,
+        selection.begun(table.start) & (table.kind != RangeKind.MARK),
         {"name": table.name, "domain": table.domain, "kind": kind},
-        {"ns": table.duration, "gpu": run.range_gpu_ns, "waited": run.range_waited_ns},
+        {"ns": table.duration, "roles": table.roles, "gpu": times.gpu_ns, "waited": times.waited_ns},
         **_STATISTICS,
         gpu_ns=pl.col("gpu").sum(),
+        role=pl.col("roles").first(),
         waited_for_gpu_ns=pl.col("waited").sum(),
     )
     for row in found:
         row.update(
-            kind=RANGE_KINDS[row["kind"]], domain=run.names[row["domain"]] if row["domain"] >= 0 else None
+            kind=RANGE_KINDS[row["kind"]], domain=trace.names[row["domain"]] if row["domain"] >= 0 else None
         )
-        if not len(run.work):
+        row["role"] = totals.range_role(row["role"])
+        if not trace.holds(Content.GPU_WORK):
             row.update(gpu_ns=None, waited_for_gpu_ns=None)
     return [RangeSummary(**row) for row in found]
 
 
-def kernels(selection: Selection, kind: WorkKind = WorkKind.KERNEL) -> list[Summary]:
-    work = selection.run.work
-    if not len(work) and kind == WorkKind.KERNEL:
-        return totals.summaries(selection.run.trace, "kernels")
-    return summaries(selection.run, work, selection.work & (work.kind == kind))
+def kernels(trace: Trace, selection: Selection, kind: WorkKind = WorkKind.KERNEL) -> list[KernelSummary]:
+    if kind == WorkKind.KERNEL and not trace.holds(Content.GPU_WORK):
+        rows = totals.summaries(trace, "kernels")
+    else:
+        rows = summaries(trace, trace.work, selection.work & (trace.work.kind == kind))
+    return [KernelSummary(**vars(row), short_name=trace.meaning.label(row.name)) for row in rows]
 
 
-def api(selection: Selection) -> list[Summary]:
-    run = selection.run
+def longest(trace: Trace, names: Ints, durations: Ints, most: int = 3) -> list[tuple[str, int, int]]:
+    """The names that take the most time, each with its count and total."""
+    total, count = sum_by(names, durations, len(trace.names)), np.bincount(names, minlength=len(trace.names))
+    present = np.flatnonzero(count)
+    top = present[np.argsort(-total[present], kind="stable")[:most]].tolist()
+    return [(trace.names[name], int(count[name]), int(total[name])) for name in top]
+
+
+def api(trace: Trace, selection: Selection) -> list[Summary]:
     return (
-        summaries(run, run.calls, selection.calls) if len(run.calls) else totals.summaries(run.trace, "api")
+        summaries(trace, trace.calls, selection.calls)
+        if trace.holds(Content.CALLS)
+        else totals.summaries(trace, "api")
     )
 
 
-def os_calls(selection: Selection) -> list[Summary]:
-    run, table = selection.run, selection.run.trace.os_calls
+def os_calls(trace: Trace, selection: Selection) -> list[Summary]:
+    table = trace.os_calls
     return (
-        summaries(run, table, selection.begun(table.start))
+        summaries(trace, table, selection.begun(table.start))
         if len(table)
-        else totals.summaries(run.trace, "os_calls")
+        else totals.summaries(trace, "os_calls")
     )
 
 
-def marks(selection: Selection) -> list[Mark]:
-    table = selection.run.trace.ranges
+def marks(trace: Trace, selection: Selection) -> list[Mark]:
+    table = trace.ranges
     rows = selection.begun(table.start) & (table.kind == RangeKind.MARK)
-    return [Mark(**row) for row in _grouped(selection.run, rows, {"name": table.name}, {}, count=pl.len())]
+    return [Mark(**row) for row in _grouped(trace, rows, {"name": table.name}, {}, count=pl.len())]
 
 
-def counters(selection: Selection) -> list[CounterSummary]:
-    window, found = selection.window, []
-    for name, (time, values) in selection.run.series.items():
-        low, high = np.searchsorted(time, [window.start_ns, window.end_ns + 1]).tolist()
-        if high > low:
-            found.append(
-                CounterSummary(
-                    name, high - low, float(values[low:high].mean()), float(values[low:high].max())
-                )
-            )
-    return sorted(found, key=lambda row: (-row.samples, row.name))
-
-
-def threads(selection: Selection) -> list[ThreadSummary]:
-    trace = selection.run.trace
+def threads(trace: Trace, selection: Selection) -> list[ThreadSummary]:
     calls = np.bincount(trace.calls.thread[selection.calls], minlength=len(trace.threads))
     seen = calls + sum(np.bincount(t.thread, minlength=len(calls)) for t in (trace.ranges, trace.os_calls))
     found = []

@@ -4,14 +4,11 @@ from collections import defaultdict
 from dataclasses import replace
 
 from gpuwhy.analysis.gpu.startup import MIN_NS, TIMES_THE_USUAL
-from gpuwhy.analysis.layer_names import ENQUEUE
-from gpuwhy.analysis.run import Run
-from gpuwhy.frameworks.cuda import call_kind
 from gpuwhy.model.facts import Total
-from gpuwhy.model.meaning import COPIES, FREES, SYNCS, CallKind
-from gpuwhy.model.report import CallCount, RangeSummary, Summary, Transfer, Wait
+from gpuwhy.model.meaning import COPIES, DOES_WORK, FREES, SYNCS, CallKind, Role
+from gpuwhy.model.report import CallCount, IterationSummary, RangeRole, RangeSummary, Summary, Transfer, Wait
 from gpuwhy.model.trace import Trace
-from gpuwhy.model.units import SECOND, counted, duration
+from gpuwhy.model.units import SECOND
 
 QUEUE_DEPTH = 1024  # launches; a call cannot wait for more work than CUDA queues
 _MAY_WAIT = (*COPIES, *FREES, CallKind.PREFETCH, CallKind.LAUNCH)
@@ -34,7 +31,7 @@ def table(trace: Trace, name: str) -> list[Total]:
     by_name = defaultdict(list)
     for at, each in enumerate(trace.totals):
         if each.table == name:
-            by_name[each.name, each.domain, at * each.name.endswith(("…", "..."))].append(each)
+            by_name[each.name, each.domain, at if each.is_cut else 0].append(each)
     return sorted(map(_joined, by_name.values()), key=lambda row: (-row.total, row.name))
 
 
@@ -45,10 +42,26 @@ def summaries(trace: Trace, name: str) -> list[Summary]:
     ]
 
 
+def range_role(roles: int) -> RangeRole | None:
+    known = {
+        Role.PROFILER_STEP: RangeRole.PROFILER_STEP,
+        Role.ENGINE: RangeRole.ENGINE,
+        Role.DATA_LOADER: RangeRole.DATA_LOADER,
+    }
+    return next((shown for role, shown in known.items() if role & roles), None)
+
+
 def ranges(trace: Trace) -> list[RangeSummary]:
     rows = zip(summaries(trace, "ranges"), table(trace, "ranges"), strict=True)
     return [
-        RangeSummary(**vars(row), kind="user", domain=each.domain, gpu_ns=None, waited_for_gpu_ns=None)
+        RangeSummary(
+            **vars(row),
+            kind="user",
+            domain=each.domain,
+            gpu_ns=None,
+            waited_for_gpu_ns=None,
+            role=range_role(trace.meaning.ranges[row.name].roles),
+        )
         for row, each in rows
     ]
 
@@ -68,9 +81,9 @@ def gpu_work(trace: Trace) -> list[Total]:
     return sorted(table(trace, "kernels") + table(trace, "transfers"), key=lambda row: -row.total)
 
 
-def startup_ns(row: Total, work: list[Total]) -> int:
+def _startup_ns(row: Total, kind: CallKind, work: list[Total]) -> int:
     """A call's longest time, if that is far above its others and no GPU work could account for it."""
-    kind, longest = call_kind(row.name), row.most or 0
+    longest = row.most or 0
     if longest < MIN_NS or kind in (*SYNCS, CallKind.POLL, CallKind.SHUTDOWN, CallKind.PROFILER):
         return 0
     if kind in _MAY_WAIT:
@@ -85,72 +98,69 @@ def startup_ns(row: Total, work: list[Total]) -> int:
 
 
 def waits(trace: Trace) -> list[Wait]:
+    """The calls that can wait, or that seem to have paid for initialisation."""
     work, found = gpu_work(trace), []
-    gpu_ns = sum(each.total for each in work)
     for row in table(trace, "api"):
-        kind, once_ns = call_kind(row.name), startup_ns(row, work)
-        if once_ns:
-            rest = (
-                f", and the other {counted(row.count - 1, 'call')} average "
-                f"{duration((row.total - once_ns) / (row.count - 1))}"
-                if row.count > 1
-                else ""
+        kind = trace.meaning.calls[row.name]
+        once_ns = _startup_ns(row, kind, work)
+        if once_ns or kind in (*SYNCS, CallKind.COPY, *FREES):
+            wait = Wait(
+                row.name,
+                row.count,
+                row.total,
+                wall_ns=None,
+                waited_for_gpu_ns=None,
+                waited_for_accelerator_ns=None,
+                own_ns=None,
+                unexplained_ns=None,
+                startup_ns=once_ns,
+                startup_count=int(once_ns > 0),
+                profiler_ns=None,
+                implicit=kind not in SYNCS,
+                waited_for=[],
+                inside=None,
+                explanation="",
             )
-            text = f"one call of {duration(once_ns)} looks like one-time initialisation{rest}"
-        elif kind in (*SYNCS, CallKind.COPY, *FREES):
-            verb = "waits" if kind in SYNCS else "can wait"
-            text = (
-                f"it {verb} for the GPU, whose work totals {duration(gpu_ns) if work else 'an unknown time'}"
-            )
-        else:
-            continue
-        unknown = dict.fromkeys(
-            (
-                "wall_ns",
-                "waited_for_gpu_ns",
-                "waited_for_accelerator_ns",
-                "own_ns",
-                "unexplained_ns",
-                "profiler_ns",
-                "inside",
-            )
+            found.append(wait)
+    return found
+
+
+def iteration_count(trace: Trace, given: int | None) -> tuple[int | None, str]:
+    """The user's number, else that of an engine's inferences."""
+    if given:
+        return given, "iteration"
+    known = trace.meaning.ranges
+    return sum(
+        row.count for row in table(trace, "ranges") if Role.ENQUEUE in known[row.name].roles
+    ) or None, "inference"
+
+
+def iterations(trace: Trace, given: int | None) -> IterationSummary:
+    timing = trace.engine and trace.engine.timing
+    if timing and timing.per_second:
+        pace_ns, gpu_ns = round(SECOND / timing.per_second), timing.gpu.mean_ns
+        return IterationSummary(
+            timing.count, noun="inference", mean_ns=pace_ns, per_second=timing.per_second, gpu_busy_ns=gpu_ns
         )
-        wait = Wait(
+    count, noun = iteration_count(trace, given)
+    return IterationSummary(count, noun=noun) if count else IterationSummary()
+
+
+def call_bounds(trace: Trace, passes: int) -> list[CallCount]:
+    """The most often that each iteration can have made each call."""
+    return [
+        CallCount(
             row.name,
             row.count,
-            row.total,
-            startup_ns=once_ns,
-            startup_count=int(once_ns > 0),
-            implicit=kind not in SYNCS,
-            waited_for=[],
-            explanation=text,
-            **unknown,
+            None,
+            None,
+            None,
+            None,
+            None,
+            [],
+            "",
+            row.count // passes,
+            does_work=trace.meaning.calls[row.name] in DOES_WORK,
         )
-        found.append(wait)
-    return found
-
-
-def iteration_count(run: Run) -> tuple[int | None, str]:
-    """The user's number, else that of TensorRT's inferences."""
-    enqueued = sum(row.count for row in table(run.trace, "ranges") if ENQUEUE.fullmatch(row.name))
-    return (
-        (run.expected_iterations, "iteration") if run.expected_iterations else (enqueued or None, "inference")
-    )
-
-
-def call_bounds(run: Run) -> list[CallCount]:
-    (passes, noun), found = iteration_count(run), []
-    for row in sorted(table(run.trace, "api"), key=lambda row: (-row.count, row.name)) if passes else ():
-        most, rest = divmod(row.count, passes or 1)
-        text = (
-            f"at most {most:,} in each" + f", with {rest:,} or more besides" * bool(rest)
-            if most
-            else "not in every one"
-        )
-        words = f"{row.count:,} in {counted(passes or 1, noun)}: {text}"
-        found.append(
-            CallCount(
-                row.name, row.count, None, None, None, None, None, [], words, at_most_per_iteration=most
-            )
-        )
-    return found
+        for row in sorted(table(trace, "api"), key=lambda row: (-row.count, row.name))
+    ]

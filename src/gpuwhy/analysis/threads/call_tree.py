@@ -5,11 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.analysis.run import Run, Selection
+from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.summary.tables import RANGE_KINDS
-from gpuwhy.analysis.threads.nesting import depths
+from gpuwhy.analysis.threads.nesting import Nesting, depths
+from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.model.arrays import Ints, factorize, groups, pick, sum_by
 from gpuwhy.model.report import TreeNode
+from gpuwhy.model.trace import Content
 
 MAX_DEPTH = 200  # deeper ranges count as time of their ancestor at this depth
 
@@ -25,11 +28,11 @@ class Paths:
     of_call: Ints
 
 
-def paths(run: Run) -> Paths:
-    nesting, ranges = run.nesting, run.trace.ranges
+def paths(nesting: Nesting) -> Paths:
+    trace, ranges = nesting.trace, nesting.ranges
     names, family = nesting.families
     of_range = np.full(len(ranges) + 1, -1, np.int32)  # the last stands for "no range"
-    found = Paths([], [], [], of_range[:-1], np.full(len(run.calls), -1, np.int32))
+    found = Paths([], [], [], of_range[:-1], np.full(len(trace.calls), -1, np.int32))
 
     def add(parent: Ints, name: Ints, texts: list[str], kinds: Ints | None) -> Ints:
         keys, node = factorize((parent.astype(np.int64) + 1) * len(texts) + name)
@@ -52,15 +55,15 @@ def paths(run: Run) -> Paths:
         if (depth < MAX_DEPTH).all()
         else pick(nesting.nearest(shown), nesting.around_call)
     )
-    outer = run.activity.is_outer
-    found.of_call[outer] = add(of_range[around[outer]], run.calls.name[outer], run.names, None)
+    outer = nesting.activity.is_outer
+    found.of_call[outer] = add(of_range[around[outer]], trace.calls.name[outer], trace.names, None)
     return found
 
 
-def call_tree(selection: Selection) -> list[TreeNode]:
+def call_tree(nesting: Nesting, waits: Waits, times: RangeTimes, selection: Selection) -> list[TreeNode]:
     """Parents come before their children, and the longest child first."""
-    run = selection.run
-    ranges, tree = run.trace.ranges, paths(run)
+    trace, ranges, tree = nesting.trace, nesting.ranges, paths(nesting)
+    has_gpu = trace.holds(Content.GPU_WORK)
     size = len(tree.parent)
     of_range = np.where(selection.begun(ranges.start), tree.of_range, -1)
     of_call = np.where(selection.calls, tree.of_call, -1)
@@ -70,10 +73,10 @@ def call_tree(selection: Selection) -> list[TreeNode]:
             :-1
         ].tolist()
 
-    count = total(np.ones(len(ranges), np.int64), np.ones(len(run.calls), np.int64))
-    total_ns = total(ranges.duration, run.calls.duration)
-    gpu_ns = total(run.range_gpu_ns, run.activity.launched_ns)
-    waited_ns = total(run.range_waited_ns, run.waits.waited_ns)
+    count = total(np.ones(len(ranges), np.int64), np.ones(len(trace.calls), np.int64))
+    total_ns = total(ranges.duration, trace.calls.duration)
+    gpu_ns = total(times.gpu_ns, nesting.activity.launched_ns)
+    waited_ns = total(times.waited_ns, waits.waited_ns)
     children: dict[int, list[int]] = defaultdict(list)
     for node in sorted(np.flatnonzero(count).tolist(), key=lambda node: (-total_ns[node], tree.name[node])):
         parent = tree.parent[node]
@@ -95,8 +98,8 @@ def call_tree(selection: Selection) -> list[TreeNode]:
             total_ns=total_ns[node],
             self_ns=max(total_ns[node] - sum(total_ns[child] for child in children[node]), 0),
             share_of_parent=total_ns[node] / above.total_ns if above and above.total_ns else None,
-            gpu_ns=gpu_ns[node] if len(run.work) else None,
-            waited_for_gpu_ns=waited_ns[node] if len(run.work) else None,
+            gpu_ns=gpu_ns[node] if has_gpu else None,
+            waited_for_gpu_ns=waited_ns[node] if has_gpu else None,
         )
         nodes.append(row)
         pending.extend((child, row) for child in reversed(children[node]))

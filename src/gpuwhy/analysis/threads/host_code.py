@@ -7,13 +7,13 @@ import numpy as np
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import Ints, Mask, factorize, pick, sum_by
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.report import HostShare
-from gpuwhy.model.trace import RangeKind
+from gpuwhy.model.meaning import Role
+from gpuwhy.model.report import HostShare, HostSource, RangeRole
 
 UNRECORDED = "(nothing recorded)"
 MIN_SAMPLES = 10  # fewer say nothing about shares
 
-_Key = tuple[str, str, str | None]  # name, source, parent
+_Key = tuple[str, HostSource, str | None]  # name, source, parent
 
 
 def rows_of_thread(threads: Ints, thread: int) -> Ints:
@@ -47,7 +47,7 @@ class _Breakdown:
         )
         for key, total in zip(pairs.tolist(), sum_by(pair, own, len(pairs)).tolist(), strict=True):
             name, parent = divmod(key, len(names) + 1)
-            self.totals[names[name], "range", names[parent - 1] if parent else None] += total
+            self.totals[names[name], HostSource.RANGE, names[parent - 1] if parent else None] += total
         return rest
 
     def by_os_calls(self, spans: Intervals, thread: int) -> Intervals:
@@ -57,7 +57,7 @@ class _Breakdown:
         start = np.maximum(os_calls.start[rows], np.append(os_calls.start[rows[:1]], end[:-1]))
         totals = sum_by(os_calls.name[rows], spans.covered(start, end), len(self.trace.names))
         for name in np.flatnonzero(totals).tolist():
-            self.totals[self.trace.names[name], "os_call", None] += int(totals[name])
+            self.totals[self.trace.names[name], HostSource.OS_CALL, None] += int(totals[name])
         return spans - Intervals.of(start, end)
 
     def by_samples(self, spans: Intervals, thread: int) -> None:
@@ -69,11 +69,11 @@ class _Breakdown:
             # Samples show only a running thread, so they stand for no more than their own period each.
             period_ns = min(spans.total / counts.sum(), 2 * float(np.median(np.diff(samples.start[rows]))))
             for name in np.flatnonzero(counts).tolist():
-                self.totals[self.trace.names[name], "samples", None] += (
+                self.totals[self.trace.names[name], HostSource.SAMPLES, None] += (
                     share := int(counts[name] * period_ns)
                 )
                 left_ns -= share
-        self.totals[UNRECORDED, "none", None] += left_ns
+        self.totals[UNRECORDED, HostSource.NONE, None] += left_ns
 
 
 def host_breakdown(
@@ -84,7 +84,7 @@ def host_breakdown(
     The ranges in `steps` mark whole iterations, and so say little.
     """
     breakdown, ranges = _Breakdown(nesting), nesting.ranges
-    by_user = (ranges.kind == RangeKind.USER) | (ranges.kind == RangeKind.ASYNC)
+    by_user = ranges.by_user
     if steps is not None:
         by_user[steps] = False
     tiers = [
@@ -96,8 +96,12 @@ def host_breakdown(
             for owner in dict.fromkeys([thread, nesting.works_for.get(thread, thread)]):
                 spans = breakdown.by_ranges(spans, owner, wanted, above)
         breakdown.by_samples(breakdown.by_os_calls(spans, thread), thread)
+    loaders = {
+        each.family for each in nesting.trace.meaning.ranges.values() if Role.DATA_LOADER in each.roles
+    }
     shares = [
-        HostShare(name, total, source, parent) for (name, source, parent), total in breakdown.totals.items()
+        HostShare(name, total, source, parent, RangeRole.DATA_LOADER if name in loaders else None)
+        for (name, source, parent), total in breakdown.totals.items()
     ]
     return sorted(
         (each for each in shares if each.total_ns), key=lambda s: (-s.total_ns, s.name, s.parent or "")

@@ -1,6 +1,5 @@
 """Which range lies inside which, and which ranges lie around each call."""
 
-import re
 from functools import cached_property
 from typing import Any
 
@@ -8,29 +7,8 @@ import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.model.arrays import FOREVER, Ints, Mask, pick, prefix_sums, runs
+from gpuwhy.model.meaning import Role
 from gpuwhy.model.trace import RangeKind
-
-_LIBRARY_DOMAIN = re.compile(
-    r"(?i)tensorrt|nccl|cccl|thrust|dali|rmm|raft|^cub$|^lib|^cu(dnn|blas|df|ml|fft|sparse|solver)"
-)
-_TENSORRT_RANGE = re.compile(r"ExecutionContext::|myelin")
-
-
-_LOOP = re.compile(r"(?i)(?<![a-z])loop(?![a-z])")
-_INSTRUMENTED = re.compile(r" \(.+:\d+\)$")
-
-
-def is_loop(name: str) -> bool:
-    """Our instrumentation names a loop by its keyword. Any other range is one if it says so."""
-    return bool(
-        re.match(r"(async )?(for|while|do) ", name)
-        or (_LOOP.search(name[:300]) and not _INSTRUMENTED.search(name[:2000]))
-    )
-
-
-def without_place(name: str) -> str:
-    """A range's name less the file and line that our instrumentation adds."""
-    return _INSTRUMENTED.sub("", name[:2000])
 
 
 def depths(parent: Ints) -> Ints:
@@ -41,14 +19,6 @@ def depths(parent: Ints) -> Ints:
         above[rows] = above[above[rows]]
         rows = rows[above[rows] >= 0]
     return depth
-
-
-def family(name: str) -> str:
-    """A range's name less its counter, so that "step 7" and "step 8" are one thing."""
-    counter = re.search(
-        r"(?i)(?:#|\b(?:step|iter|iteration|frame|batch|epoch|request)[ _:=#(\[]*)(\d+)", name
-    )
-    return name[: counter.start(1)] + "N" + name[counter.end(1) :] if counter else name
 
 
 def _enclosing(end: Ints) -> Ints:
@@ -103,62 +73,32 @@ class Nesting:
         """For each range, the outermost wanted range at or above it, or -1."""
         return self.nearest(wanted & (pick(self.nearest(wanted), self.parent) < 0))
 
-    @cached_property
+    @property
     def families(self) -> tuple[list[str], Ints]:
         """The distinct families, and each range's."""
-        known: dict[str, int] = {}
-        of_range = self.trace.per_name(
-            self.ranges.name, lambda n: known.setdefault(family(n), len(known)), np.int32
-        )
-        return list(known), of_range
+        return self.trace.meaning.families, self.ranges.family
 
     @cached_property
     def loops(self) -> Mask:
-        by_user = (self.ranges.kind == RangeKind.USER) | (self.ranges.kind == RangeKind.ASYNC)
-        return by_user & self.trace.per_name(self.ranges.name, is_loop)
-
-    @cached_property
-    def libraries(self) -> tuple[list[str], Ints]:
-        """The libraries that left ranges, and for each range the library that it belongs to, or -1."""
-        trace, ranges = self.trace, self.ranges
-        known: dict[str, int] = {}
-        library = np.full(len(ranges), -1, np.int32)
-        in_domain = ranges.domain >= 0
-
-        def of_domain(name: str) -> int:
-            is_library = _LIBRARY_DOMAIN.search(name) or name == "OpenACC"
-            return known.setdefault(name, len(known)) if is_library else -1
-
-        library[in_domain] = trace.per_name(ranges.domain[in_domain], of_domain, np.int32)
-        by_name = {
-            "PyTorch": ranges.kind == RangeKind.OPERATOR,
-            "TensorRT": (library < 0) & trace.per_name(ranges.name, lambda n: bool(_TENSORRT_RANGE.match(n))),
-        }
-        for name, rows in by_name.items():
-            library[rows] = known.setdefault(name, len(known))
-        return list(known), library
+        return self.ranges.by_user & self.ranges.has(Role.LOOP)
 
     @cached_property
     def library_around_call(self) -> Ints:
         """For each call, the outermost library range around it, or -1."""
-        return pick(self.outermost(self.libraries[1] >= 0), self.around_call)
+        return pick(self.outermost(self.ranges.library >= 0), self.around_call)
 
     @cached_property
     def works_for(self) -> dict[int, int]:
         """PyTorch runs a backward pass on its own thread, while the thread that asked for it waits."""
         activity, ranges = self.activity, self.ranges
         operators = np.flatnonzero(ranges.kind == RangeKind.OPERATOR)
-        is_backward = self.trace.per_name(
-            ranges.name[operators], lambda n: "Backward" in n or "autograd::" in n
-        )
+        is_backward = ranges.roles[operators] & Role.BACKWARD > 0
         backward = np.bincount(
             ranges.thread[operators[is_backward & (self.parent[operators] < 0)]], minlength=1
         )
         roots = np.bincount(ranges.thread[self.nests & (self.parent < 0)], minlength=len(backward))
         helpers = set(np.flatnonzero(2 * backward > roots[: len(backward)]).tolist())
-        helpers |= {
-            at for at, thread in enumerate(self.trace.threads) if thread.name.startswith("pt_autograd")
-        }
+        helpers |= self.trace.meaning.backward_threads
         busiest: dict[int, int] = {}
         for thread, part in sorted(
             activity.calls_of_thread.items(), key=lambda t: activity.launches_kernel[t[1]].sum()

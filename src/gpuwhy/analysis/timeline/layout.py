@@ -6,17 +6,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.occupancy import occupancy
-from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.threads.call_tree import MAX_DEPTH, Paths, paths
-from gpuwhy.analysis.threads.nesting import depths
+from gpuwhy.analysis.threads.nesting import Nesting, depths
+from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.analysis.timeline.lanes import stacked
 from gpuwhy.model.arrays import Ints, Mask, group_order, groups, no_ints, pick, runs
-from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind, Role
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import Category, Events, Series, Shape, Timeline, Track
-from gpuwhy.model.trace import Memory, RangeKind, unpack_dims
-from gpuwhy.source.frames import user_location
+from gpuwhy.model.trace import Memory, RangeKind, Trace, unpack_dims
 
 _OF_CALL_KINDS = {
     Category.LAUNCH: [CallKind.LAUNCH],
@@ -35,54 +37,51 @@ class Annotations:
     critical: Mask
 
 
-def thread_title(run: Run, position: int) -> str:
-    thread = run.trace.threads[position]
-    process = run.trace.processes[thread.process]
+def thread_title(trace: Trace, position: int) -> str:
+    thread = trace.threads[position]
+    process = trace.processes[thread.process]
     owner = f"process {process.pid}" if process.rank is None else f"rank {process.rank}"
     title = f"Thread {thread.tid}" if thread.tid else "All threads"
     return (
         title
         + (f" ({thread.name})" if thread.name else "")
-        + (f", {owner}" if len(run.trace.processes) > 1 else "")
+        + (f", {owner}" if len(trace.processes) > 1 else "")
     )
 
 
-def threads_by_importance(run: Run) -> list[int]:
+def threads_by_importance(nesting: Nesting, device: int | None) -> list[int]:
     """Those that launch the most work on the chosen GPU first, then those with the most in them."""
-    trace, activity, count = run.trace, run.activity, len(run.trace.threads)
+    trace, activity, count = nesting.trace, nesting.activity, len(nesting.trace.threads)
     launches = np.bincount(
-        run.calls.thread[activity.launches_kernel & (activity.call_device == run.device)], minlength=count
+        trace.calls.thread[activity.launches_kernel & (activity.call_device == device)], minlength=count
     )
-    for helper, owner in run.nesting.works_for.items():
+    for helper, owner in nesting.works_for.items():
         launches[owner] += launches[helper] + 1
     sizes = [
-        np.bincount(table.thread, minlength=count) for table in (trace.os_calls, trace.ranges, run.calls)
+        np.bincount(table.thread, minlength=count) for table in (trace.os_calls, trace.ranges, trace.calls)
     ]
     return np.lexsort([-each for each in (*sizes, launches)]).tolist()
 
 
-def _range_categories(run: Run) -> Ints:
-    ranges, category = run.trace.ranges, np.full(len(run.trace.ranges), Category.FUNCTION, np.int8)
-    category[run.nesting.libraries[1] >= 0] = Category.OPERATOR
-    python = np.flatnonzero(ranges.kind == RangeKind.PYTHON)
-    is_library = run.trace.per_name(
-        ranges.name[python], lambda n: not (user_location(n) or n.startswith("nn.Module"))
-    )
-    category[python[is_library]] = Category.LIBRARY
-    category[run.nesting.loops & (category == Category.FUNCTION)] = Category.LOOP
+def _range_categories(nesting: Nesting) -> Ints:
+    ranges, category = nesting.ranges, np.full(len(nesting.ranges), Category.FUNCTION, np.int8)
+    category[ranges.library >= 0] = Category.OPERATOR
+    category[ranges.has(Role.LIBRARY_CODE)] = Category.LIBRARY
+    category[nesting.loops & (category == Category.FUNCTION)] = Category.LOOP
     category[ranges.kind == RangeKind.MARK] = Category.MARK
     return category
 
 
-def _shapes(run: Run) -> tuple[list[Shape], Ints]:
-    work, names = run.work, ("grid", "block", "registers", "shared_bytes", "size_bytes", "memory")
+def _shapes(activity: Activity) -> tuple[list[Shape], Ints]:
+    trace = activity.trace
+    work, names = trace.work, ("grid", "block", "registers", "shared_bytes", "size_bytes", "memory")
     columns = {name: np.ascontiguousarray(getattr(work, name)) for name in names}
-    frame = pl.DataFrame(columns | {"device": run.activity.device})
+    frame = pl.DataFrame(columns | {"device": activity.device})
     unique = frame.unique().sort(pl.all()).with_row_index("shape")
     shapes = []
     for _, grid, block, registers, shared, size, memory, device in unique.iter_rows():
         dims = [tuple(map(int, unpack_dims(each))) if each else None for each in (grid, block)]
-        found = dims[1] and occupancy(run.trace.devices[device], int(np.prod(dims[1])), registers, shared)
+        found = dims[1] and occupancy(trace.devices[device], int(np.prod(dims[1])), registers, shared)
         known = [value if value >= 0 else None for value in (registers, shared, size)]
         fill, limit = (found.share, found.limit) if found else (None, None)
         kind = Memory(memory).name.lower() if memory else None
@@ -90,9 +89,9 @@ def _shapes(run: Run) -> tuple[list[Shape], Ints]:
     return shapes, frame.join(unique, on=frame.columns, how="left", maintain_order="left")["shape"].to_numpy()
 
 
-def _iterations(run: Run) -> tuple[Ints, Ints, Ints]:
+def _iterations(activity: Activity, loop: Iterations | None) -> tuple[Ints, Ints, Ints]:
     """For ranges, calls and work, as the report's windows assign them."""
-    loop, ranges = run.iterations, run.trace.ranges
+    trace, ranges = activity.trace, activity.trace.ranges
     if loop is None:
         return np.array(-1), np.array(-1), np.array(-1)
 
@@ -103,23 +102,28 @@ def _iterations(run: Run) -> tuple[Ints, Ints, Ints]:
     host = np.append(
         np.minimum(loop.host_start, np.append(loop.host_start[:1], loop.host_end[:-1])), loop.host_end.max()
     )
-    of_call = np.where(loop.threads[run.calls.thread], loop.of_call, by_time(run.calls.start, host))
-    unlinked = by_time(run.work.start, np.append(loop.begin, loop.done[-1]))
+    of_call = np.where(loop.threads[trace.calls.thread], loop.of_call, by_time(trace.calls.start, host))
+    unlinked = by_time(trace.work.start, np.append(loop.begin, loop.done[-1]))
     return (
         by_time(ranges.start, host),
         of_call,
-        np.where(run.activity.launcher >= 0, pick(of_call, run.activity.launcher), unlinked),
+        np.where(activity.launcher >= 0, pick(of_call, activity.launcher), unlinked),
     )
 
 
-def _unsorted(run: Run, tree: Paths, shape: Ints) -> list[Events]:
+def _unsorted(
+    nesting: Nesting, waits: Waits, times: RangeTimes, loop: Iterations | None, tree: Paths, shape: Ints
+) -> list[Events]:
     """Ranges, calls, work, OS calls, overheads and tasks. Parents and links are positions in them all."""
-    trace, activity, nesting = run.trace, run.activity, run.nesting
+    trace, activity = nesting.trace, nesting.activity
     ranges, calls, work = trace.ranges, trace.calls, trace.work
     of_kind = np.full(len(CallKind), Category.OTHER_CALL, np.int8)
     for category, kinds in _OF_CALL_KINDS.items():
         of_kind[kinds] = category
-    iteration, awaited = _iterations(run), np.where(run.waits.waited_ns > 0, run.waits.blockers.of_call, -1)
+    iteration, awaited = (
+        _iterations(activity, loop),
+        np.where(waits.waited_ns > 0, waits.blockers.of_call, -1),
+    )
     kernel = np.where(activity.is_communication, Category.COMMUNICATION, Category.KERNEL)
     others = (
         (trace.os_calls, Category.OS_CALL),
@@ -128,12 +132,12 @@ def _unsorted(run: Run, tree: Paths, shape: Ints) -> list[Events]:
     )
     return [
         Events(
-            *(ranges.start, ranges.end, ranges.name, _range_categories(run)),
+            *(ranges.start, ranges.end, ranges.name, _range_categories(nesting)),
             parent=nesting.parent,
             iteration=iteration[0],
             node=tree.of_range,
-            gpu_ns=run.range_gpu_ns,
-            waited_ns=run.range_waited_ns,
+            gpu_ns=times.gpu_ns,
+            waited_ns=times.waited_ns,
         ),
         Events(
             *(calls.start, calls.end, calls.name, of_kind[activity.kind]),
@@ -142,7 +146,7 @@ def _unsorted(run: Run, tree: Paths, shape: Ints) -> list[Events]:
             iteration=iteration[1],
             node=tree.of_call,
             gpu_ns=activity.launched_ns,
-            waited_ns=run.waits.waited_ns,
+            waited_ns=waits.waited_ns,
         ),
         Events(
             *(work.start, work.end, work.name, np.where(activity.is_kernel, kernel, Category.TRANSFER)),
@@ -159,8 +163,8 @@ _Rows = tuple[
 ]  # group, title, events, their depths, and whether it is minor
 
 
-def _track_rows(run: Run, parts: list[Events]) -> Iterator[_Rows]:
-    trace, nesting, category = run.trace, run.nesting, parts[0].category
+def _track_rows(nesting: Nesting, chosen: int | None, parts: list[Events]) -> Iterator[_Rows]:
+    trace, activity, category = nesting.trace, nesting.activity, parts[0].category
     _, calls_at, work_at, os_at, overhead_at, tasks_at = np.cumsum([0, *map(len, parts[:-1])]).tolist()
     floats = trace.ranges.kind == RangeKind.ASYNC
     kinds = {
@@ -179,9 +183,9 @@ def _track_rows(run: Run, parts: list[Events]) -> Iterator[_Rows]:
     ]
 
     def of_thread(thread: int, is_first: bool) -> Iterator[_Rows]:
-        group = thread_title(run, thread)
+        group = thread_title(trace, thread)
         ranges, calls, os_calls, overheads = (np.r_[each.get(thread, slice(0, 0))] for each in by_thread)
-        minor = not is_first and not run.activity.launches_kernel[calls].any()
+        minor = not is_first and not activity.launches_kernel[calls].any()
         for title, mask in kinds.items():
             rows = ranges[mask[ranges]]
             if len(rows) or (is_first and title in ("Functions", "Loops")):
@@ -191,25 +195,23 @@ def _track_rows(run: Run, parts: list[Events]) -> Iterator[_Rows]:
                 group,
                 "CPU overhead",
                 calls + calls_at,
-                (~run.activity.is_outer[calls]).astype(np.int32),
+                (~activity.is_outer[calls]).astype(np.int32),
                 minor,
             )
         for title, rows in (("OS calls", os_calls + os_at), ("Profiler", overheads + overhead_at)):
             if len(rows):
                 yield group, title, rows, None, minor or title == "Profiler"
 
-    order = threads_by_importance(run)
-    ahead = [
-        thread for thread in order if thread == order[0] or run.nesting.works_for.get(thread) == order[0]
-    ]
+    order = threads_by_importance(nesting, chosen)
+    ahead = [thread for thread in order if thread == order[0] or nesting.works_for.get(thread) == order[0]]
     for thread in ahead:
         yield from of_thread(thread, thread == order[0])
-    streams = run.activity.work_of_stream
-    for device in sorted(run.activity.busy, key=lambda each: each != run.device):
+    streams = activity.work_of_stream
+    for device in sorted(activity.busy, key=lambda each: each != chosen):
         label = trace.devices[device].label
         mine = [at for at in streams if at < len(trace.streams) and trace.streams[at].device == device]
         shared = len({trace.streams[at].process for at in mine}) > 1
-        busy_ns = {at: int(run.work.duration[streams[at]].sum()) for at in mine}
+        busy_ns = {at: int(trace.work.duration[streams[at]].sum()) for at in mine}
         for at in sorted(mine, key=lambda each: -busy_ns[each]):
             stream = trace.streams[at]
             owner = f", process {trace.processes[stream.process].pid}" if shared else ""
@@ -221,7 +223,7 @@ def _track_rows(run: Run, parts: list[Events]) -> Iterator[_Rows]:
                 200 * busy_ns[at] < max(busy_ns.values()),
             )
         moved = streams.get(len(trace.streams), no_ints())
-        if len(moved := moved[run.activity.device[moved] == device]):
+        if len(moved := moved[activity.device[moved] == device]):
             yield label, "Unified memory", moved + work_at, None, False
     for engine, rows in groups(trace.tasks.engine):
         yield "Accelerators", trace.names[engine], rows + tasks_at, None, False
@@ -230,14 +232,23 @@ def _track_rows(run: Run, parts: list[Events]) -> Iterator[_Rows]:
             yield from of_thread(thread, False)
 
 
-def timeline(run: Run, notes: Annotations | None = None, window: Window | None = None) -> Timeline:
+def timeline(
+    nesting: Nesting,
+    waits: Waits,
+    times: RangeTimes,
+    loop: Iterations | None,
+    device: int | None,
+    notes: Annotations | None = None,
+    window: Window | None = None,
+) -> Timeline:
     """With a window, only the events that touch it."""
-    tree, (shapes, shape) = paths(run), _shapes(run)
-    parts = _unsorted(run, tree, shape)
+    trace = nesting.trace
+    tree, (shapes, shape) = paths(nesting), _shapes(nesting.activity)
+    parts = _unsorted(nesting, waits, times, loop, tree, shape)
     events, tracks, lanes = Events.concat(parts), [], 0
     inside = None if window is None else (events.end >= window.start_ns) & (events.start <= window.end_ns)
     lane = np.full(len(events), -1, np.int32)
-    for group, title, rows, depth, minor in _track_rows(run, parts):
+    for group, title, rows, depth, minor in _track_rows(nesting, device, parts):
         depth = np.zeros(len(rows), np.int32) if depth is None else depth
         if inside is not None:
             rows, depth = rows[inside[rows]], depth[inside[rows]]
@@ -258,16 +269,16 @@ def timeline(run: Run, notes: Annotations | None = None, window: Window | None =
     position = np.full(len(events) + 1, -1, np.int32)
     position[order] = np.arange(len(order))
     events = events.take(order)
-    counters = run.trace.counters
+    counters = trace.counters
     return Timeline(
-        run.names,
+        trace.names,
         replace(events, parent=position[events.parent], link=position[events.link]),
         tracks,
         shapes,
         tree.parent,
         tree.name,
         [
-            Series(run.names[name], counters.start[at], counters.value[at])
+            Series(trace.names[name], counters.start[at], counters.value[at])
             for name, at in groups(counters.name)
         ],
     )

@@ -2,12 +2,15 @@
 
 import numpy as np
 
-from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.gpu.partition import Partition
+from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.threads.host_code import rows_of_thread
+from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.timeline.layout import thread_title, threads_by_importance
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import States
+from gpuwhy.model.trace import Trace
 
 
 def _states(group: str, labels: dict[str, Intervals], window: Window) -> States:
@@ -20,27 +23,26 @@ def _states(group: str, labels: dict[str, Intervals], window: Window) -> States:
     return States(group, list(labels), np.append(start[order], window.end_ns), label[order])
 
 
-def gpu_states(run: Run, window: Window) -> list[States]:
-    """The chosen GPU first."""
-    devices = sorted(run.activity.busy, key=lambda each: each != run.device)
-    return [_states(run.trace.devices[each].label, run.partition(each).labels, window) for each in devices]
+def gpu_states(trace: Trace, partitions: dict[int, Partition], window: Window) -> list[States]:
+    return [_states(trace.devices[device].label, each.labels, window) for device, each in partitions.items()]
 
 
-def cpu_states(run: Run, window: Window) -> States | None:
-    if not (order := threads_by_importance(run)):
+def cpu_states(nesting: Nesting, waits: Waits, device: int | None, window: Window) -> States | None:
+    trace = nesting.trace
+    if not (order := threads_by_importance(nesting, device)):
         return None
-    calls, os_calls, main = run.calls, run.trace.os_calls, order[0]
-    helpers = [helper for helper, owner in run.nesting.works_for.items() if owner == main]
+    calls, os_calls, main = trace.calls, trace.os_calls, order[0]
+    helpers = [helper for helper, owner in nesting.works_for.items() if owner == main]
     rows = np.concatenate([rows_of_thread(calls.thread, thread) for thread in (main, *helpers)])
-    waiting = Intervals.of(run.waits.blockers.since[rows], run.waits.released[rows])
+    waiting = Intervals.of(waits.blockers.since[rows], waits.released[rows])
     in_calls = Intervals.of(calls.start[rows], calls.end[rows]) - waiting
     # While a helper works, the main thread is blocked on its behalf.
-    ranges = run.trace.ranges
-    helping = np.flatnonzero(np.isin(ranges.thread, helpers) & (run.nesting.parent < 0))
+    ranges = trace.ranges
+    helping = np.flatnonzero(np.isin(ranges.thread, helpers) & (nesting.parent < 0))
     rows = rows_of_thread(os_calls.thread, main)
     blocked = Intervals.of(os_calls.start[rows], os_calls.end[rows]) - waiting - in_calls
     blocked -= Intervals.of(ranges.start[helping], ranges.end[helping])
     own = (waiting | in_calls | blocked).gaps(window.start_ns, window.end_ns)
     return _states(
-        thread_title(run, main), {"own": own, "calls": in_calls, "waiting": waiting, "os": blocked}, window
+        thread_title(trace, main), {"own": own, "calls": in_calls, "waiting": waiting, "os": blocked}, window
     )

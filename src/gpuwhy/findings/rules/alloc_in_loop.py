@@ -1,52 +1,62 @@
+"""Device or pinned memory is allocated inside the loop.
+
+## Why it matters
+
+An allocation takes from a hundred microseconds to milliseconds, pinned memory the longest, and a free also
+waits for the whole device.
+
+## How it is found
+
+At least a quarter of the steady iterations allocate device, managed or pinned memory.
+
+## How the saving is estimated
+
+The loop is replayed without its allocations and frees, or their waits.
+
+## What to do
+
+- **CUDA C++:** Allocate once before the loop and reuse the buffers, or use cudaMallocAsync and cudaFreeAsync.
+- **TensorRT:** Create the input and output buffers once, beside the execution context, not for each frame.
+- **PyTorch:** Do not call torch.cuda.empty_cache() in the loop, and keep shapes steady or set
+  PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.
+- **CuPy:** Reuse arrays with out=, and drop references to old results so that the memory pool can reuse them.
+"""
+
+from gpuwhy.analysis.gpu.api_calls import ApiCalls
+from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Fix, remove
+from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
 from gpuwhy.model.meaning import ALLOCS, FREES
+from gpuwhy.model.report import Limit
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Trace
 
 IN_ITERATIONS = 0.25
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    if not scene.recurs(scene.calls_of(ALLOCS), IN_ITERATIONS):
+def check(trace: Trace, waits: Waits, focus: Selection, scale: Scale, api: ApiCalls) -> Diagnosis | None:
+    if not api.recur(api.of_kind(ALLOCS), IN_ITERATIONS):
         return None
-    calls = scene.calls_of([*ALLOCS, *FREES])
-    own_ns = int(scene.waits.own_ns[calls].sum())
-    evidence = scene.call_lines(calls)
-    if waited_ns := int(scene.waits.waited_ns[calls].sum()):
+    calls = api.of_kind([*ALLOCS, *FREES])
+    own_ns = int(waits.own_ns[calls].sum())
+    evidence = phrases.call_lines(trace, scale, calls)
+    if waited_ns := int(waits.waited_ns[calls].sum()):
         evidence.append(
-            f"Of that, {scene.each(waited_ns)} is waiting for the GPU, which a fix does not save."
+            f"Of that, {scale.each(waited_ns)} is waiting for the GPU, which a fix does not save."
         )
     return Diagnosis(
         title="Memory is allocated inside the loop",
         cost_ns=own_ns,
         evidence=evidence,
+        because=f"allocating and freeing memory inside the loop takes {scale.each(own_ns)}",
+        name=longest(trace, trace.calls.name[calls], waits.own_ns[calls], 1)[0][0],
         fix=Fix(remove(calls), "Buffers are allocated once, before the loop."),
         calls=calls,
-        absorbs=("implicit-sync",) if 2 * waited_ns > scene.waits.waited_ns[scene.focus.calls].sum() else (),
+        absorbs=("implicit-sync",) if 2 * waited_ns > waits.waited_ns[focus.calls].sum() else (),
     )
 
 
-RULE = Rule(
-    id="alloc-in-loop",
-    summary="Device or pinned memory is allocated inside the loop.",
-    why="An allocation takes from a hundred microseconds to milliseconds, pinned memory the longest, and "
-    "a free also "
-    "waits for the whole device.",
-    signs="At least a quarter of the steady iterations allocate device, managed or pinned memory.",
-    estimate="The loop is replayed without its allocations and frees, or their waits.",
-    fixes={
-        "CUDA C++": (
-            "Allocate once before the loop and reuse the buffers, or use cudaMallocAsync and cudaFreeAsync."
-        ),
-        "TensorRT": (
-            "Create the input and output buffers once, beside the execution context, not for each frame."
-        ),
-        "PyTorch": "Do not call torch.cuda.empty_cache() in the loop, and keep shapes steady or set "
-        "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-        "CuPy": (
-            "Reuse arrays with out=, and drop references to old results so that the memory pool can "
-            "reuse them."
-        ),
-    },
-    check=check,
-)
+RULE = Rule("alloc-in-loop", Limit.HOST, {Content.GPU_WORK: check})

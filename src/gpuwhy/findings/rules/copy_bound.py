@@ -1,46 +1,67 @@
+"""Copies between the host and the GPU take most of the time.
+
+## Why it matters
+
+With so little computing to hide them behind, neither overlap nor faster kernels can help.
+
+## How it is found
+
+Such copies run with no kernel for 70% of the time or more; or the GPU is 80% busy, and mostly with copies.
+Unless they are pinned, another fix that saves a tenth comes first.
+
+## How the saving is estimated
+
+It is not estimated: the capture does not show which data could stay. `gpuwhy whatif --fix copy-bound` halves
+the copies.
+
+## What to do
+
+- **CUDA C++:** Copy less: keep data on the GPU between uses, or send a smaller type and convert it there.
+  Check the link's width and generation with `nvidia-smi -q`.
+- **PyTorch:** Copy less: offload fewer weights to the CPU, or send uint8 or half precision and convert on the
+  GPU.
+- **Jetson:** A Jetson's CPU and GPU share their memory, so mapped memory needs no copy at all.
+"""
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
-from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
-from gpuwhy.model.trace import Memory
-from gpuwhy.model.units import share, size
+from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.model.report import Limit
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Memory, Trace
+from gpuwhy.model.units import duration, share, size
 
 MIN_SHARE = 0.7  # below this there is enough else going on to hide the copies behind
+BUSY_SHARE = 0.8
+MOST_OF_BUSY = 0.6
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    work = scene.work
-    copies = scene.host_copies[work.memory[scene.host_copies] == Memory.PINNED]
-    cost_ns = (scene.activity.spans_of(copies) - scene.activity.spans_of(scene.kernels)).total
-    if scene.share(cost_ns) < MIN_SHARE:
+def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
+    work, copies = trace.work, gpu.host_copies
+    computing = activity.spans_of(gpu.kernels)
+    cost_ns = (activity.spans_of(copies) - computing).total
+    fills_gpu = scale.share(scale.busy_ns) >= BUSY_SHARE and cost_ns >= MOST_OF_BUSY * scale.busy_ns
+    if scale.share(cost_ns) < MIN_SHARE and not fills_gpu:
         return None
-    total_bytes = int(work.size_bytes[copies].sum())
-    rate = size(share(total_bytes, int(work.duration[copies].sum())) * 1e9)
+    pinned_ns = (activity.spans_of(copies[work.memory[copies] == Memory.PINNED]) - computing).total
+    evidence = [
+        f"They take {scale.each(cost_ns)}, and kernels {duration(scale.per_iteration(gpu.kernel_ns))}."
+    ]
+    if (work.size_bytes[copies] >= 0).all():
+        total_bytes = int(work.size_bytes[copies].sum())
+        rate = size(share(total_bytes, int(work.duration[copies].sum())) * 1e9)
+        evidence.append(f"They move {size(total_bytes)} in all, at {rate}/s.")
     return Diagnosis(
-        title=f"Copies from or to pinned memory fill {scene.portion(cost_ns)}",
+        title=f"Copies between the host and the GPU take {scale.portion(cost_ns)}",
         cost_ns=cost_ns,
-        evidence=[
-            f"They move {size(total_bytes)} at {rate}/s, against {scene.each(scene.kernel_ns)} of kernels."
-        ],
-        fix=Fix(shorten(copies, 0.5), "As an illustration, half as much data is copied.", Change()),
+        evidence=evidence,
+        name=longest(trace, work.name[copies], work.duration[copies], 1)[0][0],
+        fix=Fix(shorten(copies, 0.5), "Half as much data is copied.", Change(), kind=None),
         work=copies,
+        standing=Standing.CERTAIN if scale.share(pinned_ns) >= MIN_SHARE else Standing.LIKELY,
     )
 
 
-RULE = Rule(
-    id="copy-bound",
-    summary="The bus is the limit: copies take most of the time, and are already pinned.",
-    why="With so little computing to hide them behind, neither overlap nor faster kernels can help.",
-    signs="Pinned copies between the host and the device run with no kernel for 70% of the time or more.",
-    estimate="As an illustration, the copies take half as long.",
-    fixes={
-        "CUDA C++": "Copy less: keep data on the GPU between uses, or send a smaller type and "
-        "convert it there. "
-        "Check the link's width and generation with `nvidia-smi -q`.",
-        "PyTorch": (
-            "Copy less: offload fewer weights to the CPU, or send uint8 or half precision and convert "
-            "on the GPU."
-        ),
-        "Jetson": "A Jetson's CPU and GPU share their memory, so mapped memory needs no copy at all.",
-    },
-    check=check,
-)
+RULE = Rule("copy-bound", Limit.TRANSFER, {Content.GPU_WORK: check})

@@ -1,12 +1,40 @@
+"""A kernel is launched with too few threads for this GPU.
+
+## Why it matters
+
+The GPU counts as busy while any kernel runs, even one that leaves nearly every multiprocessor empty.
+
+## How it is found
+
+Kernels of 50 µs or more have blocks for at most a quarter of the multiprocessors, or at most 32 threads for
+each, and take 5% of the time.
+
+## How the saving is estimated
+
+A ceiling: each shrinks to the share of the GPU that it used.
+
+## What to do
+
+- **CUDA C++:** Launch a thread for each element, in blocks of 128 to 256, or use a grid-stride loop over
+  several blocks for each multiprocessor.
+- **TensorRT:** Use a larger batch, or run several inputs at once in separate streams.
+- **PyTorch:** Use a larger batch, and join small operations into one on a larger tensor.
+- **CuPy:** Work on whole arrays instead of slices, and give a RawKernel a thread for each element.
+"""
+
 import numpy as np
 
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.gpu.occupancy import occupancy
 from gpuwhy.analysis.replay.change import Fix, shorten
-from gpuwhy.analysis.verdict import GPU_BOUND_SHARE
-from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
-from gpuwhy.model.trace import volume
-from gpuwhy.model.units import US, counted, duration, percent, short_kernel_name
+from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rules.gpu_bound import CERTAIN_SHARE
+from gpuwhy.model.report import Limit, SavingKind
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Trace, volume
+from gpuwhy.model.units import US, counted, duration, percent
 
 THREADS_PER_SM = 128  # one warp for each of an SM's four schedulers
 MAX_FILL = 0.25
@@ -15,9 +43,9 @@ MIN_SHARE = 0.05
 EXPLAINS = 0.5  # of the kernel time
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    work, device = scene.work, scene.run.trace.devices[scene.run.device or 0]
-    kernels = scene.kernels[work.duration[scene.kernels] >= MIN_KERNEL_NS]
+def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
+    work, device = trace.work, gpu.device
+    kernels = gpu.kernels[work.duration[gpu.kernels] >= MIN_KERNEL_NS]
     if not device.sm_count:
         return None
     blocks, threads = volume(work.grid[kernels]), volume(work.block[kernels])
@@ -25,16 +53,16 @@ def check(scene: Scene) -> Diagnosis | None:
     small = (fill > 0) & (fill <= MAX_FILL)
     kernels, fill = kernels[small], fill[small]
     # Small kernels that run beside others may fill the GPU between them.
-    cost_ns = scene.activity.spans_of(kernels).total
-    crowded = work.duration[scene.kernels].sum() > 1.5 * scene.kernel_ns
-    if crowded or scene.share(cost_ns) < MIN_SHARE:
+    cost_ns = activity.spans_of(kernels).total
+    crowded = work.duration[gpu.kernels].sum() > 1.5 * gpu.kernel_ns
+    if crowded or scale.share(cost_ns) < MIN_SHARE:
         return None
-    name = scene.longest(work.name[kernels], work.duration[kernels], 1)[0][0]
-    same = kernels[work.name[kernels] == scene.names.index(name)]
+    name = longest(trace, work.name[kernels], work.duration[kernels], 1)[0][0]
+    same = kernels[work.name[kernels] == trace.names.index(name)]
     worst = same[work.duration[same].argmax(keepdims=True)]
     grid, block = int(volume(work.grid[worst])[0]), int(volume(work.block[worst])[0])
     evidence = [
-        f"{short_kernel_name(name)} runs for {duration(int(work.duration[worst][0]))} as "
+        f"{trace.meaning.label(name)} runs for {duration(int(work.duration[worst][0]))} as "
         f"{counted(grid, 'block')} of "
         f"{counted(block, 'thread')}, on a GPU with {device.sm_count} multiprocessors."
     ]
@@ -43,40 +71,25 @@ def check(scene: Scene) -> Diagnosis | None:
             f"With enough blocks its theoretical occupancy would be {percent(found.share)}, limited by "
             f"{found.limit}."
         )
-    explains = cost_ns >= EXPLAINS * scene.kernel_ns
+    explains = cost_ns >= EXPLAINS * gpu.kernel_ns
     return Diagnosis(
-        title=f"Kernels too small for this GPU take {scene.portion(cost_ns)}",
+        title=f"Kernels with too few threads for this GPU take {scale.portion(cost_ns)}",
         cost_ns=cost_ns,
         evidence=evidence,
         fix=Fix(
             shorten(kernels, np.maximum(fill, 5 * US / work.duration[kernels])),
             "The work divides evenly over enough threads to use every multiprocessor.",
             shorten(kernels, 0.5),
+            kind=SavingKind.CEILING,
         ),
         work=kernels,
         absorbs=("gpu-bound", "low-concurrency") if explains else ("low-concurrency",),
-        bounds=explains and scene.share(scene.kernel_ns) >= GPU_BOUND_SHARE,
+        standing=Standing.CERTAIN
+        if explains and scale.share(gpu.kernel_ns) >= CERTAIN_SHARE
+        else Standing.NONE,
+        name=name,
+        because=f"{trace.meaning.label(name)} is launched with too few threads to fill the GPU",
     )
 
 
-RULE = Rule(
-    id="few-threads",
-    summary="A kernel is launched with too few threads for this GPU.",
-    why=(
-        "The GPU counts as busy while any kernel runs, even one that leaves nearly every "
-        "multiprocessor empty."
-    ),
-    signs="Kernels of 50 µs or more have blocks for at most a quarter of the multiprocessors, or at most "
-    "32 threads "
-    "for each, and take 5% of the time.",
-    estimate="Each shrinks to the share of the GPU that it used, which is the ideal; cautiously, to half.",
-    fixes={
-        "CUDA C++": "Launch a thread for each element, in blocks of 128 to 256, or use a grid-stride loop "
-        "over several "
-        "blocks for each multiprocessor.",
-        "TensorRT": "Use a larger batch, or run several inputs at once in separate streams.",
-        "PyTorch": "Use a larger batch, and join small operations into one on a larger tensor.",
-        "CuPy": "Work on whole arrays instead of slices, and give a RawKernel a thread for each element.",
-    },
-    check=check,
-)
+RULE = Rule("few-threads", Limit.GPU, {Content.GPU_WORK: check})

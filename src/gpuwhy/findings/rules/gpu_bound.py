@@ -1,79 +1,115 @@
+"""The GPU runs kernels most of the time.
+
+## Why it matters
+
+A long synchronize here is the GPU doing real work, and removing it gains nothing. Only less work, or faster
+kernels, can make the program faster.
+
+## How it is found
+
+Kernels fill 80% of the time or more. From 60%, or when the GPU is 80% busy and kernels are much of that, it
+comes first unless another fix saves a tenth. From trtexec, the GPU computes 80% of the time. From kernel
+counters, arithmetic or latency bounds the longest kernel.
+
+## How the saving is estimated
+
+It is not estimated: a timeline cannot show how much faster a kernel could be. `gpuwhy whatif --speedup
+NAME=FACTOR` prices a speed-up of your own, and `--fix gpu-bound` makes the three longest kernels twice as
+fast.
+
+## What to do
+
+- **CUDA C++:** Profile the top kernels with Nsight Compute to see whether memory or arithmetic bounds them.
+- **TensorRT:** Build the engine with FP16 or INT8, or use a smaller input or model.
+- **PyTorch:** Try mixed precision (torch.autocast), torch.compile and the channels_last layout.
+- **CuPy:** Fuse elementwise steps with cupy.fuse, and prefer float32 to float64.
+- **Jetson:** On a Jetson, first raise the clocks: `sudo nvpmodel -m 0`, then `sudo jetson_clocks`.
+"""
+
 import numpy as np
 
-from gpuwhy.analysis.facts_verdict import gpu_share, is_enqueue_bound
+from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.operators.networks import Networks, is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
-from gpuwhy.analysis.verdict import GPU_BOUND_SHARE
-from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
-from gpuwhy.model.units import clipped, counted, percent, short_kernel_name
+from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.model.insights import Bound
+from gpuwhy.model.report import Limit
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Trace
+from gpuwhy.model.units import clipped, percent, share
 
-WORTH_SAYING_SHARE = 0.6
+CERTAIN_SHARE = 0.8
+LIKELY_SHARE = 0.6
+MUCH_OF_BUSY = 0.4
 TOP_KERNELS = 3
+NEARLY_ALL = 0.98
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    busy = scene.share(scene.kernel_ns)
-    if not len(scene.kernels):
+def check(trace: Trace, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
+    work, kernels, busy = trace.work, gpu.kernels, scale.share(gpu.kernel_ns)
+    if not len(kernels):
         return None
-    work, kernels = scene.work, scene.kernels
-    top = scene.longest(work.name[kernels], work.duration[kernels], TOP_KERNELS)
-    total_ns = int(work.duration[kernels].sum())
-    heaviest = kernels[np.isin(work.name[kernels], [scene.names.index(name) for name, _, _ in top])]
-    evidence = [
-        f"{short_kernel_name(name)}: {percent(ns, total_ns)} of kernel time, "
-        f"{scene.each_count(count, 'launch', 'launches')}."
-        for name, count, ns in top
-    ]
+    top = longest(trace, work.name[kernels], work.duration[kernels], TOP_KERNELS)
+    total_ns, label = int(work.duration[kernels].sum()), trace.meaning.label
+    heaviest = kernels[np.isin(work.name[kernels], [trace.names.index(name) for name, _, _ in top])]
+    fills_gpu = scale.share(scale.busy_ns) >= CERTAIN_SHARE and gpu.kernel_ns >= MUCH_OF_BUSY * scale.busy_ns
+    fires = busy >= LIKELY_SHARE or fills_gpu
+    part = "nearly all" if top[0][2] >= NEARLY_ALL * total_ns else percent(top[0][2], total_ns)
+    which = "The longest kernel becomes" if len(top) == 1 else f"The {len(top)} longest kernels become"
     return Diagnosis(
-        title=f"Kernels fill {scene.portion(scene.kernel_ns)}, so the CPU's waits are honest",
-        cost_ns=scene.kernel_ns,
-        evidence=evidence,
-        fix=Fix(
-            shorten(heaviest, 0.5),
-            f"As an illustration, the top {counted(len(top), 'kernel')} become twice as fast.",
-            Change(),
-        ),
+        title=f"Kernels run for {scale.portion(gpu.kernel_ns)}",
+        cost_ns=gpu.kernel_ns,
+        evidence=[
+            f"{label(name)}: {percent(ns, total_ns)} of kernel time, {scale.each_count(count, 'launch', 'launches')}."
+            for name, count, ns in top
+        ],
+        because=f"kernels run {percent(min(busy, 1))} of the time, and {part} of that is {label(top[0][0])}",
+        name=top[0][0],
+        fix=Fix(shorten(heaviest, 0.5), f"{which} twice as fast.", Change(), kind=None),
         work=heaviest,
-        bounds=busy >= GPU_BOUND_SHARE,
-        fires=busy >= WORTH_SAYING_SHARE,
+        standing=Standing.CERTAIN if busy >= CERTAIN_SHARE else Standing.LIKELY,
+        fires=fires,
     )
 
 
-def from_trtexec(scene: Scene) -> Diagnosis | None:
-    network = scene.networks.networks[0] if scene.run.trace.engine else None
-    if network is None or is_enqueue_bound(network) or (busy := gpu_share(network) or 0) < GPU_BOUND_SHARE:
+def from_trtexec(networks: Networks) -> Diagnosis | None:
+    network = networks.networks[0]
+    if is_enqueue_bound(network) or (busy := network.gpu_share or 0) < CERTAIN_SHARE:
         return None
-    longest = [each for each in scene.networks.layers[:TOP_KERNELS] if each.share]
+    layers = [each for each in networks.layers[:TOP_KERNELS] if each.share]
     return Diagnosis(
         title=f"The GPU computes {percent(min(busy, 1))} of the time",
         cost_ns=(network.gpu_ns or 0) * (network.count or 1),
-        evidence=[f"'{clipped(each.name)}' takes {percent(each.share or 0)}." for each in longest]
-        or ["--dumpProfile would show its layers."],
+        evidence=[f"'{clipped(each.name)}' takes {percent(each.share or 0)}." for each in layers]
+        or ["trtexec's --dumpProfile would show its layers."],
+        name=layers[0].name if layers else network.name,
         fix=None,
         share=busy,
-        bounds=True,
+        standing=Standing.CERTAIN,
+    )
+
+
+def from_counters(trace: Trace) -> Diagnosis | None:
+    rows = kernel_metrics(trace)
+    top = rows[0]
+    if top.bound not in (Bound.COMPUTE, Bound.LATENCY):
+        return None
+    busy = (("Arithmetic", top.compute_share), ("Memory", top.memory_share))
+    return Diagnosis(
+        title=f"{top.short_name} is bound by {'arithmetic' if top.bound == Bound.COMPUTE else 'latency'}",
+        cost_ns=top.total_ns or 0,
+        evidence=[f"{unit} is {percent(part)} busy." for unit, part in busy if part is not None],
+        because=f"{top.short_name} is bound by {'arithmetic' if top.bound == Bound.COMPUTE else 'latency'}",
+        name=top.name,
+        fix=None,
+        share=share(top.total_ns or 0, sum(row.total_ns or 0 for row in rows)) or 1 / len(rows),
     )
 
 
 RULE = Rule(
-    id="gpu-bound",
-    summary="The GPU is busy with kernels nearly all the time.",
-    why="This is the healthy state. A long synchronize here is the GPU doing real work, and "
-    "removing it gains "
-    "nothing. Only less work, or faster kernels, can make the program faster.",
-    signs="Kernels fill 80% of the steady time or more. From 60% it is reported after any larger problem.",
-    estimate="A timeline cannot show how much faster a kernel could be, so the figure is an "
-    "illustration: the three "
-    "longest kernels at twice their speed. Try your own with `gpuwhy whatif --speedup NAME=FACTOR`.",
-    fixes={
-        "CUDA C++": (
-            "Profile the top kernels with Nsight Compute to see whether memory or arithmetic bounds them."
-        ),
-        "TensorRT": "Build the engine with FP16 or INT8, or use a smaller input or model.",
-        "PyTorch": "Try mixed precision (torch.autocast), torch.compile and the channels_last layout.",
-        "CuPy": "Fuse elementwise steps with cupy.fuse, and prefer float32 to float64.",
-        "Jetson": "On a Jetson, first raise the clocks: `sudo nvpmodel -m 0`, then `sudo jetson_clocks`.",
-    },
-    check=check,
-    without_timeline=from_trtexec,
+    "gpu-bound",
+    Limit.GPU,
+    {Content.GPU_WORK: check, Content.ENGINE: from_trtexec, Content.COUNTERS: from_counters},
 )

@@ -1,57 +1,100 @@
-from gpuwhy.analysis.facts_verdict import is_enqueue_bound
+"""Launching the work takes as long as doing it.
+
+## Why it matters
+
+Each launch costs the CPU some microseconds, and a framework adds tens more. When kernels are shorter than
+that, the GPU finishes each before the next arrives.
+
+## How it is found
+
+Gaps under 200 µs between kernels, spent in launches or host code, fill a tenth of the time. From trtexec, the
+enqueue takes 80% as long as the GPU.
+
+## How the saving is estimated
+
+Launches, and host code shorter than 1 ms between calls, are replayed at no cost, as under a CUDA graph;
+cautiously, at half. Waits stay where they are.
+
+## What to do
+
+- **CUDA C++:** Capture the launches in a CUDA graph, fuse small kernels, or give each launch more work.
+- **TensorRT:** Capture the enqueue in a CUDA graph (try `trtexec --useCudaGraph`), or use a larger batch.
+- **PyTorch:** Use torch.compile(mode="reduce-overhead") or torch.cuda.graph, a fused optimizer, or a larger
+  batch.
+- **CuPy:** Fuse steps with cupy.fuse, capture a graph with Stream.begin_capture, or work on larger arrays.
+"""
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.api_calls import ApiCalls
+from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.windows import Selection
+from gpuwhy.analysis.operators.networks import Networks, is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host
-from gpuwhy.analysis.verdict import launch_gaps_ns
-from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import PAUSE_NS, Scene
+from gpuwhy.analysis.threads.host_time import PAUSE_NS, HostTime
+from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.findings.rule import Diagnosis, Rule, Standing
 from gpuwhy.model.arrays import median
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import SUBMITS, CallKind
+from gpuwhy.model.report import Limit
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import duration
 
 MIN_SHARE = 0.1
+LIKELY_SHARE = 0.5
 MIN_LAUNCHES = 10
 
 
-def _between_launches(scene: Scene) -> dict[int, Intervals]:
+def _between_launches(
+    trace: Trace, activity: Activity, nesting: Nesting, focus: Selection, host: HostTime
+) -> dict[int, Intervals]:
     """The short stretches of host code that surround CUDA calls."""
     found, by_process = {}, {}
-    for thread in scene.host_idle:
-        process = scene.activity.thread_process[thread]
-        if scene.run.nesting.works_for.get(thread) in scene.host_idle:
+    for thread in host.idle:
+        process = activity.thread_process[thread]
+        if nesting.works_for.get(thread) in host.idle:
             continue
         if process not in by_process:
-            mine = (
-                scene.focus.calls
-                & scene.activity.is_outer
-                & (scene.activity.thread_process == process)[scene.calls.thread]
-            )
+            mine = focus.calls & activity.is_outer & (activity.thread_process == process)[trace.calls.thread]
             # Spans that are stretched by a pause join unless a pause lies between them.
-            near = Intervals.of(scene.calls.start[mine], scene.calls.end[mine] + PAUSE_NS)
-            gaps = Intervals(near.start, near.end - PAUSE_NS + 1).gaps() & scene.span
-            by_process[process] = gaps.where(gaps.lengths >= PAUSE_NS).gaps() & scene.span
+            near = Intervals.of(trace.calls.start[mine], trace.calls.end[mine] + PAUSE_NS)
+            gaps = Intervals(near.start, near.end - PAUSE_NS + 1).gaps() & host.span
+            by_process[process] = gaps.where(gaps.lengths >= PAUSE_NS).gaps() & host.span
         found[thread] = by_process[process]
     return found
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    launches = scene.calls_of([*SUBMITS, CallKind.RECORD, CallKind.WAIT_EVENT])
-    launches = launches[~scene.waits.blocking[launches]]
-    if len(scene.kernels) < MIN_LAUNCHES or not len(launches):
+def check(
+    trace: Trace,
+    activity: Activity,
+    nesting: Nesting,
+    waits: Waits,
+    focus: Selection,
+    scale: Scale,
+    gpu: DeviceWork,
+    api: ApiCalls,
+    host: HostTime,
+) -> Diagnosis | None:
+    launches = api.of_kind([*SUBMITS, CallKind.RECORD, CallKind.WAIT_EVENT])
+    launches = launches[~waits.blocking[launches]]
+    if len(gpu.kernels) < MIN_LAUNCHES or not len(launches):
         return None
-    idle_ns, host = launch_gaps_ns(scene.focus), _between_launches(scene)
-    typical = duration(median(scene.work.duration[scene.kernels]))
+    idle_ns, between = gpu.launch_gaps_ns, _between_launches(trace, activity, nesting, focus, host)
+    typical = duration(median(trace.work.duration[gpu.kernels]))
 
     def graphed(remains: float) -> Change:
-        return cheaper(launches, remains) + cut_host(host, remains)
+        return cheaper(launches, remains) + cut_host(between, remains)
 
-    each = max(scene.iterations, 1)
-    one_launch = Change(least_pace_ns=scene.usual_call_ns)
+    each = max(scale.iterations, 1)
+    one_launch = Change(least_pace_ns=api.usual_launch_ns)
     return Diagnosis(
-        title=f"The GPU waits for launches for {scene.portion(idle_ns)}",
+        title=f"The GPU waits for launches for {scale.portion(idle_ns)}",
         cost_ns=idle_ns,
         evidence=[
-            f"{scene.each_count(len(scene.kernels), 'kernel')}, with a median length of {typical}.",
-            f"They run for {duration(scene.kernel_ns / each)}, and the short gaps between them add up "
+            f"{scale.each_count(len(gpu.kernels), 'kernel')}, with a median length of {typical}.",
+            f"They run for {duration(gpu.kernel_ns / each)}, and the short gaps between them add up "
             f"to {duration(idle_ns / each)}.",
         ],
         fix=Fix(
@@ -60,14 +103,18 @@ def check(scene: Scene) -> Diagnosis | None:
             graphed(0.5),
         ),
         calls=launches,
+        because=f"the GPU finishes {scale.each_count(len(gpu.kernels), 'kernel')} (median {typical}) faster than "
+        "the CPU launches them",
+        share=scale.share(idle_ns),
+        standing=Standing.LIKELY if scale.share(idle_ns) >= LIKELY_SHARE else Standing.NONE,
         absorbs=("low-concurrency",),
-        fires=scene.share(idle_ns) >= MIN_SHARE,
+        fires=scale.share(idle_ns) >= MIN_SHARE,
     )
 
 
-def from_trtexec(scene: Scene) -> Diagnosis | None:
-    network = scene.networks.networks[0] if scene.run.trace.engine else None
-    if network is None or not is_enqueue_bound(network):
+def from_trtexec(networks: Networks) -> Diagnosis | None:
+    network = networks.networks[0]
+    if not is_enqueue_bound(network):
         return None
     enqueue_ns = network.enqueue_median_ns or network.enqueue_ns or 0
     return Diagnosis(
@@ -79,36 +126,9 @@ def from_trtexec(scene: Scene) -> Diagnosis | None:
         ],
         fix=None,
         share=1.0,
-        bounds=True,
+        standing=Standing.CERTAIN,
+        name=network.name,
     )
 
 
-RULE = Rule(
-    id="launch-bound",
-    summary="Launching the work takes as long as doing it.",
-    why="Each launch costs the CPU some microseconds, and a framework adds tens more. When kernels are "
-    "shorter than "
-    "that, the GPU finishes each before the next arrives.",
-    signs="Gaps under 200 µs between kernels, spent in launches or host code, fill a tenth of "
-    "the time. From trtexec, the enqueue takes 80% as long as the GPU.",
-    estimate="Launches, and host code shorter than 1 ms between calls, are replayed at no cost, as under a "
-    "CUDA graph; "
-    "cautiously, at half. Waits stay where they are.",
-    fixes={
-        "CUDA C++": (
-            "Capture the launches in a CUDA graph, fuse small kernels, or give each launch more work."
-        ),
-        "TensorRT": (
-            "Capture the enqueue in a CUDA graph (try `trtexec --useCudaGraph`), or use a larger batch."
-        ),
-        "PyTorch": (
-            'Use torch.compile(mode="reduce-overhead") or torch.cuda.graph, a fused optimizer, or a '
-            "larger batch."
-        ),
-        "CuPy": (
-            "Fuse steps with cupy.fuse, capture a graph with Stream.begin_capture, or work on larger arrays."
-        ),
-    },
-    check=check,
-    without_timeline=from_trtexec,
-)
+RULE = Rule("launch-bound", Limit.LAUNCH, {Content.GPU_WORK: check, Content.ENGINE: from_trtexec})

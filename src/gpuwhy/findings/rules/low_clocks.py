@@ -1,11 +1,36 @@
+"""A Jetson's power mode or governor holds its clocks down.
+
+## Why it matters
+
+The power mode caps the clocks and turns cores off. Under that cap, the governor raises the GPU's clock only
+after a spell of high load, which short inferences with pauses never give it.
+
+## How it is found
+
+The working GPU averages under 75% of its highest clock; or the board is fully loaded a tenth of the time, in
+a mode other than MAXN or with cores off. tegrastats shows the clock only to root.
+
+## How the saving is estimated
+
+Where the clock and a timeline are known, kernels gain half as much as the clock; from nothing to as much.
+
+## What to do
+
+- **CUDA C++:** If power and cooling allow, run `sudo nvpmodel -m 0` and then `sudo jetson_clocks`. On a
+  Xavier NX or an Orin Nano the fastest mode has another number: see /etc/nvpmodel.conf.
+"""
+
 import numpy as np
 
-from gpuwhy.analysis.board.state import at_times, series
+from gpuwhy.analysis.board.gauges import Gauges
+from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.rules.throttled import HOT
-from gpuwhy.findings.scene import Scene
 from gpuwhy.model.facts import Gauge
+from gpuwhy.model.report import Limit
+from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import number, percent
 
 WORKING_PERCENT = 20
@@ -15,15 +40,19 @@ LOW = 0.75  # of the highest clock
 LOWEST_TOP_MHZ = 600  # no Jetson's GPU is limited to less in its fastest mode
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    run, facts = scene.run, scene.run.trace.board
-    time, load = series(run, Gauge.GPU, scene.focus.window)
+def check(
+    trace: Trace, focus: Selection, gpu: DeviceWork, gauges: Gauges, has_timing: bool
+) -> Diagnosis | None:
+    facts = trace.board
+    time, load = gauges.series(Gauge.GPU, focus.window)
     if facts is None or not len(time):
         return None
-    clock, evidence, fix = at_times(run, Gauge.GPU_CLOCK, time), [], None
+    clock, evidence, fix = gauges.at_times(Gauge.GPU_CLOCK, time), [], None
     # A clock that heat has lowered is the finding `throttled`.
-    working = (load >= WORKING_PERCENT) & ~np.isnan(clock) & ~(at_times(run, Gauge.TEMPERATURE, time) >= HOT)
-    top = facts.gpu_max_mhz or max(float(series(run, Gauge.GPU_CLOCK)[1].max(initial=0)), LOWEST_TOP_MHZ)
+    working = (
+        (load >= WORKING_PERCENT) & ~np.isnan(clock) & ~(gauges.at_times(Gauge.TEMPERATURE, time) >= HOT)
+    )
+    top = facts.gpu_max_mhz or max(float(gauges.series(Gauge.GPU_CLOCK)[1].max(initial=0)), LOWEST_TOP_MHZ)
     part = float(working.mean())
     if part >= MIN_SHARE and (mean := float(clock[working].mean())) < LOW * top:
         limit = (
@@ -34,19 +63,19 @@ def check(scene: Scene) -> Diagnosis | None:
         evidence.append(
             f"While it works, the governor keeps the GPU at {number(round(mean))} MHz, against {limit}."
         )
-        if scene.is_timed:
-            faster = shorten(scene.kernels, mean / top)
+        if has_timing:
+            faster = shorten(gpu.kernels, mean / top)
             fix = Fix(
-                shorten(scene.kernels, (1 + mean / top) / 2),
+                shorten(gpu.kernels, (1 + mean / top) / 2),
                 "Kernels gain half as much as the clock does.",
                 Change(),
                 faster,
             )
     else:
         part = 0.0
-    loaded = float(((load >= LOADED_PERCENT) | (at_times(run, Gauge.CPU, time) >= LOADED_PERCENT)).mean())
+    loaded = float(((load >= LOADED_PERCENT) | (gauges.at_times(Gauge.CPU, time) >= LOADED_PERCENT)).mean())
     if loaded >= MIN_SHARE:
-        if facts.power_mode and "MAXN" not in facts.power_mode:
+        if facts.is_power_limited:
             evidence.append(
                 f"The power mode is {facts.power_mode}, and the board is fully loaded {percent(loaded)} of the time."
             )
@@ -57,29 +86,16 @@ def check(scene: Scene) -> Diagnosis | None:
             )
     if not evidence:
         return None
+    is_gpus = part > 0 or float((load >= LOADED_PERCENT).mean()) >= MIN_SHARE
     part = max(part, loaded)
     return Diagnosis(
         title="The board runs below its top speed",
-        cost_ns=round(part * scene.focus.window.length_ns),
+        cost_ns=round(part * focus.window.length_ns),
         evidence=evidence,
         fix=fix,
-        share=part,
+        share=max(float(load.mean()) / 100, loaded),
+        limit=Limit.GPU if is_gpus else Limit.HOST,
     )
 
 
-RULE = Rule(
-    id="low-clocks",
-    summary="A Jetson's power mode or governor holds its clocks down.",
-    why="The power mode caps the clocks and turns cores off. Under that cap, the governor raises the GPU's clock "
-    "only after a spell of high load, which short inferences with pauses never give it.",
-    signs="The working GPU averages under 75% of its highest clock; or the board is fully loaded a tenth of the "
-    "time, in a mode other than MAXN or with cores off. tegrastats shows the clock only to root.",
-    estimate="Where the clock and a timeline are known, kernels gain half as much as the "
-    "clock; from nothing to as much.",
-    fixes={
-        "CUDA C++": "If power and cooling allow, run `sudo nvpmodel -m 0` and then `sudo jetson_clocks`. On a "
-        "Xavier NX or an Orin Nano the fastest mode has another number: see /etc/nvpmodel.conf."
-    },
-    check=check,
-    without_timeline=check,
-)
+RULE = Rule("low-clocks", Limit.GPU, {Content.BOARD: check})

@@ -1,24 +1,50 @@
+"""Kernels that are small enough to share the GPU run one after another.
+
+## Why it matters
+
+Running kernels side by side helps only if each leaves much of the GPU free and they do not depend on each
+other. The layers of a network usually do depend on each other.
+
+## How it is found
+
+Two kernels run at once for less than a tenth of the kernel time, which is Visual Profiler's figure, and some
+have no more blocks than half the GPU's multiprocessors.
+
+## How the saving is estimated
+
+Small kernels that alternate between streams take half their time; hopefully, all small kernels do.
+
+## What to do
+
+- **CUDA C++:** Launch independent kernels in separate non-blocking streams with no sync between them, or
+  batch them into one.
+- **TensorRT:** Use a larger batch, or several execution contexts, each in its own stream.
+- **PyTorch:** Use a larger batch, or run independent branches in separate torch.cuda.Stream objects.
+"""
+
 import numpy as np
 
+from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.trace import volume
-from gpuwhy.model.units import duration, percent
+from gpuwhy.model.report import Limit
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Trace, volume
+from gpuwhy.model.units import percent
 
 LOW_CONCURRENCY = 0.1
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    work, kernels = scene.work, scene.kernels
-    if len(kernels) < 2 or not scene.kernel_ns:
+def check(trace: Trace, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
+    work, kernels = trace.work, gpu.kernels
+    if len(kernels) < 2 or not gpu.kernel_ns:
         return None
     reach = np.maximum.accumulate(work.end[kernels])[:-1]
     together_ns = Intervals.of(work.start[kernels[1:]], np.minimum(work.end[kernels[1:]], reach)).total
-    if together_ns >= LOW_CONCURRENCY * scene.kernel_ns:
+    if together_ns >= LOW_CONCURRENCY * gpu.kernel_ns:
         return None
-    blocks, sms = volume(work.grid[kernels]), scene.run.trace.devices[scene.run.device or 0].sm_count or 0
+    blocks, sms = volume(work.grid[kernels]), gpu.device.sm_count or 0
     small = (blocks > 0) & (2 * blocks <= sms)
     if not small.any():
         return None  # each kernel fills the GPU alone
@@ -31,9 +57,8 @@ def check(scene: Scene) -> Diagnosis | None:
         title="Small kernels run one at a time",
         cost_ns=small_ns,
         evidence=[
-            f"Kernel concurrency: {duration(together_ns)} / {duration(scene.kernel_ns)} = "
-            f"{percent(together_ns, scene.kernel_ns)}.",
-            f"Kernels that use half of the GPU or less take {scene.each(small_ns)}.",
+            f"Two kernels run at once for {percent(together_ns, gpu.kernel_ns)} of the kernel time.",
+            f"Kernels that use half of the GPU or less take {scale.each(small_ns)}.",
         ],
         fix=Fix(
             shorten(kernels[independent], 0.5),
@@ -45,25 +70,4 @@ def check(scene: Scene) -> Diagnosis | None:
     )
 
 
-RULE = Rule(
-    id="low-concurrency",
-    summary="Kernels that are small enough to share the GPU run one after another.",
-    why="Running kernels side by side helps only if each leaves much of the GPU free and they do "
-    "not depend on "
-    "each other. The layers of a network usually do depend on each other.",
-    signs="Two kernels run at once for less than a tenth of the kernel time, which is Visual "
-    "Profiler's figure, "
-    "and some have no more blocks than half the GPU's multiprocessors.",
-    estimate=(
-        "Small kernels that alternate between streams take half their time; hopefully, all small kernels do."
-    ),
-    fixes={
-        "CUDA C++": (
-            "Launch independent kernels in separate non-blocking streams with no sync between them, or "
-            "batch them into one."
-        ),
-        "TensorRT": "Use a larger batch, or several execution contexts, each in its own stream.",
-        "PyTorch": "Use a larger batch, or run independent branches in separate torch.cuda.Stream objects.",
-    },
-    check=check,
-)
+RULE = Rule("low-concurrency", Limit.GPU, {Content.GPU_WORK: check})

@@ -1,8 +1,32 @@
+"""Kernels run as fast as memory can feed them.
+
+## Why it matters
+
+Faster arithmetic or more threads cannot help such a kernel. Only moving fewer bytes can.
+
+## How it is found
+
+By the counters of Nsight Compute or nvprof, memory is at least 60% busy and busier than arithmetic, in
+kernels with a fifth of the time.
+
+## How the saving is estimated
+
+It is not estimated. The time falls about as the bytes do.
+
+## What to do
+
+- **CUDA C++:** Fuse neighbouring kernels so that data is read once, use smaller types, and make neighbouring
+  threads read neighbouring addresses.
+- **TensorRT:** Build the engine with FP16 or INT8, which move a half or a quarter of the bytes.
+- **Jetson:** On a Jetson the CPU shares that memory, and `sudo jetson_clocks` raises its clock.
+"""
+
 from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
 from gpuwhy.model.insights import KernelMetrics
-from gpuwhy.model.units import counted, percent, share, short_kernel_name, size
+from gpuwhy.model.report import Limit
+from gpuwhy.model.trace import Content, Trace
+from gpuwhy.model.units import counted, percent, share, size
 
 MIN_SHARE = 0.2
 
@@ -10,13 +34,11 @@ MIN_SHARE = 0.2
 def _line(row: KernelMetrics) -> str:
     rate = "" if row.bytes_per_second is None else f" ({size(row.bytes_per_second)}/s to DRAM)"
     arithmetic = "" if row.compute_share is None else f", and arithmetic {percent(row.compute_share)}"
-    return (
-        f"{short_kernel_name(row.name)} keeps memory {percent(row.memory_share or 0)} busy{rate}{arithmetic}."
-    )
+    return f"{row.short_name} keeps memory {percent(row.memory_share or 0)} busy{rate}{arithmetic}."
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    rows = kernel_metrics(scene.run.trace)
+def check(trace: Trace) -> Diagnosis | None:
+    rows = kernel_metrics(trace)
     bound = [row for row in rows if row.bound == "memory"]
     timed = all(row.total_ns for row in rows)
     part = share(
@@ -25,29 +47,14 @@ def check(scene: Scene) -> Diagnosis | None:
     if part < MIN_SHARE:
         return None
     return Diagnosis(
-        title=f"Memory bounds {counted(len(bound), 'kernel')}, with {percent(part)} of the "
+        title=f"Memory traffic limits {counted(len(bound), 'kernel')}, with {percent(part)} of the "
         f"{'kernel time' if timed else 'launches'}",
         cost_ns=sum(row.total_ns or 0 for row in bound),
         evidence=[_line(row) for row in bound[:3]],
+        name=bound[0].name,
         fix=None,
         share=part,
     )
 
 
-RULE = Rule(
-    id="memory-bound",
-    summary="Kernels run as fast as memory can feed them.",
-    why="Faster arithmetic or more threads cannot help such a kernel. Only moving fewer bytes can.",
-    signs="By the counters of Nsight Compute or nvprof, memory is at least 60% busy and busier than arithmetic, "
-    "in kernels with a fifth of the time.",
-    estimate="It is not estimated. The time falls about as the bytes do.",
-    fixes={
-        "CUDA C++": "Fuse neighbouring kernels so that data is read once, use smaller types, and make "
-        "neighbouring threads read neighbouring addresses.",
-        "TensorRT": "Build the engine with FP16 or INT8, which move a half or a quarter of the bytes.",
-        "Jetson": "On a Jetson the CPU shares that memory, and `sudo jetson_clocks` raises its clock.",
-    },
-    check=check,
-    without_timeline=check,
-    needs_real_times=False,
-)
+RULE = Rule("memory-bound", Limit.GPU, {Content.COUNTERS: check})

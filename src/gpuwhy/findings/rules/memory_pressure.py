@@ -1,16 +1,40 @@
-from gpuwhy.analysis.board.state import series
+"""A Jetson's memory is nearly full, or it is swapping.
+
+## Why it matters
+
+The CPU and the GPU share one memory, and the GPU's part cannot be swapped. When it runs short, the program's
+code and data are paged out, and then allocations fail.
+
+## How it is found
+
+RAM is 90% full, or the swap in use grows by 100 MiB.
+
+## How the saving is estimated
+
+It is not estimated: the log does not show how long the program waited for pages.
+
+## What to do
+
+- **CUDA C++:** Stop the desktop with `sudo systemctl isolate multi-user.target`, set
+  CUDA_MODULE_LOADING=LAZY, and use a smaller batch or workspace. An engine built with
+  `--tacticSources=-CUDNN,-CUBLAS` need not load those libraries.
+"""
+
+from gpuwhy.analysis.board.gauges import Gauges
+from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
 from gpuwhy.model.facts import MIB, Gauge
+from gpuwhy.model.report import Limit
+from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import percent, size
 
 FULL_SHARE = 0.9
 SWAPPED_MIB = 100
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    facts, window = scene.run.trace.board, scene.run.everything.window
-    ram, swap = (series(scene.run, gauge, window)[1] for gauge in (Gauge.RAM, Gauge.SWAP))
+def check(trace: Trace, activity: Activity, gauges: Gauges) -> Diagnosis | None:
+    facts, window = trace.board, activity.window
+    ram, swap = (gauges.series(gauge, window)[1] for gauge in (Gauge.RAM, Gauge.SWAP))
     if not (facts and facts.ram_mib and len(ram)):
         return None
     full = float((ram >= FULL_SHARE * facts.ram_mib).mean())
@@ -32,18 +56,4 @@ def check(scene: Scene) -> Diagnosis | None:
     )
 
 
-RULE = Rule(
-    id="memory-pressure",
-    summary="A Jetson's memory is nearly full, or it is swapping.",
-    why="The CPU and the GPU share one memory, and the GPU's part cannot be swapped. When it runs short, the "
-    "program's code and data are paged out, and then allocations fail.",
-    signs="RAM is 90% full, or the swap in use grows by 100 MiB.",
-    estimate="It is not estimated: the log does not show how long the program waited for pages.",
-    fixes={
-        "CUDA C++": "Stop the desktop with `sudo systemctl isolate multi-user.target`, set "
-        "CUDA_MODULE_LOADING=LAZY, and use a smaller batch or workspace. An engine built with "
-        "`--tacticSources=-CUDNN,-CUBLAS` need not load those libraries."
-    },
-    check=check,
-    without_timeline=check,
-)
+RULE = Rule("memory-pressure", Limit.UNKNOWN, {Content.BOARD: check})

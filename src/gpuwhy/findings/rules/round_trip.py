@@ -1,9 +1,39 @@
+"""Data is copied to the host and then back, where a copy within the GPU would do.
+
+## Why it matters
+
+This is typical where one library hands its result to another through a host array. It crosses the bus twice,
+and makes the CPU wait.
+
+## How it is found
+
+A copy to the host of 4 KiB or more is promptly followed by one of the same size to the device, with no kernel
+between.
+
+## How the saving is estimated
+
+Both are replaced by one copy at a tenth of the time. Cautiously nothing is saved, since the data may differ.
+
+## What to do
+
+- **CUDA C++:** Pass the device pointer on, or copy with cudaMemcpyDeviceToDevice.
+- **TensorRT:** Bind the device pointer of your preprocessed input (array.data.ptr, tensor.data_ptr())
+  directly.
+- **PyTorch:** Avoid .cpu().numpy() between steps; torch.from_dlpack shares GPU memory with other libraries.
+- **CuPy:** Avoid .get() between steps; hand over array.data.ptr, or use DLPack.
+"""
+
 import numpy as np
 
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.api_calls import ApiCalls
+from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.replay.change import Change, Fix, remove, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
-from gpuwhy.model.arrays import either, median
+from gpuwhy.model.arrays import median, union_of_rows
+from gpuwhy.model.report import Limit
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import US, size
 
 MIN_BYTES = 4096
@@ -11,24 +41,24 @@ DEVICE_COPY_FACTOR = 0.1  # device memory is ten times as fast as PCIe, or more
 PASS_NS_PER_BYTE = 1  # what one simple pass of the CPU over the data takes, at most
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    work, copies = scene.work, scene.host_copies
-    down, up, to_device = copies[:-1], copies[1:], scene.to_device(copies)
+def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork, api: ApiCalls) -> Diagnosis | None:
+    work, copies = trace.work, gpu.host_copies
+    down, up, to_device = copies[:-1], copies[1:], gpu.to_device(copies)
     size_bytes = work.size_bytes[down]
     pair = ~to_device[:-1] & to_device[1:] & (size_bytes == work.size_bytes[up]) & (size_bytes >= MIN_BYTES)
-    pair &= np.searchsorted(scene.kernels, down) == np.searchsorted(scene.kernels, up)
+    pair &= np.searchsorted(gpu.kernels, down) == np.searchsorted(gpu.kernels, up)
     # After a longer pause, the second copy is more likely the next input.
-    pair &= scene.activity.issued[up] - work.end[down] <= 200 * US + size_bytes * PASS_NS_PER_BYTE
+    pair &= activity.issued[up] - work.end[down] <= 200 * US + size_bytes * PASS_NS_PER_BYTE
     if not pair.any():
         return None
     down, up = down[pair], up[pair]
-    both = either(down, up)
-    calls = scene.launchers(both)
+    both = union_of_rows(down, up)
+    calls = api.launchers(both)
     return Diagnosis(
         title="Data goes to the host and straight back",
         cost_ns=int(work.duration[both].sum()),
         evidence=[
-            f"{scene.each_count(len(down), 'copy', 'copies')} to the host, of typically "
+            f"{scale.each_count(len(down), 'copy', 'copies')} to the host, of typically "
             f"{size(median(work.size_bytes[down]))}, "
             "followed by one of the same size to the GPU with no kernel between."
         ],
@@ -42,28 +72,4 @@ def check(scene: Scene) -> Diagnosis | None:
     )
 
 
-RULE = Rule(
-    id="round-trip",
-    summary="Data is copied to the host and then back, where a copy within the GPU would do.",
-    why="This is typical where one library hands its result to another through a host array. It "
-    "crosses the bus "
-    "twice, and makes the CPU wait.",
-    signs="A copy to the host of 4 KiB or more is promptly followed by one of the same size to the "
-    "device, with no "
-    "kernel between.",
-    estimate=(
-        "Both are replaced by one copy at a tenth of the time. Cautiously nothing is saved, since the "
-        "data may differ."
-    ),
-    fixes={
-        "CUDA C++": "Pass the device pointer on, or copy with cudaMemcpyDeviceToDevice.",
-        "TensorRT": (
-            "Bind the device pointer of your preprocessed input (array.data.ptr, tensor.data_ptr()) directly."
-        ),
-        "PyTorch": (
-            "Avoid .cpu().numpy() between steps; torch.from_dlpack shares GPU memory with other libraries."
-        ),
-        "CuPy": "Avoid .get() between steps; hand over array.data.ptr, or use DLPack.",
-    },
-    check=check,
-)
+RULE = Rule("round-trip", Limit.TRANSFER, {Content.GPU_WORK: check})

@@ -1,11 +1,41 @@
+"""Iterations drift slower, or a few are far slower than the rest.
+
+## Why it matters
+
+A mean hides both. Drift on the GPU suggests heat or growing inputs, and on the CPU a leak or a growing list.
+Spikes suggest garbage collection, logging, checkpoints or another process.
+
+## How it is found
+
+Among nine or more steady iterations, three quarters of the last third are 15% slower than the first third's
+median, or there are outliers that launch no more than the rest, and the excess is 5% of the time.
+
+## How the saving is estimated
+
+A ceiling: the slow iterations are scaled to the usual length, though they may do more work.
+
+## What to do
+
+- **CUDA C++:** Look at one slow iteration with `--window START:END`. If kernels slowed, check the clocks and
+  temperature with nvidia-smi.
+- **PyTorch:** Look at one slow step with `--window START:END`. Check for tensors kept with their graph,
+  changing shapes, recompilation and Python's garbage collector.
+- **Jetson:** On a Jetson, tegrastats shows the clocks and temperature.
+"""
+
 import numpy as np
 
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.loops.iterations import OUTLIER_FACTOR, Iterations
 from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host, shorten
+from gpuwhy.analysis.threads.host_time import HostTime
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
 from gpuwhy.model.arrays import Ints, median, pick
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.report import Limit, SavingKind
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content
 from gpuwhy.model.units import counted, duration
 
 MIN_ITERATIONS = 9
@@ -13,29 +43,30 @@ DRIFT = 1.15  # the last third's lower quartile over the first third's median
 MIN_SHARE = 0.05
 
 
-def _spikes(scene: Scene, loop: Iterations) -> Ints:
+def _spikes(activity: Activity, loop: Iterations) -> Ints:
     """Outliers, less those that are long because they launch more."""
-    launches = np.bincount(loop.of_call[scene.activity.launches_kernel] + 1, minlength=len(loop) + 1)[1:]
+    launches = np.bincount(loop.of_call[activity.launches_kernel] + 1, minlength=len(loop) + 1)[1:]
     return loop.outliers[launches[loop.outliers] <= OUTLIER_FACTOR * median(launches)]
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    loop = scene.run.iterations
-    if loop is None or scene.iterations < MIN_ITERATIONS:
+def check(
+    activity: Activity, loop: Iterations | None, scale: Scale, gpu: DeviceWork, host: HostTime
+) -> Diagnosis | None:
+    if loop is None or scale.iterations < MIN_ITERATIONS:
         return None
-    steady, third = loop.steady_ns, scene.iterations // 3
+    steady, third = loop.steady_ns, scale.iterations // 3
     early, late = median(steady[:third]), median(steady[-third:])
     factor = np.ones(len(loop))
     if np.quantile(steady[-third:], 0.25) > DRIFT * early:
         factor[loop.warmup :] = np.minimum(early / np.maximum(steady, 1), 1)
         title, evidence = (
-            f"Each {scene.noun} gets slower as the run goes on",
+            f"Each {scale.noun} gets slower as the run goes on",
             f"The median rises from {duration(early)} in the first third to {duration(late)} in the last.",
         )
-    elif len(spikes := _spikes(scene, loop)):
+    elif len(spikes := _spikes(activity, loop)):
         factor[spikes] = np.minimum(median(steady) / loop.duration[spikes], 1)
         title = (
-            f"{counted(len(spikes), scene.noun)} in {scene.iterations:,} "
+            f"{counted(len(spikes), scale.noun)} in {scale.iterations:,} "
             f"{'is' if len(spikes) == 1 else 'are'} far slower than the rest"
         )
         evidence = (
@@ -45,18 +76,18 @@ def check(scene: Scene) -> Diagnosis | None:
     else:
         return None
     cost_ns = int(loop.duration @ (1 - factor))
-    if scene.share(cost_ns) < MIN_SHARE:
+    if scale.share(cost_ns) < MIN_SHARE:
         return None
     slow = np.flatnonzero(factor < 1)
     spans = Intervals.of(loop.begin[slow], loop.done[slow])
-    busy = scene.activity.busy[scene.run.device or 0]
+    busy = gpu.busy
     usual_busy_ns = median(busy.covered(loop.begin[factor == 1], loop.done[factor == 1]))
     on_gpu = 2 * ((busy & spans).total - usual_busy_ns * len(slow)) > cost_ns
     of_call = pick(factor, loop.of_call, 1.0)
     calls = np.flatnonzero(of_call < 1)
-    work = np.flatnonzero(pick(of_call < 1, scene.activity.launcher, False))
-    change = cheaper(calls, of_call[calls]) + shorten(work, of_call[scene.activity.launcher[work]])
-    change += cut_host(dict.fromkeys(scene.host_idle, spans), 1 - cost_ns / spans.total)
+    work = np.flatnonzero(pick(of_call < 1, activity.launcher, False))
+    change = cheaper(calls, of_call[calls]) + shorten(work, of_call[activity.launcher[work]])
+    change += cut_host(dict.fromkeys(host.idle, spans), 1 - cost_ns / spans.total)
     return Diagnosis(
         title=title,
         cost_ns=cost_ns,
@@ -64,33 +95,13 @@ def check(scene: Scene) -> Diagnosis | None:
             evidence,
             f"Most of the extra time is {'GPU work' if on_gpu else 'spent with the GPU idle'}.",
         ],
-        fix=Fix(change, f"Every {scene.noun} takes as long as the usual ones.", Change()),
+        fix=Fix(
+            change, f"Every {scale.noun} takes as long as the usual ones.", Change(), kind=SavingKind.CEILING
+        ),
         idle=spans,
+        limit=Limit.GPU if on_gpu else Limit.HOST,
+        share=scale.share(cost_ns),
     )
 
 
-RULE = Rule(
-    id="slowdown",
-    summary="Iterations drift slower, or a few are far slower than the rest.",
-    why="A mean hides both. Drift on the GPU suggests heat or growing inputs, and on the CPU a leak "
-    "or a growing "
-    "list. Spikes suggest garbage collection, logging, checkpoints or another process.",
-    signs="Among nine or more steady iterations, three quarters of the last third are 15% slower "
-    "than the first "
-    "third's median, or there are outliers that launch no more than the rest, and the excess is 5% "
-    "of the time.",
-    estimate=(
-        "The slow iterations are scaled to the usual length. Cautiously nothing is saved, since they may "
-        "do more work."
-    ),
-    fixes={
-        "CUDA C++": "Look at one slow iteration with `--window START:END`. If kernels slowed, check the "
-        "clocks and "
-        "temperature with nvidia-smi.",
-        "PyTorch": "Look at one slow step with `--window START:END`. Check for tensors kept with their "
-        "graph, changing "
-        "shapes, recompilation and Python's garbage collector.",
-        "Jetson": "On a Jetson, tegrastats shows the clocks and temperature.",
-    },
-    check=check,
-)
+RULE = Rule("slowdown", Limit.HOST, {Content.GPU_WORK: check}, explains=("gpu-gap",))

@@ -1,20 +1,44 @@
+"""Each inference gives the GPU too little work to fill it.
+
+## Why it matters
+
+A layer with fewer blocks than the GPU has SMs leaves some idle, and takes nearly as long for one input as for
+several.
+
+## How it is found
+
+In a TensorRT engine, 30% of the time is in kernels with fewer blocks than SMs; or, from trtexec, the batch is
+1 and layers under 50 µs take that share.
+
+## How the saving is estimated
+
+It is not estimated. Record a larger batch, and use `gpuwhy compare --items`.
+
+## What to do
+
+- **CUDA C++:** Build the engine for a larger batch, or run several inputs at once in separate contexts and
+  streams. Throughput rises, and so does each input's latency.
+"""
+
 import numpy as np
 
+from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.operators.networks import Networks
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
-from gpuwhy.model.trace import volume
+from gpuwhy.model.report import Limit
+from gpuwhy.model.trace import Content, Trace, volume
 from gpuwhy.model.units import US, duration, percent, share
 
 MIN_SHARE = 0.3
 SHORT_LAYER_NS = 50 * US  # little more than it takes to start and drain a kernel
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    sms = scene.run.trace.devices[scene.run.device or 0].sm_count
-    if not (sms and len(scene.networks.layer_of_work)):
+def check(trace: Trace, gpu: DeviceWork, networks: Networks) -> Diagnosis | None:
+    sms = gpu.device.sm_count
+    if not (sms and len(networks.layer_of_work)):
         return None
-    work = scene.work
-    kernels = scene.kernels[scene.networks.layer_of_work[scene.kernels] >= 0]
+    work = trace.work
+    kernels = gpu.kernels[networks.layer_of_work[gpu.kernels] >= 0]
     blocks = volume(work.grid[kernels])
     rows = kernels[(blocks > 0) & (blocks < sms)]
     cost_ns = int(work.duration[rows].sum())
@@ -30,15 +54,18 @@ def check(scene: Scene) -> Diagnosis | None:
     )
 
 
-def without_timeline(scene: Scene) -> Diagnosis | None:
-    for network, layers in scene.networks.of_tensorrt():
+def without_timeline(networks: Networks) -> Diagnosis | None:
+    for network, layers in networks.of_tensorrt():
         short = [each for each in layers if (each.total_ns or 0) < SHORT_LAYER_NS * (each.count or 1)]
         if network.batch == 1 and (part := sum(each.share or 0 for each in short)) >= MIN_SHARE:
             return Diagnosis(
-                title=f"With a batch of 1, very short layers take {percent(part)} of {network.name}",
+                title=f"With a batch of 1, very short layers take {percent(part)} of an inference",
                 cost_ns=sum(each.total_ns or 0 for each in short),
                 evidence=[
-                    f"{len(short):,} of its {len(layers):,} layers take under {duration(SHORT_LAYER_NS)}."
+                    (
+                        f"{len(short):,} of the {len(layers):,} layers of {network.name} take under "
+                        f"{duration(SHORT_LAYER_NS)}."
+                    )
                 ],
                 fix=None,
                 share=part,
@@ -46,18 +73,4 @@ def without_timeline(scene: Scene) -> Diagnosis | None:
     return None
 
 
-RULE = Rule(
-    id="small-batch",
-    summary="Each inference gives the GPU too little work to fill it.",
-    why="A layer with fewer blocks than the GPU has SMs leaves some idle, and takes nearly as long for one "
-    "input as for several.",
-    signs="In a TensorRT engine, 30% of the time is in kernels with fewer blocks than SMs; or, from trtexec, the "
-    "batch is 1 and layers under 50 µs take that share.",
-    estimate="It is not estimated. Record a larger batch, and use `gpuwhy compare --items`.",
-    fixes={
-        "CUDA C++": "Build the engine for a larger batch, or run several inputs at once in separate contexts and "
-        "streams. Throughput rises, and so does each input's latency."
-    },
-    check=check,
-    without_timeline=without_timeline,
-)
+RULE = Rule("small-batch", Limit.GPU, {Content.GPU_WORK: check, Content.ENGINE: without_timeline})

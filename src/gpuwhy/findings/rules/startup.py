@@ -1,24 +1,59 @@
+"""CUDA's one-time initialisation is a large part of the run.
+
+## Why it matters
+
+Creating a context and loading modules and libraries takes from a tenth of a second to many seconds. CUDA does
+it on first use, and bills it to whichever call came first, so a cudaFree or a cudaStreamCreateWithFlags looks
+absurdly slow. Removing that call only hands the bill to the next.
+
+## How it is found
+
+A call whose job is initialisation, or one that takes 20 ms or more, is the first to need a context or 20
+times slower than its like, and is not explained by GPU work. In a summary, it is a call whose maximum is like
+that.
+
+## How the saving is estimated
+
+A ceiling: those calls are replayed at no cost. The saving is once for each run.
+
+## What to do
+
+- **CUDA C++:** Keep the process alive between jobs, or call cudaFree(0) on a thread while you load data.
+  Build for your GPU's architecture, so that nothing is compiled at start, and set CUDA_MODULE_LOADING=LAZY.
+- **TensorRT:** Deserialise the engine once and keep the process alive. Build the engine without the cuDNN and
+  cuBLAS tactic sources, so that those libraries need not load.
+- **PyTorch:** Keep the process alive between jobs, and run a warm-up step before you time anything.
+- **CuPy:** Keep the process alive between jobs, and keep CUPY_CACHE_DIR so that kernels compile once.
+"""
+
 import numpy as np
 
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host
 from gpuwhy.analysis.summary import totals
-from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
-from gpuwhy.model.units import duration
+from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.model.report import Limit, SavingKind
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Trace
+from gpuwhy.model.units import duration, listed
+
+REAL_PART = 0.15  # of the run
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    calls = np.flatnonzero(scene.waits.is_startup)
-    if not (cost_ns := scene.run.startup.total):
+def check(trace: Trace, activity: Activity, waits: Waits, scale: Scale) -> Diagnosis | None:
+    calls = np.flatnonzero(waits.is_startup)
+    if not (cost_ns := waits.startup.total):
         return None
-    payers = scene.longest(scene.calls.name[calls], scene.calls.duration[calls])
-    evidence = [f"{name} pays {duration(ns)} of it." for name, _, ns in payers if 20 * ns >= cost_ns]
-    if 20 * (profiler_ns := int(scene.waits.profiler_ns[calls].sum())) >= cost_ns:
+    payers = longest(trace, trace.calls.name[calls], trace.calls.duration[calls])
+    evidence = [f"{name} takes {duration(ns)} of it." for name, _, ns in payers if 20 * ns >= cost_ns]
+    if 20 * (profiler_ns := int(waits.profiler_ns[calls].sum())) >= cost_ns:
         evidence.append(f"{duration(profiler_ns)} of it is the profiler's, and goes when you run without it.")
+    run_ns, working = activity.window.length_ns, activity.spans_of(activity.is_kernel).hull - waits.startup
+    outweighs_work = cost_ns >= REAL_PART * run_ns and cost_ns > working.total
     # A thread that is silent while another initialises is taken to be waiting for it.
-    gone = cheaper(calls, 0.0) + cut_host(
-        dict.fromkeys(scene.activity.calls_of_thread, scene.run.startup), 0.0
-    )
+    gone = cheaper(calls, 0.0) + cut_host(dict.fromkeys(activity.calls_of_thread, waits.startup), 0.0)
     return Diagnosis(
         title=f"One-time initialisation takes {duration(cost_ns)}",
         cost_ns=cost_ns,
@@ -27,51 +62,36 @@ def check(scene: Scene) -> Diagnosis | None:
             gone,
             "It is paid before the work that matters, as in a process that stays alive.",
             cheaper(calls, 0.5),
+            kind=SavingKind.CEILING,
         ),
         calls=calls,
+        because=f"one-time initialisation takes {duration(cost_ns)} of the {duration(run_ns)} run, inside "
+        f"{listed([name for name, _, ns in payers if 10 * ns > cost_ns] or [payers[0][0]])}",
+        name=payers[0][0],
+        share=cost_ns / run_ns,
+        standing=Standing.CERTAIN if outweighs_work and not scale.iterations else Standing.NONE,
         one_time=True,
     )
 
 
-def from_summary(scene: Scene) -> Diagnosis | None:
-    waits = (
-        [] if len(scene.calls) else sorted(totals.waits(scene.run.trace), key=lambda wait: -wait.startup_ns)
-    )
-    if not (cost_ns := sum(wait.startup_ns for wait in waits)):
+def from_summary(trace: Trace) -> Diagnosis | None:
+    rows = sorted(totals.waits(trace), key=lambda wait: -wait.startup_ns)
+    if trace.holds(Content.CALLS) or not (cost_ns := sum(wait.startup_ns for wait in rows)):
         return None
     return Diagnosis(
         title=f"One-time initialisation seems to take {duration(cost_ns)} or more",
         cost_ns=cost_ns,
-        evidence=[f"{wait.api}: {wait.explanation}." for wait in waits[:3] if wait.startup_ns],
+        evidence=[
+            f"One call of {wait.api} takes {duration(wait.startup_ns)}, which no GPU work can account for."
+            for wait in rows[:3]
+            if wait.startup_ns
+        ],
+        because=f"{duration(cost_ns)} or more looks like one-time initialisation, most of it in {rows[0].api}",
+        name=rows[0].api,
         fix=None,
-        share=cost_ns / sum(row.total for row in totals.table(scene.run.trace, "api")),
+        share=cost_ns / sum(row.total for row in totals.table(trace, "api")),
         one_time=True,
     )
 
 
-RULE = Rule(
-    id="startup",
-    summary="CUDA's one-time initialisation is a large part of the run.",
-    why="Creating a context and loading modules and libraries takes from a tenth of a second to "
-    "many seconds. "
-    "CUDA does it on first use, and bills it to whichever call came first, so a cudaFree or a "
-    "cudaStreamCreateWithFlags looks absurdly slow. Removing that call only hands the bill to the next.",
-    signs="A call whose job is initialisation, or one that takes 20 ms or more, is the first to need a "
-    "context or "
-    "20 times slower than its like, and is not explained by GPU work. In a summary, it is a "
-    "call whose maximum is like that.",
-    estimate="Those calls are replayed at no cost; cautiously, at half. The saving is once for each run.",
-    fixes={
-        "CUDA C++": "Keep the process alive between jobs, or call cudaFree(0) on a thread while you load "
-        "data. Build "
-        "for your GPU's architecture, so that nothing is compiled at start, and set "
-        "CUDA_MODULE_LOADING=LAZY.",
-        "TensorRT": "Deserialise the engine once and keep the process alive. Build the engine without "
-        "the cuDNN and "
-        "cuBLAS tactic sources, so that those libraries need not load.",
-        "PyTorch": "Keep the process alive between jobs, and run a warm-up step before you time anything.",
-        "CuPy": "Keep the process alive between jobs, and keep CUPY_CACHE_DIR so that kernels compile once.",
-    },
-    check=check,
-    without_timeline=from_summary,
-)
+RULE = Rule("startup", Limit.STARTUP, {Content.GPU_WORK: check, Content.SUMMARY: from_summary})

@@ -1,91 +1,76 @@
+"""One rank or GPU reaches the collectives late, and the others wait for it.
+
+## Why it matters
+
+A collective cannot finish until every rank has joined, so the others' waiting looks like slow communication.
+
+## How it is found
+
+The clocks are aligned on the ends of matching collectives. One rank causes 60% of all waiting in them, and
+that is 5% of the time. [Many ranks](../ranks.md) has the method.
+
+## How the saving is estimated
+
+A ceiling: it arrives with the last of the others, and no computing hid the wait.
+
+## What to do
+
+- **CUDA C++:** Divide the work evenly, and check that GPU's clocks, CPU affinity and input.
+- **PyTorch:** Balance batches by length across ranks, and keep logging and checkpoints off the step of rank
+  0.
+"""
+
 import numpy as np
 
-from gpuwhy.analysis.replay.change import Fix, shorten
-from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
-from gpuwhy.model.arrays import Ints, groups, median, sum_by
-from gpuwhy.model.report import LABELS
-from gpuwhy.model.units import counted
-
-MIN_SHARE = 0.05
-LAST_IN = 0.6  # the share of all waiting that one GPU must cause
-
-
-def _collectives(scene: Scene) -> tuple[list[int], Ints]:
-    """The devices that communicate, and a row of work for each, in which a column is one collective."""
-    activity, work = scene.activity, scene.work
-    rows = np.flatnonzero(activity.is_communication)
-    by_device = {device: rows[at] for device, at in groups(activity.device[rows])}
-    columns = []
-    for name in np.unique(work.name[rows]) if len(by_device) > 1 else ():
-        same = [each[work.name[each] == name] for each in by_device.values()]
-        if len({len(each) for each in same}) == 1:  # otherwise nothing says which belong together
-            columns.append(np.stack(same))
-    return list(by_device), np.concatenate(columns, axis=1) if columns else np.empty(
-        (len(by_device), 0), np.int64
-    )
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.findings import phrases
+from gpuwhy.findings.rule import Diagnosis, Estimate, Rule, Standing
+from gpuwhy.model.report import LABELS, HostSource, Limit, SavingKind
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.told import Excess, JobFacts
+from gpuwhy.model.trace import Content
+from gpuwhy.model.units import counted, duration, share
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    devices, rows = _collectives(scene)
-    rows = rows[:, scene.focus.work[rows].any(axis=0)]
-    if not rows.size:
+def _spends(excess: Excess) -> str:
+    words = f"{duration(excess.ns)} more than they do on {LABELS[excess.label]}"
+    where = excess.kernel
+    if excess.host and excess.host.source != HostSource.NONE:
+        where = phrases.host_code(excess.host)
+    return f"{words}, {duration(excess.part_ns)} of it in {where}" if where and excess.part_ns > 0 else words
+
+
+def check(activity: Activity, gpu: DeviceWork, scale: Scale, job: JobFacts | None) -> Diagnosis | None:
+    if job is None or (late := job.straggler) is None:
         return None
-    # A collective ends for all at once, so the GPU that spends least time in it arrived last.
-    durations = scene.work.duration[rows]
-    waiting = durations - durations.min(axis=0)
-    caused = sum_by(durations.argmin(axis=0), waiting.sum(axis=0), len(devices)) // (len(devices) - 1)
-    last, cost_ns = int(caused.argmax()), int(caused.max())
-    if scene.share(cost_ns) < MIN_SHARE or cost_ns < LAST_IN * caused.sum():
-        return None
-    trace, late = scene.run.trace, durations.argmin(axis=0) == last
-    rank = trace.processes[scene.activity.stream_process[scene.work.stream[rows[last, 0]]]].rank
-    who = f"GPU {trace.devices[devices[last]].id}" + ("" if rank is None else f" (rank {rank})")
-    times = [scene.run.partition(device).time(scene.focus.window) for device in devices]
-    excess = {
-        label: ns - median(np.array([t[label] for t in times if t is not times[last]]))
-        for label, ns in times[last].items()
-    }
-    label = max(excess, key=lambda each: excess[each])
-    waiters = rows[:, late].ravel()
-    order = np.argsort(waiters)
-    remains = (durations.min(axis=0) / np.maximum(durations, 1))[:, late].ravel()
+    who, count = f"{job.member} {late.number}", late.iterations or 1
+    each = f" in each {scale.noun}" if count > 1 else ""
+    saved = min(share(late.saving_ns, late.length_ns), 1.0)
     return Diagnosis(
-        title=f"The other GPUs wait for {who}",
-        cost_ns=cost_ns,
+        title=f"The other {job.member}s wait for {who}",
+        cost_ns=late.waited_ns,
         evidence=[
-            f"It arrives last at {late.sum():,} of {counted(len(late), 'collective')}, and the others "
-            f"wait {scene.each(cost_ns)}.",
-            f"It spends {scene.each(excess[label])} more than they do on {LABELS[label]}.",
+            f"It arrives last at {late.last_in:,} of {counted(late.collectives, 'collective')}, "
+            f"and the others wait {duration(late.waited_ns / count)}{each}.",
+            f"It spends {_spends(late.excess)}.",
         ],
-        fix=Fix(
-            shorten(waiters[order], remains[order]),
-            f"{who} becomes as fast as the others.",
-            shorten(waiters[order], (1 + remains[order]) / 2),
+        because=f"of {counted(job.count, job.member)}, {who} holds the others up. It spends {_spends(late.excess)}",
+        name=who,
+        work=np.flatnonzero(gpu.rows & activity.is_communication),
+        fix=None,
+        estimate=Estimate(
+            saved,
+            saved / 2,
+            saved,
+            late.length_ns,
+            late.iterations,
+            f"It arrives with the last of the other {job.member}s, and no computing hid the wait.",
+            SavingKind.CEILING,
         ),
-        work=waiters[order],
+        share=share(late.waited_ns, late.length_ns),
+        standing=Standing.CERTAIN,
     )
 
 
-RULE = Rule(
-    id="straggler",
-    summary="One GPU reaches the collectives late, and the others wait for it.",
-    why=(
-        "A collective cannot finish until every rank has joined, so the others' waiting looks like slow "
-        "communication."
-    ),
-    signs=(
-        "With several GPUs, one causes 60% of the waiting inside matching collectives, and that is 5% "
-        "of the time."
-    ),
-    estimate=(
-        "On the other GPUs, each such collective takes only as long as on the straggler; cautiously, halfway."
-    ),
-    fixes={
-        "CUDA C++": "Divide the work evenly, and check that GPU's clocks, CPU affinity and input.",
-        "PyTorch": (
-            "Balance batches by length across ranks, and keep logging and checkpoints off the step of rank 0."
-        ),
-    },
-    check=check,
-)
+RULE = Rule("straggler", Limit.COMMUNICATION, {Content.TIMELINE: check})

@@ -1,9 +1,31 @@
+"""A Jetson is so hot that it lowers its clocks.
+
+## Why it matters
+
+The program starts fast and slows down after some minutes, so a short benchmark flatters it.
+
+## How it is found
+
+The chip reaches 95 °C; or it passes 85 °C and a loaded GPU or CPU then runs a tenth slower than before.
+
+## How the saving is estimated
+
+It is not estimated. Compare a run on a cool board.
+
+## What to do
+
+- **CUDA C++:** Run the fan at full speed with `sudo jetson_clocks --fan`, and check the heat sink and the
+  airflow. If that is not enough, a lower mode (`sudo nvpmodel -m N`) gives a steadier speed.
+"""
+
 import numpy as np
 
-from gpuwhy.analysis.board.state import at_times, series
+from gpuwhy.analysis.board.gauges import Gauges
+from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.findings.scene import Scene
 from gpuwhy.model.facts import Gauge
+from gpuwhy.model.report import Limit
+from gpuwhy.model.trace import Content
 from gpuwhy.model.units import number, percent
 
 HOT = 85  # from here some Jetsons begin to lower their clocks
@@ -12,9 +34,8 @@ LOADED_PERCENT = 60
 DROP = 0.9
 
 
-def check(scene: Scene) -> Diagnosis | None:
-    run = scene.run
-    time, degrees = series(run, Gauge.TEMPERATURE, scene.focus.window)
+def check(focus: Selection, gauges: Gauges) -> Diagnosis | None:
+    time, degrees = gauges.series(Gauge.TEMPERATURE, focus.window)
     hot, evidence = degrees >= HOT, []
     if not hot.any():
         return None
@@ -22,8 +43,8 @@ def check(scene: Scene) -> Diagnosis | None:
         ("GPU", Gauge.GPU, Gauge.GPU_CLOCK),
         ("CPU", Gauge.BUSIEST_CORE, Gauge.CPU_CLOCK),
     ):
-        clock = at_times(run, gauge, time)
-        loaded = (at_times(run, load, time) >= LOADED_PERCENT) & ~np.isnan(clock)
+        clock = gauges.at_times(gauge, time)
+        loaded = (gauges.at_times(load, time) >= LOADED_PERCENT) & ~np.isnan(clock)
         if (loaded & hot).any() and (loaded & ~hot).any():
             before, after = float(np.median(clock[loaded & ~hot])), float(clock[loaded & hot].mean())
             if after < DROP * before:
@@ -38,7 +59,7 @@ def check(scene: Scene) -> Diagnosis | None:
         title="Heat lowers the board's clocks"
         if evidence
         else "The board is at the temperature where it throttles",
-        cost_ns=round(part * scene.focus.window.length_ns),
+        cost_ns=round(part * focus.window.length_ns),
         evidence=[
             *evidence,
             f"It reaches {number(float(degrees.max()))} °C, and is over {HOT} °C {percent(part)} of the time.",
@@ -48,16 +69,4 @@ def check(scene: Scene) -> Diagnosis | None:
     )
 
 
-RULE = Rule(
-    id="throttled",
-    summary="A Jetson is so hot that it lowers its clocks.",
-    why="The program starts fast and slows down after some minutes, so a short benchmark flatters it.",
-    signs="The chip reaches 95 °C; or it passes 85 °C and a loaded GPU or CPU then runs a tenth slower than before.",
-    estimate="It is not estimated. Compare a run on a cool board.",
-    fixes={
-        "CUDA C++": "Run the fan at full speed with `sudo jetson_clocks --fan`, and check the heat sink and the "
-        "airflow. If that is not enough, a lower mode (`sudo nvpmodel -m N`) gives a steadier speed."
-    },
-    check=check,
-    without_timeline=check,
-)
+RULE = Rule("throttled", Limit.GPU, {Content.BOARD: check})

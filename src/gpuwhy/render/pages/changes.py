@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from gpuwhy.model.report import IDLE_LABELS, LABELS, ComparisonData, Difference, PathPart, Prediction
-from gpuwhy.model.units import duration, number, percent, short_kernel_name
+from gpuwhy.model.units import duration, number, percent
 from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table, Text
 
 SHOWN = 5
@@ -16,9 +16,7 @@ def _lead(text: str, simulated: bool) -> Text:
 
 def _path(title: str, parts: list[PathPart]) -> Document:
     shown = [part for part in parts[:SHOWN] if part.share >= VISIBLE_SHARE]
-    rows = [
-        [percent(p.share), p.kind, short_kernel_name(p.name) if p.kind == "kernel" else p.name] for p in shown
-    ]
+    rows = [[percent(p.share), p.kind, p.short_name] for p in shown]
     if (rest := 1 - sum(part.share for part in shown)) >= VISIBLE_SHARE:
         rows.append([percent(rest), "", "the rest"])
     return [Heading(title), Table([Column("share"), Column("kind", True, True), NAME], rows)] if parts else []
@@ -96,7 +94,7 @@ def comparison(result: ComparisonData) -> Document:
     whole_ns = max(result.before_ns, result.after_ns)
     if result.kernels or result.transfers or result.api:
         blocks += _differences("GPU time", result.time, whole_ns, _state)
-    blocks += _differences("Kernels", result.kernels, whole_ns, short_kernel_name)
+    blocks += _differences("Kernels", result.kernels, whole_ns, result.short_names.__getitem__)
     blocks += _differences("Layers", result.layers, whole_ns)
     blocks += _differences("Transfers", result.transfers, whole_ns)
     return (

@@ -3,7 +3,7 @@
 from gpuwhy.model.report import ComparisonData, ReportData
 from gpuwhy.model.units import duration
 from gpuwhy.render.document import Document, Heading, Item, Text
-from gpuwhy.render.pages.tables import saving_in_words
+from gpuwhy.render.sentences.savings import saving
 
 
 def answers(whole: ReportData, steady: ReportData, without_sync: ComparisonData) -> Document:
@@ -43,7 +43,7 @@ def answers(whole: ReportData, steady: ReportData, without_sync: ComparisonData)
                 f"{duration(move.moved_ns)} a frame moves from {move.from_api} to {move.to_api}, and a "
                 "frame goes from "
                 f"{duration(without_sync.before_ns)} to {duration(without_sync.after_ns)}.",
-                f"{top.fix} {saving_in_words(top, 'frame')} `gpuwhy explain {top.id}` shows the loop.",
+                f"{top.fix} {saving(top, 'frame')} `gpuwhy explain {top.id}` shows the loop.",
             ],
         ),
     ]

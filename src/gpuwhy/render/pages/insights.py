@@ -2,7 +2,7 @@
 
 from gpuwhy.model.insights import Layer, Network
 from gpuwhy.model.report import ReportData
-from gpuwhy.model.units import UNKNOWN, counted, duration, number, percent, short_kernel_name, size
+from gpuwhy.model.units import UNKNOWN, counted, duration, number, percent, size
 from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table
 
 
@@ -27,11 +27,14 @@ def _network(network: Network, layers: int) -> Item:
         if mean or middle
     ]
     facts = [counted(network.count, "run")] if network.count else []
-    facts += [f"batch {network.batch}"] * bool(network.batch) + [counted(layers, "layer")] * bool(layers)
-    text = f"{', '.join(facts)}." + f" Each run: {', '.join(parts)}." * bool(parts)
-    return Item(
-        f"{network.name}:", text + " The layers' times are the CPU's." * (network.layer_time == "host")
-    )
+    facts += [f"batch {network.batch}"] if network.batch else []
+    facts += [counted(layers, "layer")] if layers else []
+    text = f"{', '.join(facts)}."
+    if parts:
+        text += f" Each run: {', '.join(parts)}."
+    if network.layer_time == "host":
+        text += " The layers' times are the CPU's."
+    return Item(f"{network.name}:", text)
 
 
 def networks(report: ReportData, most: int | None = None) -> Document:
@@ -74,7 +77,7 @@ def kernel_metrics(report: ReportData, most: int | None = None) -> Document:
             _share(k.compute_share),
             _share(k.memory_share),
             _rate(k.bytes_per_second),
-            short_kernel_name(k.name),
+            k.short_name,
         ]
         for k in shown
     ]
@@ -93,7 +96,7 @@ def kernel_metrics(report: ReportData, most: int | None = None) -> Document:
                 f"{number(each.flops_per_byte)} FLOP a byte allows {number(each.roof_flops_per_second / 1e9)} GFLOP/s, "
                 f"and it reaches {percent(each.flops_per_second, each.roof_flops_per_second)} of that."
             )
-            blocks.append(Item(f"Roofline of {short_kernel_name(each.name)}:", text))
+            blocks.append(Item(f"Roofline of {each.short_name}:", text))
     return blocks
 
 
@@ -103,7 +106,7 @@ def board(report: ReportData) -> Document:
         return []
 
     def known(*parts: tuple[str, float | None]) -> str:
-        return ", ".join(text.format(number(value)) for text, value in parts if value is not None) + "."
+        return ", ".join(text.format(number(value)) for text, value in parts if value is not None)
 
     pinned = {True: "clocks pinned", False: "clocks not pinned", None: None}[state.clocks_pinned]
     facts = [
@@ -124,7 +127,7 @@ def board(report: ReportData) -> Document:
     blocks.append(
         Item(
             "Mean load:",
-            f"{load} RAM peaks at {size(state.ram_peak_bytes)} of {size(state.ram_total_bytes)}.",
+            f"{load}. RAM peaks at {size(state.ram_peak_bytes)} of {size(state.ram_total_bytes)}.",
         )
     )
     power = known(
@@ -134,7 +137,8 @@ def board(report: ReportData) -> Document:
         (f"{{}} J for each {report.iterations.noun or 'iteration'}", state.joules_per_iteration),
         ("hottest {} °C", state.temperature_max),
     )
-    blocks += [Item("Power and heat:", power)] * (power != ".")
+    if power:
+        blocks.append(Item("Power and heat:", f"{power}."))
     if state.bytes_per_second is None:
         return [
             *blocks,
@@ -180,7 +184,8 @@ def memory(report: ReportData) -> Document:
         for side, peak in (("GPU", held.traced_gpu_peak_bytes), ("host", held.traced_host_peak_bytes))
         if peak
     ]
-    parts += [f"Traced allocations peak at {' and '.join(traced)}."] * bool(traced)
+    if traced:
+        parts.append(f"Traced allocations peak at {' and '.join(traced)}.")
     if held.unexplained_share is not None:
         parts.append(
             f"They leave {percent(held.unexplained_share)} unexplained, such as libraries and the program's own data."

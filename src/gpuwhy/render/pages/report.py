@@ -2,20 +2,28 @@
 
 from pathlib import PurePath
 
-from gpuwhy.frameworks.cuda import call_kind
-from gpuwhy.model.meaning import CallKind
-from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, ReportData
-from gpuwhy.model.units import clipped, counted, duration, listed, number, percent, short_kernel_name, size
+from gpuwhy.model.insights import Origin
+from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, Held, HostSource, RangeRole, ReportData
+from gpuwhy.model.units import (
+    apportioned,
+    clipped,
+    counted,
+    duration,
+    durations,
+    listed,
+    number,
+    percent,
+    size,
+)
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
 from gpuwhy.render.pages import insights, ranks
-from gpuwhy.render.pages.tables import TABLES, full_table, host_memory, places, saving_in_words
+from gpuwhy.render.pages.tables import TABLES, full_table, host_memory, places
+from gpuwhy.render.sentences.savings import saving
 
 SHOWN = 3  # rows of each kind on the first screen
 VISIBLE_SHARE = 0.01
 BAR_WIDTH = 16
 MAX_DEVICES = 8
-
-_LESS_TELLING = (CallKind.OTHER, CallKind.POLL, CallKind.RECORD, CallKind.WAIT_EVENT, CallKind.INIT)
 
 
 def _head(report: ReportData) -> Document:
@@ -31,18 +39,12 @@ def _findings(report: ReportData) -> Document:
     shown = [finding for finding in report.findings if not finding.minor][:SHOWN]
     items: Document = []
     for position, finding in enumerate(shown, 1):
-        saving = saving_in_words(finding, report.iterations.noun or "iteration")
-        if (finding.assumption or "").startswith(("As an illustration", "At best")):
-            saving += f" {finding.assumption}"
-        evidence = finding.evidence[: 3 if position == 1 else 1]
-        below = [" ".join([*evidence, *places(finding, 1)]), saving, f"Fix: {finding.fix}"]
+        evidence = " ".join([*finding.evidence[: SHOWN if position == 1 else 1], *places(finding, 1)])
+        saved = saving(finding, report.iterations.noun or "iteration")
+        if position == 1 and finding.assumption:
+            saved += f" Assumed: {finding.assumption}"
         items.append(
-            Item(
-                f"{finding.title}.",
-                f"[{finding.id}]",
-                below if position == 1 else [" ".join([saving, *places(finding, 1)])],
-                position,
-            )
+            Item(f"{finding.title}.", f"[{finding.id}]", [evidence, f"Fix: {finding.fix}", saved], position)
         )
     return [Heading("What to fix first"), *items] if items else []
 
@@ -50,13 +52,13 @@ def _findings(report: ReportData) -> Document:
 def _meaning(report: ReportData, label: str) -> str:
     if label not in IDLE_LABELS:
         return f"busy: {LABELS[label]}"
-    if not report.devices:
+    if Held.GPU_WORK not in report.holds:
         return "no GPU work was recorded" if label == "unknown" else IDLE_LABELS[label]
     top = report.host[0] if label == "host" and report.host else None
-    if top and top.source != "none" and 4 * top.total_ns > report.time[label]:
+    if top and top.source != HostSource.NONE and 4 * top.total_ns > report.time[label]:
         where = (
             f"{clipped(top.parent, 24)} > {top.name}"
-            if top.parent and "ProfilerStep" not in top.parent
+            if top.parent and top.parent != report.iterations.marker
             else top.name
         )
         return f"idle: host code, {duration(top.total_ns)} of it in {where}"
@@ -65,7 +67,9 @@ def _meaning(report: ReportData, label: str) -> str:
 
 def _time(report: ReportData, everything: bool) -> Document:
     whole = report.window.length_ns
-    if not whole or (not report.devices and not report.api and report.time.keys() == {"unknown"}):
+    if not whole or (
+        Held.GPU_WORK not in report.holds and not report.api and report.time.keys() == {"unknown"}
+    ):
         return []
     ranked = sorted(report.time.items(), key=lambda item: (item[0] in IDLE_LABELS, -item[1]))
     shown = [
@@ -73,16 +77,16 @@ def _time(report: ReportData, everything: bool) -> Document:
         for label, ns in ranked
         if ns and (everything or label == "compute" or ns >= VISIBLE_SHARE * whole)
     ]
+    meanings = [_meaning(report, label) for label, _ in shown] + ["the rest"]
+    parts = [ns for _, ns in shown] + [whole - sum(ns for _, ns in shown)]
+    total, times = durations(parts, extra_digits=1)
     rows = [
-        [duration(ns), percent(ns, whole), "█" * round(BAR_WIDTH * ns / whole), _meaning(report, label)]
-        for label, ns in shown
+        [time or "0", f"{tenths / 10:.1f}%", "█" * round(BAR_WIDTH * ns / whole), meaning]
+        for ns, time, tenths, meaning in zip(parts, times, apportioned(parts, 1000), meanings, strict=True)
+        if time or tenths
     ]
-    if rest := whole - sum(ns for _, ns in shown):
-        rows.append([duration(rest), percent(rest, whole), "", "the rest"])
     window = "" if report.window.name == "all" else f" ({report.window.name} window)"
-    detail = f"{duration(whole)}{window}" + (
-        "" if report.time_device is None else f" on GPU {report.time_device}"
-    )
+    detail = f"{total}{window}" + ("" if report.time_device is None else f" on GPU {report.time_device}")
     detail += "" if report.shown_rank is None else f" of rank {report.shown_rank}"
     columns = [Column(""), Column(""), Column("", is_text=True, optional=True), Column("", is_text=True)]
     blocks: Document = [Heading("Where the time went", detail), Table(columns, rows)]
@@ -123,12 +127,16 @@ def _iterations(report: ReportData) -> Document:
         "steady": "steady",
         "teardown": "tear-down",
     }
-    phases = ", ".join(f"{words[name]} {duration(ns)}" for name, ns in loop.phases.items() if ns)
+    total, times_of_phases = durations(list(loop.phases.values()), extra_digits=1)
+    phases = " + ".join(
+        f"{words[name]} {time}" for name, time in zip(loop.phases, times_of_phases, strict=True) if time
+    )
     blocks: Document = [
         Heading("Iterations", f"{counted(loop.count, noun)}, found from {by}"),
         Item("Steady:", times),
-        Item("Phases:", f"{phases}."),
     ]
+    if sum(map(bool, times_of_phases)) > 1:
+        blocks.append(Item("Phases:", f"{total} = {phases}."))
     if loop.outliers:
         slowest = [
             f"number {each.index + 1:,} ({duration(each.duration_ns)})" for each in loop.outliers[:SHOWN]
@@ -143,7 +151,7 @@ def _calls_per_iteration(report: ReportData) -> Document:
     looped = [
         row
         for row in report.calls_per_iteration
-        if (row.per_iteration or row.at_most_per_iteration) and call_kind(row.name) not in _LESS_TELLING
+        if (row.per_iteration or row.at_most_per_iteration) and row.does_work
     ]
     looped.sort(key=lambda row: -times.get(row.name, 0))
     items: Document = [Item(f"{row.name}:", f"{row.explanation}.") for row in looped[: SHOWN + 1]]
@@ -171,10 +179,10 @@ def _waits(report: ReportData) -> Document:
 
 def _networks(report: ReportData) -> Document:
     """PyTorch's operators are among the largest totals already."""
-    if not (report.networks and (report.networks[0].count or report.networks[0].source == "trtexec")):
+    if not (report.networks and (report.networks[0].count or report.networks[0].source == Origin.TRTEXEC)):
         return []
     first = [each for each in report.layers or () if each.network == report.networks[0].name]
-    shown = first[: SHOWN if report.devices else 2 * SHOWN]
+    shown = first[: SHOWN if Held.GPU_WORK in report.holds else 2 * SHOWN]
     return [
         Heading("Networks"),
         *insights.networks(report, SHOWN),
@@ -194,7 +202,7 @@ def _largest(report: ReportData) -> Document:
     if report.kernel_metrics:
         return []
     rows = [
-        [duration(k.total_ns), f"{k.count:,}", "kernel", short_kernel_name(k.name)]
+        [duration(k.total_ns), f"{k.count:,}", "kernel", k.short_name]
         for k in (report.kernels or report.graphs)[:SHOWN]
     ]
     for each in report.transfers[:2]:
@@ -211,12 +219,14 @@ def _largest(report: ReportData) -> Document:
                 f"{each.kind}: {', '.join(filter(None, facts))}".rstrip(": "),
             ]
         )
-    steps = [r for r in report.ranges if r.kind != "python" and not r.name.startswith("ProfilerStep#")]
+    steps = [r for r in report.ranges if r.kind != "python" and r.role != RangeRole.PROFILER_STEP]
     steps = [r for r in steps if r.total_ns >= VISIBLE_SHARE * report.window.length_ns]
-    steps = [r for r in steps if r.domain != "TensorRT" or not report.networks]
-    for part in ([r for r in steps if r.kind == "user"] or steps)[: SHOWN if report.devices else 2 * SHOWN]:
+    steps = [r for r in steps if r.role != RangeRole.ENGINE or not report.networks]
+    for part in ([r for r in steps if r.kind == "user"] or steps)[
+        : SHOWN if Held.GPU_WORK in report.holds else 2 * SHOWN
+    ]:
         rows.append([duration(part.total_ns), f"{part.count:,}", "range", part.name])
-    if not report.devices:
+    if Held.GPU_WORK not in report.holds:
         rows += [[duration(r.total_ns), f"{r.count:,}", "call", r.name] for r in report.api[:SHOWN]]
         rows += [[duration(r.total_ns), f"{r.count:,}", "OS call", r.name] for r in report.os_calls[:SHOWN]]
     return (
@@ -240,7 +250,8 @@ def _recording(report: ReportData) -> Document:
         else "."
     )
     folded = [f"{each.name} {counted(each.count, 'more time')}" for each in facts.folded[:SHOWN]]
-    folded += [f"{len(facts.folded) - SHOWN:,} others"] * (len(facts.folded) > SHOWN)
+    if len(facts.folded) > SHOWN:
+        folded.append(counted(len(facts.folded) - SHOWN, "other"))
     text += f" Too short for ranges, and only counted: {listed(folded)}." if folded else ""
     return [Heading("Recording", f"on {facts.host}"), Text(text)]
 

@@ -6,6 +6,7 @@ from gpuwhy.model.report import Finding, Location, RangeSummary, ReportData, Sum
 from gpuwhy.model.units import duration, number, percent, size
 from gpuwhy.render.document import NAME, Code, Column, Document, Heading, Item, Table, Text
 from gpuwhy.render.pages import insights, ranks
+from gpuwhy.render.sentences.savings import saving
 
 
 def _optional(*titles: str) -> list[Column]:
@@ -81,22 +82,12 @@ def _call_tree(report: ReportData) -> Table:
     return Table([Column("total"), Column("of parent"), *_optional("waiting", "count", "self"), NAME], cells)
 
 
-def saving_in_words(finding: Finding, noun: str = "iteration") -> str:
-    if finding.saving_ns is None:
-        return "What a fix would save is unknown."
-    if finding.saving_per_iteration_ns is None:
-        return (
-            f"Estimated saving: {duration(finding.saving_ns)}, {percent(finding.saving_share or 0)} "
-            "of the run."
-        )
-    return (
-        f"Estimated saving: {duration(finding.saving_per_iteration_ns)} "
-        f"({percent(finding.saving_share or 0)}) of each {noun}."
-    )
-
-
 def _place(at: Location) -> str:
-    notes = [at.function, "matched by name alone" * at.by_name, "changed since recording" * at.changed]
+    notes = [
+        at.function,
+        "matched by name alone" if at.by_name else "",
+        "changed since recording" if at.changed else "",
+    ]
     return f"{at.file}:{at.line}" + (f" ({', '.join(filter(None, notes))})" if any(notes) else "")
 
 
@@ -111,7 +102,7 @@ def _findings(report: ReportData) -> Document:
         below = [
             *finding.evidence,
             *places(finding, 3),
-            saving_in_words(finding, report.iterations.noun or "iteration"),
+            saving(finding, report.iterations.noun or "iteration"),
         ]
         if finding.saving_ns is not None:
             span = f"{duration(finding.saving_low_ns)} to {duration(finding.saving_high_ns)}"

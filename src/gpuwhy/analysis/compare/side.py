@@ -1,0 +1,29 @@
+"""One run, reduced to what a comparison needs."""
+
+from dataclasses import dataclass
+
+from gpuwhy.analysis.operators.networks import Networks
+from gpuwhy.model.report import KernelSummary, RangeSummary, Summary, Transfer, Wait
+from gpuwhy.model.trace import Trace
+
+
+@dataclass(frozen=True)
+class Side:
+    """The tables are of the steady state if both runs have one, and else of the whole run."""
+
+    trace: Trace
+    length_ns: int
+    iterations: int  # in that length, or 0
+    has_loop: bool
+    passes: int | None  # in the whole run
+    noun: str
+    margin_ns: float | None
+    devices: list[int]  # those that worked
+    all_kernels: list[KernelSummary]
+    time: dict[str, int]
+    kernels: list[KernelSummary]
+    transfers: list[Transfer]
+    api: list[Summary]
+    ranges: list[RangeSummary]
+    waits: list[Wait]
+    networks: Networks

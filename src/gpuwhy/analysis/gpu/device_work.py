@@ -1,0 +1,54 @@
+"""The chosen GPU's work in the stretch that findings are about, and the shapes of its idle time."""
+
+from functools import cached_property
+
+import numpy as np
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.loops.windows import Selection
+from gpuwhy.model.arrays import Ints, Mask, rows_where
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import DeviceTraits, Direction
+from gpuwhy.model.trace import Device, Memory, WorkKind
+from gpuwhy.model.units import MS, US
+
+FAULT_GAP_NS = 10 * MS
+SHORT_GAP_NS = 200 * US  # the Python and dispatch code between two launches of a framework
+
+
+class DeviceWork:
+    def __init__(self, activity: Activity, position: int | None, focus: Selection) -> None:
+        trace, self._work, self._activity, self._focus = activity.trace, activity.work, activity, focus
+        self.device = trace.devices[position or 0] if trace.devices else Device(0)
+        self.traits = trace.meaning.devices[position or 0] if trace.devices else DeviceTraits()
+        self.busy = activity.busy.get(position or 0, Intervals())
+        self.rows: Mask = focus.work & (activity.device == position)
+        self.kernels: Ints = rows_where(self.rows & activity.is_kernel & ~activity.is_communication)
+        self.kernel_ns = focus.time["compute"]
+
+    @cached_property
+    def host_copies(self) -> Ints:
+        """Copies between the host and the device, in order."""
+        rows = np.flatnonzero(self.rows & (self._work.kind == WorkKind.COPY))
+        return rows[np.isin(self._work.direction[rows], [Direction.TO_DEVICE, Direction.TO_HOST])]
+
+    def to_device(self, copies: Ints) -> Mask:
+        return self._work.direction[copies] == Direction.TO_DEVICE
+
+    @cached_property
+    def launch_gaps_ns(self) -> int:
+        """Idle time that comes in small pieces between launches."""
+        window, labels = self._focus.window, self._focus.partition.labels
+        idle = self.busy.gaps(window.start_ns, window.end_ns)
+        long = idle.where(idle.lengths >= SHORT_GAP_NS)
+        return sum(
+            labels[label].within(window.start_ns, window.end_ns) - (labels[label] & long).total
+            for label in ("host", "launch", "queued")
+        )
+
+    @cached_property
+    def between_faults(self) -> Intervals:
+        """From one page fault's migration to the next, while they keep coming."""
+        faults = self._activity.spans_of(self._focus.work & (self._work.memory == Memory.FAULTED))
+        between = faults.gaps().where(slice(1, -1))
+        return between.where(between.lengths < FAULT_GAP_NS)

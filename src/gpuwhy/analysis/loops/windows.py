@@ -1,0 +1,138 @@
+"""Stretches of a run, each with the events that belong to it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.partition import Partition
+from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.model.arrays import Ints, Mask, pick
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.report import BUSY_LABELS, Window
+
+# A few unnamed passes in a small corner of the run are a detail of it, not its main loop.
+MAIN_LOOP_SHARE = 0.2
+MAIN_LOOP_ITERATIONS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """A window, with the events that belong to it."""
+
+    partition: Partition  # of the chosen GPU
+    window: Window
+    calls: Mask
+    work: Mask
+    host_window: Window  # the CPU can run ahead of the window in which the work completes
+    iteration_count: int = 0
+
+    def begun(self, start: Ints) -> Mask:
+        if self.window.name == "all":
+            return np.ones(len(start), np.bool_)
+        return (start >= self.host_window.start_ns) & (start < self.host_window.end_ns)
+
+    @cached_property
+    def span(self) -> Intervals:
+        return Intervals.span(self.window.start_ns, self.window.end_ns)
+
+    @cached_property
+    def time(self) -> dict[str, int]:
+        return self.partition.time(self.window)
+
+    def known_time(self, has_gpu_work: bool) -> dict[str, int]:
+        """With no GPU work on record, a 0 for the busy labels would claim that there was none."""
+        return {label: ns for label, ns in self.time.items() if ns or has_gpu_work}
+
+    @property
+    def busy_ns(self) -> int:
+        return sum(self.time[label] for label in BUSY_LABELS)
+
+    @property
+    def working_ns(self) -> int:
+        """The window less what is paid once, only under a profiler, or for work from before the capture."""
+        lead_in_ns = (self.partition.lead_in & self.span).total
+        return self.window.length_ns - self.time["startup"] - self.time["profiler"] - lead_in_ns
+
+
+class Windows:
+    def __init__(self, activity: Activity, loop: Iterations | None, partition: Partition) -> None:
+        self._activity, self._iterations, self._partition = activity, loop, partition
+        self._calls, self._work = activity.calls, activity.work
+
+    @cached_property
+    def everything(self) -> Selection:
+        window = self._activity.window
+        return Selection(
+            self._partition,
+            window,
+            np.ones(len(self._calls), np.bool_),
+            np.ones(len(self._work), np.bool_),
+            window,
+        )
+
+    @cached_property
+    def steady(self) -> Selection:
+        return self._from_iteration(self._loop("steady").warmup, "steady")
+
+    @cached_property
+    def focus(self) -> Selection:
+        """What the verdict is about: the steady state of the main loop if there is one, else the run."""
+        loop = self._iterations
+        if loop is None:
+            return self.everything
+        is_main = loop.marker.ranges is not None or len(loop) >= MAIN_LOOP_ITERATIONS
+        large = loop.steady.length_ns >= MAIN_LOOP_SHARE * self._activity.window.length_ns
+        return self.steady if is_main or large else self.everything
+
+    def _loop(self, window: str) -> Iterations:
+        if self._iterations is None:
+            raise GpuwhyError(
+                f"This capture has no iterations, so it has no {window!r} window. Use the window 'all', "
+                "or put an NVTX range around each iteration and record again."
+            )
+        return self._iterations
+
+    def _from_iteration(self, first: int, name: str) -> Selection:
+        loop, activity = self._loop(name), self._activity
+        window = Window(int(loop.begin[first]), int(loop.done[-1]), name)
+        host_start = loop.host_start[first:].min(
+            initial=loop.host_end[first - 1] if first else loop.host_start[0]
+        )
+        host = Window(int(host_start), int(loop.host_end.max()), name)
+        # Other devices' threads are not part of the loop, and are chosen by time.
+        by_time = (self._calls.start >= host.start_ns) & (self._calls.start < host.end_ns)
+        calls = np.where(loop.threads[self._calls.thread], loop.of_call >= first, by_time)
+        unlinked = (
+            (activity.launcher < 0)
+            & (self._work.start >= window.start_ns)
+            & (self._work.start < window.end_ns)
+        )
+        return Selection(
+            self._partition,
+            window,
+            calls,
+            pick(calls, activity.launcher, False) | unlinked,
+            host,
+            len(loop) - first,
+        )
+
+    def select(self, window: str | tuple[int, int]) -> Selection:
+        if window == "all":
+            return self.everything
+        if window == "steady":
+            return self.steady
+        if window == "last":
+            return self._from_iteration(len(self._loop("last")) - 1, "last")
+        if isinstance(window, str):
+            raise GpuwhyError(f"{window!r} is not a window. Use all, steady, last, or a start and an end.")
+        whole = self._activity.window
+        start, end = max(int(window[0]), whole.start_ns), min(int(window[1]), whole.end_ns)
+        if start >= end:
+            span = f"{whole.start_ns / 1e9:.6f}s:{whole.end_ns / 1e9:.6f}s"
+            raise GpuwhyError(f"That window is empty. The capture covers {span}.")
+        chosen = Window(start, end, "custom")
+        calls, work = ((table.start >= start) & (table.start < end) for table in (self._calls, self._work))
+        return Selection(self._partition, chosen, calls, work, chosen)

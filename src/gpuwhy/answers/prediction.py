@@ -1,0 +1,108 @@
+"""A run's time after named fixes, faster kernels or ranges, or removed calls."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from gpuwhy.analysis.loops.noise import margin_ns
+from gpuwhy.analysis.replay.change import Change, Fix
+from gpuwhy.analysis.replay.predict import Price, Times
+from gpuwhy.findings import phrases, requests
+from gpuwhy.findings.catalogue import rule_named
+from gpuwhy.findings.diagnoser import Diagnoser
+from gpuwhy.findings.rule import Estimate
+from gpuwhy.findings.rules import straggler
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.report import FORMAT_VERSION, Prediction
+from gpuwhy.model.trace import Content, Trace
+from gpuwhy.model.units import listed, share
+from gpuwhy.render.sentences import prediction as sentences
+
+MAX_NOISE = 0.5
+
+
+def _check_replayable(trace: Trace) -> None:
+    name = listed([source.path for source in trace.sources])
+    if trace.collected_metrics:
+        raise GpuwhyError(
+            f"{name} collected metrics, so its times are not the program's own. Record again without them."
+        )
+    if not trace.holds(Content.TIMELINE):
+        raise GpuwhyError(
+            f"{name} has no timeline to replay. `gpuwhy report` says what it shows; `gpuwhy run` records one."
+        )
+
+
+def _less(price: Price, estimate: Estimate, units: int) -> Price:
+    """A saving that the replay cannot give, such as a straggler's, is taken off its result."""
+
+    def less(times: Times, part: float) -> Times:
+        unit_ns = round(times.unit_ns * (1 - part))
+        return Times(unit_ns, times.run_ns - (times.unit_ns - unit_ns) * units)
+
+    return Price(
+        less(price.expected, estimate.share),
+        less(price.slowest, estimate.low_share),
+        less(price.fastest, estimate.high_share),
+    )
+
+
+def prediction(
+    diagnoser: Diagnoser, fix_ids: Sequence[str], speedups: Mapping[str, float], removed: Sequence[str]
+) -> Prediction:
+    run, notes, estimates = diagnoser.run, [], []
+    rules = [rule_named(each) for each in dict.fromkeys(fix_ids)]
+    _check_replayable(run.trace)
+    fixes = [requests.speedup(run.nesting, pattern, factor) for pattern, factor in speedups.items()]
+    fixes += [requests.removal(run.activity, each) for each in removed]
+    for rule in rules:
+        diagnosis = diagnoser.diagnosis(rule)
+        if diagnosis and diagnosis.fix:
+            fixes.append(diagnosis.fix)
+        elif diagnosis and diagnosis.estimate:
+            estimates.append(diagnosis.estimate)
+        elif (
+            rule is straggler.RULE
+            and run.job is None
+            and any(each.rank is not None for each in run.trace.processes)
+        ):
+            raise GpuwhyError(
+                f"{rule.id} needs the captures of all ranks, and this holds one. Run whatif on the folder of all ranks."
+            )
+        else:
+            others = [other.id for other, found in diagnoser.fired() if found.fix or found.estimate]
+            notes.append(sentences.nothing_to_change(rule.id, others))
+    fix, replayer, focus = sum(fixes, Fix(Change(), "")), run.replayer, run.focus
+    before, price = replayer.baseline, replayer.price(fix)
+    for estimate in estimates:
+        price = _less(price, estimate, replayer.units)
+    # Another run of the same program would differ by the noise between iterations.
+    margin = margin_ns(run.loop.steady_ns) if run.loop and focus.iteration_count else None
+    noise = min(share(margin or 0, before.unit_ns), MAX_NOISE)
+    if moved := replayer.moved_wait(fix.expected):
+        notes.append(phrases.moved_wait(*moved))
+    if replayer.pinned_share:
+        notes.append(sentences.pinned(replayer.pinned_share))
+    if not run.trace.holds(Content.GPU_WORK):
+        notes.append(sentences.NO_GPU_WORK)
+    assumptions = [each.assumption for each in fixes] + [each.assumption for each in estimates]
+    result = Prediction(
+        format_version=FORMAT_VERSION,
+        simulated=run.trace.simulated,
+        summary="",
+        unit="iteration" if focus.iteration_count else "run",
+        baseline_ns=before.unit_ns,
+        predicted_ns=price.expected.unit_ns,
+        low_ns=round(price.fastest.unit_ns * (1 - noise)),
+        high_ns=round(price.slowest.unit_ns * (1 + noise)),
+        recorded_ns=round(focus.window.length_ns / replayer.units),
+        run_baseline_ns=before.run_ns,
+        run_predicted_ns=price.expected.run_ns,
+        pinned_share=replayer.pinned_share,
+        replayed_share=replayer.replayed_share,
+        assumptions=[*assumptions, sentences.ALWAYS_ASSUMED],
+        notes=notes,
+        critical_path=replayer.critical_path(Change()),
+        critical_path_after=replayer.critical_path(fix.expected),
+    )
+    noun = run.scale.noun if focus.iteration_count else None
+    return replace(result, summary=sentences.summary(result, noun, bool(fix_ids or speedups or removed)))

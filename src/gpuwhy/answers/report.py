@@ -1,0 +1,163 @@
+"""The report on one window of a run."""
+
+from dataclasses import replace
+
+from gpuwhy.analysis.board.state import board, process_memory
+from gpuwhy.analysis.coverage.gaps import coverage
+from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.gpu.wait_totals import wait_totals
+from gpuwhy.analysis.loops.call_counts import call_counts
+from gpuwhy.analysis.loops.statistics import statistics
+from gpuwhy.analysis.loops.windows import Selection
+from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.summary import tables, totals
+from gpuwhy.analysis.threads.call_tree import call_tree
+from gpuwhy.analysis.threads.main_thread import own_time
+from gpuwhy.model.arrays import sum_by
+from gpuwhy.model.report import (
+    BUSY_LABELS,
+    FORMAT_VERSION,
+    IDLE_LABELS,
+    Bottleneck,
+    CallCount,
+    DeviceTime,
+    Held,
+    IterationSummary,
+    ReportData,
+    Wait,
+)
+from gpuwhy.model.told import Context, Diagnosed
+from gpuwhy.model.trace import Content, WorkKind
+from gpuwhy.render.sentences import calls as call_sentences
+from gpuwhy.render.sentences import waits as wait_sentences
+from gpuwhy.render.sentences.notices import notices
+from gpuwhy.render.sentences.verdict import verdict
+
+
+def waits(run: Run, selection: Selection) -> list[Wait]:
+    if run.trace.holds(Content.CALLS):
+        found = wait_totals(run.waits, run.nesting, selection.calls)
+        return [replace(wait, explanation=wait_sentences.explanation(wait, detail)) for wait, detail in found]
+    work = totals.gpu_work(run.trace)
+    gpu_ns = sum(each.total for each in work) if work else None
+    return [
+        replace(wait, explanation=wait_sentences.summary_explanation(wait, gpu_ns))
+        for wait in totals.waits(run.trace)
+    ]
+
+
+def _calls_per_iteration(run: Run) -> list[CallCount]:
+    if run.trace.holds(Content.CALLS):
+        found = call_counts(run.nesting, run.loop) if run.loop else []
+        return [
+            replace(row, explanation=call_sentences.explanation(row, spread, run.scale.noun))
+            for row, spread in found
+        ]
+    passes, noun = totals.iteration_count(run.trace, run.given_iterations)
+    if not passes:
+        return []
+    return [
+        replace(row, explanation=call_sentences.summary_explanation(row, passes, noun))
+        for row in totals.call_bounds(run.trace, passes)
+    ]
+
+
+def _iterations(run: Run) -> IterationSummary:
+    if run.loop:
+        return statistics(
+            run.loop, run.windows.steady, run.activity.window, run.trace.holds(Content.GPU_WORK)
+        )
+    return (
+        IterationSummary()
+        if run.trace.holds(Content.TIMELINE)
+        else totals.iterations(run.trace, run.given_iterations)
+    )
+
+
+def _devices(run: Run, selection: Selection) -> list[DeviceTime]:
+    found = []
+    for position in run.activity.busy:
+        device, time = run.trace.devices[position], run.partition(position).time(selection.window)
+        found.append(
+            DeviceTime(device.id, device.name or None, sum(time[label] for label in BUSY_LABELS), time)
+        )
+    return found
+
+
+def _context(run: Run) -> Context:
+    trace, time = run.trace, run.focus.time
+    idle = max(IDLE_LABELS, key=lambda label: time[label])
+    busiest_range = None
+    if trace.recording and trace.holds(Content.RANGES) and not trace.holds(Content.GPU_WORK):
+        own = sum_by(trace.ranges.name, own_time(run.nesting, run.loop, run.focus.span), len(trace.names))
+        busiest_range = (trace.names[int(own.argmax())], int(own.max())) if own.any() else None
+    return Context(
+        run_ns=run.activity.window.length_ns,
+        startup_ns=run.waits.startup.total,
+        has_real_times=not trace.collected_metrics,
+        is_gpu_idle=run.device not in run.activity.busy,
+        idle=(idle, time[idle]) if time[idle] else None,
+        busiest_range=busiest_range,
+        calls=len(trace.calls),
+        ranges=len(trace.ranges),
+        os_calls=len(trace.os_calls),
+    )
+
+
+def tables_of(run: Run, selection: Selection) -> ReportData:
+    """All but the findings and the verdict, which `with_story` adds."""
+    trace, window, networks = run.trace, selection.window, run.networks_in(selection)
+    ranges = tables.ranges(trace, run.range_times, selection)
+    is_linked = bool((run.activity.launcher >= 0).any())
+    report = ReportData(
+        format_version=FORMAT_VERSION,
+        sources=trace.sources,
+        simulated=trace.simulated,
+        holds=[each for each in Held if trace.holds(Content[each.name])],
+        verdict="",
+        bottleneck=Bottleneck(),
+        findings=[],
+        notices=trace.notices,
+        window=window,
+        time=selection.known_time(trace.holds(Content.GPU_WORK)),
+        time_device=None if run.device is None else trace.devices[run.device].id,
+        devices=_devices(run, selection),
+        host=run.host_code_in(selection),
+        iterations=_iterations(run),
+        waits=waits(run, selection),
+        calls_per_iteration=_calls_per_iteration(run),
+        api=tables.api(trace, selection),
+        kernels=tables.kernels(trace, selection),
+        graphs=tables.kernels(trace, selection, WorkKind.GRAPH),
+        transfers=tables.transfers(trace, selection),
+        ranges=[row for row in ranges if row.kind != "library"],
+        marks=tables.marks(trace, selection),
+        library_calls=[row for row in ranges if row.kind == "library"],
+        os_calls=tables.os_calls(trace, selection),
+        call_tree=call_tree(run.nesting, run.waits, run.range_times, selection),
+        gpu_metrics=run.gauges.summaries(window),
+        threads=tables.threads(trace, selection),
+        clock_skew_ns=int(run.activity.early_by.max(initial=0)) if is_linked else None,
+        recording=trace.recording,
+        networks=networks.networks,
+        layers=networks.layers or None,
+        kernel_metrics=kernel_metrics(trace),
+        board=board(trace, run.gauges, window, run.focus, run.given_iterations),
+        memory=process_memory(run.gauges, window, run.focus),
+    )
+    found_iterations = len(run.loop) if run.loop else None
+    gaps = coverage(
+        run.activity,
+        selection.partition,
+        run.networks,
+        run.possible_dla_ns,
+        run.given_iterations,
+        found_iterations,
+    )
+    return replace(report, notices=list(notices(gaps, report)))
+
+
+def with_story(report: ReportData, run: Run, diagnosed: Diagnosed) -> ReportData:
+    """The findings, the bottleneck and the verdict are the whole run's, whatever the window."""
+    said = verdict(report, diagnosed, run.scale, _context(run), run.job)
+    return replace(report, findings=diagnosed.findings, bottleneck=diagnosed.bottleneck, verdict=said)

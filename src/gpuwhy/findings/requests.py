@@ -1,0 +1,100 @@
+"""The changes that a user can ask `whatif` for by name: a faster kernel or range, or a call removed."""
+
+import fnmatch
+import math
+import re
+from collections.abc import Callable
+
+import numpy as np
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host, remove, shorten
+from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.model.arrays import Ints, Mask, groups, pick, sum_by
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import Meaning
+from gpuwhy.model.trace import Trace
+from gpuwhy.model.units import clipped, counted, listed, number
+
+CHOICES = 10
+
+
+def _aliases(meaning: Meaning, name: str) -> list[str]:
+    found = [name]
+    if kernel := meaning.kernels.get(name):
+        found += [kernel.function, kernel.function.rpartition("::")[2], kernel.label]
+    if known := meaning.ranges.get(name):
+        found += [known.family, known.placeless, known.family.partition("(")[0].rpartition("::")[2].strip()]
+    return found
+
+
+def _matching(trace: Trace, names: Ints, pattern: str) -> Mask:
+    """Rows whose name is the pattern; failing that, those that contain it, where * and ? are wildcards."""
+    exact = trace.per_name(names, lambda name: pattern in _aliases(trace.meaning, name))
+    glob = re.compile(fnmatch.translate("*" + pattern.replace("[", "[[]") + "*"), re.IGNORECASE)
+    return exact if exact.any() else trace.per_name(names, lambda name: bool(glob.match(name)))
+
+
+def _choices(trace: Trace, names: Ints, durations: Ints, shown: Callable[[str], str]) -> str:
+    totals = sum_by(names, durations, len(trace.names))
+    longest = (trace.names[name] for name in np.argsort(-totals)[: 20 * CHOICES].tolist() if totals[name])
+    return ", ".join(list(dict.fromkeys(map(shown, longest)))[:CHOICES]) or "none"
+
+
+def speedup(nesting: Nesting, pattern: str, factor: float) -> Fix:
+    if not 0 < factor < math.inf:
+        raise GpuwhyError(
+            f"The factor for {pattern!r} must be a number above 0, such as 2 for twice as fast."
+        )
+    trace, activity = nesting.trace, nesting.activity
+    work, ranges = trace.work, trace.ranges
+    kernels = np.flatnonzero(activity.is_kernel)
+    scope = re.match(r"(kernel|range):(?!:)", pattern)
+    names, is_kernel = (
+        np.concatenate([work.name[kernels], ranges.name]),
+        np.arange(len(kernels) + len(ranges)) < len(kernels),
+    )
+    wanted = is_kernel == (scope[1] == "kernel") if scope else np.ones(len(names), np.bool_)
+    found = np.zeros(len(names), np.bool_)
+    found[wanted] = _matching(trace, names[wanted], pattern[scope.end() :] if scope else pattern)
+    chosen, in_range = (np.zeros(len(work), np.bool_), np.flatnonzero(found[len(kernels) :] & nesting.nests))
+    chosen[kernels[found[: len(kernels)]]] = True
+    if not chosen.any() and not len(in_range):
+        raise GpuwhyError(
+            f"No kernel or range matches {pattern!r}. The longest kernels are: "
+            f"{_choices(trace, work.name[kernels], work.duration[kernels], trace.meaning.label)}. The "
+            "longest ranges are: "
+            f"{_choices(trace, ranges.name, ranges.duration, lambda name: clipped(trace.meaning.ranges[name].family))}."
+        )
+    what = [counted(int(chosen.sum()), "kernel")] if chosen.any() else []
+    spans = {
+        t: Intervals.of(ranges.start[in_range[at]], ranges.end[in_range[at]])
+        for t, at in groups(ranges.thread[in_range])
+    }
+    inside = np.zeros(len(trace.calls), np.bool_)
+    for thread, part in activity.calls_of_thread.items():
+        for owner in {thread, nesting.works_for.get(thread, thread)} & spans.keys():
+            inside[part] |= spans[owner].holds(trace.calls.start[part])
+    if len(in_range):
+        what.append(f"{counted(len(in_range), 'range')} (host code, calls and the GPU work launched inside)")
+    chosen |= pick(inside, activity.launcher, False)
+    change = shorten(np.flatnonzero(chosen), 1 / factor) + cheaper(np.flatnonzero(inside), 1 / factor)
+    return Fix(
+        change + cut_host(spans, 1 / factor),
+        f"{pattern!r} runs {number(factor)} times as fast: {listed(what)}.",
+    )
+
+
+def removal(activity: Activity, pattern: str) -> Fix:
+    trace = activity.trace
+    found = _matching(trace, trace.calls.name, pattern)
+    if not found.any():
+        choices = _choices(trace, trace.calls.name, trace.calls.duration, str)
+        raise GpuwhyError(f"No CUDA call matches {pattern!r}. The longest are: {choices}.")
+    launched = np.flatnonzero(pick(found, activity.launcher, False))
+    text = (
+        f"{counted(int(found.sum()), 'call')} of {pattern} go, with any work that they launch, and the "
+        "program stays correct."
+    )
+    return Fix(remove(np.flatnonzero(found)) + shorten(launched, 0.0), text)

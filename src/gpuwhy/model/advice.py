@@ -1,0 +1,14 @@
+"""How to record what a capture lacks. Notices and findings both say it."""
+
+SHOWS_DLA = (
+    "`gpuwhy run --sudo` would show it, as would nsys with `-t cuda,nvtx,cudla,tegra-accelerators "
+    "--accelerator-trace=tegra-accelerators`, or on JetPack 4 `-t cuda,nvtx,nvmedia --accelerator-trace=nvmedia`."
+)
+SHOWS_CUDA = (
+    "Record with `nsys profile -t cuda,nvtx,osrt` (with sudo on a Jetson, and without a --delay that outlasts "
+    "the program), or give torch.profiler ProfilerActivity.CUDA."
+)
+SHOWS_HOST_CODE = (
+    "`gpuwhy run` would show it, as would NVTX ranges, `nsys profile -t cuda,nvtx,osrt --sample=cpu` or "
+    "torch.profiler's with_stack=True."
+)

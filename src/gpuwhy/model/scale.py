@@ -1,0 +1,55 @@
+"""The stretch that findings are about, as the yardstick for their times and shares."""
+
+from dataclasses import dataclass
+
+from gpuwhy.model.units import counted, duration, percent, share
+
+MOSTLY = 0.9
+
+
+@dataclass(frozen=True)
+class Scale:
+    iterations: int  # 0 if the stretch is the whole run
+    noun: str
+    window_ns: int
+    length_ns: int  # less what is paid once, or only under a profiler
+    busy_ns: int
+
+    def share(self, ns: float) -> float:
+        return share(ns, self.length_ns)
+
+    def per_iteration(self, ns: float) -> float:
+        return ns / max(self.iterations, 1)
+
+    @property
+    def _in_each(self) -> str:
+        return f" in each {self.noun}" if self.iterations > 1 else ""
+
+    def each(self, ns: float) -> str:
+        """A total, as a time for each iteration."""
+        return duration(self.per_iteration(ns)) + self._in_each
+
+    def each_count(self, count: int, noun: str, plural: str | None = None) -> str:
+        return counted(round(self.per_iteration(count), 1), noun, plural) + self._in_each
+
+    def portion(self, ns: float) -> str:
+        if self.iterations:
+            whole = f"{'each' if self.iterations > 1 else 'the'} {self.noun}"
+        else:
+            whole = "the run" if self.length_ns >= 0.99 * self.window_ns else "the working time"
+        return f"{percent(min(self.share(ns), 1))} of {whole}"
+
+    @property
+    def whole_ns(self) -> int:
+        """The length that `scope` names."""
+        is_window = self.iterations or self.length_ns >= MOSTLY * self.window_ns
+        return self.window_ns if is_window else self.length_ns
+
+    @property
+    def scope(self) -> str:
+        if self.iterations:
+            mean = duration(self.per_iteration(self.window_ns))
+            return f"{'each' if self.iterations > 1 else 'the'} {mean} {self.noun}"
+        if self.whole_ns == self.window_ns:
+            return f"the {duration(self.window_ns)} run"
+        return f"the {duration(self.length_ns)} of working time"

@@ -1,0 +1,159 @@
+"""Facts that results give only in words. `analysis` finds them, and `render.sentences` tells them."""
+
+from dataclasses import dataclass
+from enum import Enum, StrEnum, auto
+
+from gpuwhy.model.report import Bottleneck, Finding, HostShare
+
+
+class WaitCause(Enum):
+    SYNC = auto()
+    POLLING = auto()
+    OWN_WORK = auto()  # its own copy or prefetch
+    EARLIER_WORK = auto()  # an implicit synchronization
+    FULL_QUEUE = auto()
+    LAUNCH_BLOCKING = auto()
+
+
+@dataclass(frozen=True)
+class WaitDetail:
+    cause: WaitCause
+    profiler_in_startup_ns: int
+    accelerators: list[str]
+
+
+@dataclass(frozen=True)
+class CallSpread:
+    """How one function's calls fall over the iterations."""
+
+    iterations: int
+    present: int = 0  # the iterations that make it at all
+    least: int = 0
+    most: int = 0
+    alike: int = 0  # those that make it the usual number of times
+
+
+class Lack(Enum):
+    TIMELINE = auto()
+    CUDA = auto()
+    GPU_WORK = auto()
+    CALLS = auto()
+    LAYERS = auto()
+    LAYER_DETAIL = auto()
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """What a capture lacks, or gets wrong."""
+
+    lacks: list[Lack]
+    unlinked_work: int
+    launched_work: int
+    lead_in_ns: int  # how long the first work waited behind work that is not in the capture
+    has_dla_wait: bool
+    has_warmup_runs: bool
+    possible_dla_ns: int
+    unclosed: int
+    unclosed_names: list[str]
+    early_work: int  # that starts before its call
+    early_by_ns: int
+    wanted_iterations: int | None
+    found_iterations: int | None
+
+
+@dataclass(frozen=True)
+class Diagnosed:
+    """The findings in order, and the bottleneck that the first of them names."""
+
+    findings: list[Finding]
+    bottleneck: Bottleneck
+    because: str | None = None  # the first finding, as a clause
+    share: float = 0.0  # of the time, that the largest finding of its kind accounts for
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the verdict says beside the bottleneck."""
+
+    run_ns: int
+    startup_ns: int
+    has_real_times: bool
+    is_gpu_idle: bool  # others worked, but not the chosen one
+    idle: tuple[str, int] | None  # the label that holds the most idle time, and that time
+    busiest_range: tuple[str, int] | None  # with no GPU work: the range with the most time of its own
+    calls: int
+    ranges: int
+    os_calls: int
+
+
+class Alignment(Enum):
+    ALIGNED = auto()
+    UNMATCHED = auto()
+    NO_COLLECTIVES = auto()
+
+
+@dataclass(frozen=True)
+class Excess:
+    """What a rank spends more time on than the median rank, in each iteration."""
+
+    label: str
+    ns: int
+    kernel: str | None
+    host: HostShare | None
+    part_ns: int  # in that kernel or host code
+
+
+@dataclass(frozen=True)
+class Straggler:
+    number: int
+    waited_ns: int  # by the median rank
+    saving_ns: int  # if it arrived with the last but one
+    collectives: int
+    last_in: int
+    length_ns: int
+    iterations: int | None
+    excess: Excess
+
+
+class Member(StrEnum):
+    RANK = "rank"
+    GPU = "GPU"
+
+
+@dataclass(frozen=True)
+class JobFacts:
+    member: Member
+    count: int
+    alignment: Alignment
+    exposed_share: float  # of the median rank's time, in communication that no computing hides
+    straggler: Straggler | None
+
+
+class Measure(Enum):
+    """The one figure by which two runs are compared."""
+
+    RUN = auto()
+    ITERATION = auto()
+    INFERENCE = auto()
+    INFERENCE_ON_GPU = auto()
+    GPU_TIME = auto()
+    ITERATION_ON_GPU = auto()
+
+
+class Doubt(Enum):
+    DEVICES_DIFFER = auto()
+    FEW_COMMON_KERNELS = auto()
+    ONE_WITHOUT_KERNELS = auto()
+    ONE_WITHOUT_ITERATIONS = auto()
+    METRICS = auto()
+    PROFILERS_DIFFER = auto()
+    BATCHES_DIFFER = auto()
+    NO_WALL_TIME = auto()
+
+
+@dataclass(frozen=True)
+class ComparisonDetail:
+    measure: Measure
+    noun: str
+    doubts: list[Doubt]
+    devices: list[list[str]]

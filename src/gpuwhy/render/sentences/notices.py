@@ -1,0 +1,125 @@
+"""What a capture lacks or gets wrong, and how to record the rest. A reader words its own notices."""
+
+from collections.abc import Iterator
+
+from gpuwhy.model.advice import SHOWS_CUDA, SHOWS_DLA
+from gpuwhy.model.ranks import Failure
+from gpuwhy.model.report import Held, ReportData
+from gpuwhy.model.told import Coverage, Lack
+from gpuwhy.model.trace import Notice
+from gpuwhy.model.units import clipped, counted, duration, listed, percent
+
+NAMED_FAILURES = 5
+NAMED_RANKS = 20
+_REBUILD = "rebuild the engine with `trtexec --profilingVerbosity=detailed`"
+
+
+def _lack(lack: Lack, report: ReportData) -> Notice:
+    match lack:
+        case Lack.TIMELINE:
+            hint = "" if report.iterations.count else " --iterations N gives the calls in each."
+            text = (
+                "This is a summary. Idle time, what each wait was for, and what a fix would save need a full "
+                "capture: `gpuwhy run`, or the profiler's own file."
+            )
+            return Notice("summary-only", text + hint)
+        case Lack.CUDA:
+            how = "If the program uses a GPU, `gpuwhy doctor` says why." if report.recording else SHOWS_CUDA
+            return Notice("no-cuda", f"There are no CUDA events. {how}")
+        case Lack.GPU_WORK:
+            text = (
+                "The program launched work, but none of it was recorded. That happens when the profiler is older "
+                "than the driver, runs under WSL, or loses its buffers at exit. Update it, synchronize before the "
+                "program ends, and record again."
+            )
+            return Notice("no-gpu-work", text)
+        case Lack.CALLS:
+            text = "There are no CUDA calls, so idle time has no known cause. Record with API tracing on."
+            return Notice("no-calls", text)
+        case Lack.LAYERS:
+            how = f"Run it without a CUDA graph, or {_REBUILD}"
+            if Held.ENGINE in report.holds:
+                how = "Run trtexec with --dumpProfile --separateProfileRun"
+            return Notice("no-layers", f"The engine's layers were not recorded. {how}.")
+        case Lack.LAYER_DETAIL:
+            text = (
+                f"For each layer's type and precision, {_REBUILD}, and add the file of its --exportLayerInfo."
+            )
+            return Notice("no-layer-detail", text)
+
+
+def notices(coverage: Coverage, report: ReportData) -> Iterator[Notice]:
+    """With those that the report has from its readers."""
+    if report.simulated:
+        yield Notice("simulated", "This capture is simulated. No GPU ran it.")
+    yield from report.notices
+    if coverage.unlinked_work:
+        missing = (
+            f"{counted(coverage.unlinked_work, 'GPU event')} "
+            f"({percent(coverage.unlinked_work, coverage.launched_work)})"
+        )
+        yield Notice("unlinked-work", f"The call is missing for {missing}, as when a capture begins mid-run.")
+    if coverage.lead_in_ns:
+        text = (
+            f"The first work starts {duration(coverage.lead_in_ns)} after its launch. The GPU was probably still "
+            "running work from before the capture began, so findings leave that time out."
+        )
+        yield Notice("lead-in", text)
+    yield from (_lack(lack, report) for lack in coverage.lacks)
+    if coverage.has_dla_wait:
+        text = "A DLA works by itself, so most of its time shows in the layer that waits for its output."
+        yield Notice("dla-time", text)
+    if coverage.has_warmup_runs:
+        yield Notice(
+            "with-warmup", "Older versions of trtexec export their warm-up runs too. Its log leaves them out."
+        )
+    if coverage.possible_dla_ns:
+        idle = f"The GPU is idle for {duration(coverage.possible_dla_ns)} inside TensorRT's runs"
+        yield Notice(
+            "possibly-dla",
+            f"{idle}, with its next work already launched. That is possibly DLA work. {SHOWS_DLA}",
+        )
+    if coverage.unclosed:
+        names = listed([repr(clipped(name, 30)) for name in coverage.unclosed_names])
+        text = (
+            f"{counted(coverage.unclosed, 'range')} never closed ({names}), and counted until the "
+            "recording's last range."
+        )
+        yield Notice("unclosed-ranges", text)
+    if coverage.early_work:
+        early = (
+            "1 GPU event starts before its call"
+            if coverage.early_work == 1
+            else (f"{coverage.early_work:,} GPU events start before their calls")
+        )
+        yield Notice(
+            "clock-skew",
+            f"The CPU and GPU clocks disagree: {early}, by up to {duration(coverage.early_by_ns)}.",
+        )
+    wanted, found = coverage.wanted_iterations, coverage.found_iterations
+    if wanted is not None and found != wanted:
+        instead = f"the {found:,} that were found are used" if found else "none were found"
+        yield Notice("iterations-differ", f"Nothing repeats {wanted:,} times; {instead}.")
+
+
+def of_job(
+    shown: tuple[int, str], unaligned: list[int], failures: list[Failure], passed_over: list[str]
+) -> Iterator[Notice]:
+    """`shown` is the number and the file of the rank that the report describes."""
+    yield from (Notice("rank-failed", f"Left out: {each.error}") for each in failures[:NAMED_FAILURES])
+    if len(failures) > NAMED_FAILURES:
+        yield Notice("rank-failed", f"Left out: {counted(len(failures) - NAMED_FAILURES, 'more file')}.")
+    if unaligned:
+        ranks = listed([str(each) for each in unaligned[:NAMED_RANKS]])
+        yield Notice(
+            "unaligned", f"Not aligned, since their collectives differ from the rest: ranks {ranks}."
+        )
+    if passed_over:
+        text = (
+            f"Passed over {counted(len(passed_over), 'file')} without a timeline, such as {passed_over[0]}."
+        )
+        yield Notice("passed-over", text)
+    yield Notice(
+        "one-rank",
+        f"Totals are over all ranks. The findings and the time are of rank {shown[0]} ({shown[1]}).",
+    )

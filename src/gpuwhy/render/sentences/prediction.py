@@ -1,0 +1,38 @@
+"""The summary and the notes of `whatif`."""
+
+from gpuwhy.model.report import Prediction
+from gpuwhy.model.units import duration, percent, share
+
+NEXT_TO_NOTHING = 0.01
+ALWAYS_ASSUMED = "Everything else takes as long as it did, the profiler's overhead included."
+NO_GPU_WORK = "No GPU work was recorded, so every call keeps its recorded length."
+
+
+def _change(unit: str, before: int, after: int, low: int, high: int) -> str:
+    saved = share(before - after, before)
+    if abs(saved) < NEXT_TO_NOTHING:
+        return f"Estimated: this saves next to nothing. {unit} goes from {duration(before)} to {duration(after)}."
+    spread = f" (between {duration(low)} and {duration(high)})" if duration(low) != duration(high) else ""
+    return (
+        f"Estimated: {unit.lower()} goes from {duration(before)} to {duration(after)}{spread}, "
+        f"{percent(abs(saved))} {'less' if saved > 0 else 'more'}."
+    )
+
+
+def summary(result: Prediction, noun: str | None, is_changed: bool) -> str:
+    """`noun` is the word for an iteration, if that is the unit."""
+    unit, before, after = f"The mean {noun}" if noun else "The run", result.baseline_ns, result.predicted_ns
+    if not is_changed:
+        return f"Replayed with no change, {unit.lower()} takes {duration(before)}."
+    if noun and after == before and result.run_predicted_ns != result.run_baseline_ns:
+        whole = _change("The run", result.run_baseline_ns, result.run_predicted_ns, 0, 0)
+        return f"{whole} {unit} stays at {duration(after)}."
+    return _change(unit, before, after, result.low_ns, result.high_ns)
+
+
+def nothing_to_change(rule_id: str, others: list[str]) -> str:
+    return f"{rule_id} finds nothing to change in this capture. These do: {', '.join(others) or 'none'}."
+
+
+def pinned(part: float) -> str:
+    return f"{percent(part)} of the GPU's time has no recorded launch, and cannot start sooner."

@@ -1,0 +1,136 @@
+"""The verdict: the bottleneck, and the few facts that put it in proportion."""
+
+from gpuwhy.model.report import BUSY_LABELS, LABELS, Held, Limit, ReportData
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.told import Alignment, Context, Diagnosed, JobFacts
+from gpuwhy.model.units import clipped, counted, duration, listed, percent
+from gpuwhy.render.sentences import without_timeline
+
+# By the share of the time that the first finding accounts for.
+MOST = 0.5
+A_PART = 0.1
+STARTUP_MATTERS = 0.25
+LONG_WAIT = 0.25  # of the window
+_LEADS = {
+    Limit.GPU: ("GPU-bound", "Partly GPU-bound"),
+    Limit.LAUNCH: ("Launch-bound", "Partly launch-bound"),
+    Limit.TRANSFER: ("Copy-bound", "Partly copy-bound"),
+    Limit.COMMUNICATION: ("Communication-bound", "Partly communication-bound"),
+    Limit.ACCELERATOR: ("Accelerator-bound", "Partly accelerator-bound"),
+    Limit.HOST: ("CPU-bound", "Partly CPU-bound"),
+    Limit.SOURCE: ("Paced by its source", "Paced by its source"),
+    Limit.STARTUP: ("Mostly start-up", "Partly start-up"),
+    Limit.UNKNOWN: ("The limit is unknown", "The limit is unknown"),
+}
+
+
+def _bottleneck(diagnosed: Diagnosed) -> list[str]:
+    if diagnosed.because is None:
+        return []
+    if diagnosed.share < A_PART:
+        return [f"The largest cost that was found is a small one: {diagnosed.because}."]
+    mostly, partly = _LEADS[diagnosed.bottleneck.kind]
+    return [f"{mostly if diagnosed.share >= MOST else partly}: {diagnosed.because}."]
+
+
+def _of_job(job: JobFacts) -> list[str]:
+    members = counted(job.count, job.member)
+    if job.alignment == Alignment.NO_COLLECTIVES:
+        return [
+            f"These {members} have no collectives on record, so whether one holds the others up is unknown."
+        ]
+    exposed = (
+        f"Communication that does not overlap kernels takes {percent(job.exposed_share)} of the median "
+        f"{job.member}'s time."
+    )
+    if job.alignment == Alignment.UNMATCHED:
+        return [
+            f"The collectives of these {members} cannot be matched, so whether one holds the others up is unknown.",
+            exposed,
+        ]
+    return [exposed] if job.straggler else [f"Of {members}, no single one holds the others up.", exposed]
+
+
+def _without_gpu_work(report: ReportData, scale: Scale, context: Context, is_explained: bool) -> list[str]:
+    lacks = "no GPU work" if context.calls else "no CUDA events"
+    said = [f"This capture has {lacks}, so what the GPU did is unknown."]
+    if is_explained:
+        return said
+    if context.busiest_range:
+        name, ns = context.busiest_range
+        return [
+            *said,
+            f"On the CPU, {percent(ns, scale.window_ns)} of {scale.scope} is spent in '{clipped(name, 80)}'.",
+        ]
+    counts = {"CUDA call": context.calls, "range": context.ranges, "OS call": context.os_calls}
+    held = listed([counted(count, noun) for noun, count in counts.items() if count]) or "no events"
+    return [
+        *said,
+        f"It holds {held} over {duration(context.run_ns)}." if context.run_ns else f"It holds {held}.",
+    ]
+
+
+def _proportion(diagnosed: Diagnosed, scale: Scale, context: Context) -> str:
+    busy = f"is busy {percent(min(scale.busy_ns, scale.whole_ns), scale.whole_ns)} of {scale.scope}"
+    if diagnosed.because is None:
+        idle = (
+            f", and idle for {scale.each(context.idle[1])} during {LABELS[context.idle[0]]}"
+            if context.idle
+            else ""
+        )
+        return f"No bottleneck was found. The GPU {busy}{idle}."
+    if diagnosed.bottleneck.kind == Limit.STARTUP and not scale.iterations:
+        return f"The GPU works for {duration(scale.busy_ns)} in all."
+    if diagnosed.bottleneck.kind == Limit.GPU and diagnosed.share >= MOST and scale.iterations:
+        return (
+            f"{'Each' if scale.iterations > 1 else 'The'} {scale.noun} takes "
+            f"{duration(scale.per_iteration(scale.window_ns))}."
+        )
+    return f"The GPU {busy}."
+
+
+def _aside(report: ReportData, diagnosed: Diagnosed, context: Context) -> list[str]:
+    """What else would catch the eye in a profiler's table."""
+    window = report.window
+    if window.length_ns != context.run_ns:
+        busy_ns = sum(report.time.get(label, 0) for label in BUSY_LABELS)
+        return [
+            f"In this window of {duration(window.length_ns)}, it is busy {percent(busy_ns, window.length_ns)}."
+        ]
+    if diagnosed.bottleneck.kind != Limit.STARTUP and context.startup_ns >= STARTUP_MATTERS * context.run_ns:
+        return [
+            f"One-time initialisation takes {duration(context.startup_ns)} of the {duration(context.run_ns)} run."
+        ]
+    longest = max(report.waits, key=lambda wait: wait.waited_for_gpu_ns or 0, default=None)
+    if longest and (longest.waited_for_gpu_ns or 0) > LONG_WAIT * context.run_ns:
+        return [
+            (
+                f"{longest.api} totals {duration(longest.total_ns)} because it waits for the GPU's "
+                "work, not because it is slow."
+            )
+        ]
+    return []
+
+
+def _facts(report: ReportData, diagnosed: Diagnosed, scale: Scale, context: Context) -> list[str]:
+    has_cuda = Held.GPU_WORK in report.holds or context.calls > 0
+    if not has_cuda and (said := without_timeline.facts(report, diagnosed, context.has_real_times)):
+        return said
+    if Held.GPU_WORK not in report.holds:
+        return _without_gpu_work(report, scale, context, diagnosed.because is not None)
+    if context.is_gpu_idle:
+        return ["This GPU did no work in the capture."]
+    if not context.has_real_times:
+        return [
+            "This run collected metrics, which replays and serialises kernels, so its times do not show what bounds it."
+        ]
+    return [_proportion(diagnosed, scale, context), *_aside(report, diagnosed, context)]
+
+
+def verdict(
+    report: ReportData, diagnosed: Diagnosed, scale: Scale, context: Context, job: JobFacts | None
+) -> str:
+    if job is None:
+        return " ".join([*_bottleneck(diagnosed), *_facts(report, diagnosed, scale, context)])
+    own = [] if job.straggler else _facts(report, diagnosed, scale, context)[:1]
+    return " ".join([*_bottleneck(diagnosed), *own, *_of_job(job)])

@@ -1,0 +1,118 @@
+"""The verdict's facts for kernel counters, an engine, a summary or a board's log."""
+
+from gpuwhy.model.insights import Board, Bound, KernelMetrics, Layer, Network
+from gpuwhy.model.report import Held, Named, ReportData
+from gpuwhy.model.told import Diagnosed
+from gpuwhy.model.units import clipped, counted, duration, number, percent, size
+from gpuwhy.render.sentences.waits import work_in_words
+
+ACCOUNTS_FOR = 1.1  # waking from a wait adds a little to the work that was awaited
+_BOUNDS = {
+    Bound.MEMORY: "is bound by memory",
+    Bound.COMPUTE: "is bound by arithmetic",
+    Bound.LATENCY: "is bound by latency, with neither memory nor arithmetic busy",
+    None: "lacks the counters that would say what bounds it",
+}
+
+
+def _of_engine(network: Network, layers: list[Layer], named: str | None) -> list[str]:
+    if network.per_second is None and network.gpu_ns is None:
+        return [f"This lists {counted(len(layers), 'layer')}, without times. Add the --exportProfile file."]
+    if network.per_second is None:
+        inside = f" in {counted(len(layers), 'layer')}" if layers else ""
+        said = [f"An inference takes {duration(network.gpu_ns)}{inside}."]
+    else:
+        enqueue = duration(network.enqueue_ns or network.enqueue_median_ns)
+        said = [
+            (
+                f"It runs {number(network.per_second)} inferences a second, each "
+                f"{duration(network.gpu_ns)} on the GPU and {enqueue} to enqueue."
+            )
+        ]
+        if named is None and network.gpu_share is not None:
+            said.append(f"The GPU computes only {percent(network.gpu_share)} of the time.")
+    if layers and layers[0].share:
+        said.append(f"The longest layer is '{clipped(layers[0].name, 50)}', with {percent(layers[0].share)}.")
+    return said
+
+
+def _of_kernels(rows: list[KernelMetrics], named: str | None) -> list[str]:
+    top, said, subject = rows[0], [], "It"
+    if named == top.name:
+        subject = top.short_name
+    elif len(rows) > 1:
+        said = [
+            (
+                f"The {'longest' if top.total_ns else 'first'} of {len(rows):,} kernels, "
+                f"{top.short_name}, {_BOUNDS[top.bound]}."
+            )
+        ]
+    else:
+        said = [f"{top.short_name} {_BOUNDS[top.bound]}."]
+    if top.bytes_per_second is None:
+        return [*said, "Its memory bandwidth is unknown."]
+    peak = top.peak_bytes_per_second
+    of_peak = (
+        f", {percent(top.bytes_per_second, peak)} of the memory's peak of {size(peak)}/s" if peak else ""
+    )
+    return [*said, f"{subject} moves {size(top.bytes_per_second)}/s{of_peak}."]
+
+
+def _of_board(board: Board) -> list[str]:
+    over = f" over {duration(board.duration_ns)}" if board.duration_ns else ""
+    loads = f"the GPU averages {percent((board.gpu_percent_mean or 0) / 100)} load"
+    loads += "" if board.cpu_percent_mean is None else f" and the CPU {percent(board.cpu_percent_mean / 100)}"
+    loads += "" if board.power_watts_mean is None else f", at {number(board.power_watts_mean)} W"
+    return [
+        f"In {counted(board.samples, 'sample')}{over}, {loads}.",
+        "This is the whole board, not one program.",
+    ]
+
+
+def _of_summary(report: ReportData) -> list[str]:
+    work = [Named(row.name, row.total_ns, row.short_name) for row in report.kernels]
+    work += [Named(row.kind, row.total_ns, row.kind) for row in report.transfers if row.total_ns is not None]
+    if not work:
+        return ["This summary has no times of GPU work, so what the GPU did is unknown."]
+    gpu_ns, top, loop = (
+        sum(each.total_ns for each in work),
+        max(work, key=lambda each: each.total_ns),
+        report.iterations,
+    )
+    each = f" ({duration(gpu_ns / loop.count)} for each {loop.noun})" if loop.count else ""
+    said = [
+        (
+            f"The GPU's work totals {duration(gpu_ns)}{each}, {percent(top.total_ns, gpu_ns)} of it on "
+            f"{work_in_words(top)}."
+        )
+    ]
+    if sync := next((wait for wait in report.waits if not wait.implicit), None):
+        cause = "which that work can account for"
+        if sync.total_ns > ACCOUNTS_FOR * gpu_ns:
+            cause = "more than that work can account for on one thread"
+        said.append(f"{sync.api} waits {duration(sync.total_ns)}, {cause}.")
+    return said
+
+
+def facts(report: ReportData, diagnosed: Diagnosed, has_real_times: bool) -> list[str]:
+    """Empty if the capture holds none of these."""
+    named = diagnosed.bottleneck.name
+    if Held.COUNTERS in report.holds:
+        return _of_kernels(report.kernel_metrics, named)
+    if Held.ENGINE in report.holds:
+        network = report.networks[0]
+        if not has_real_times:
+            return [
+                (
+                    "These times are not real: a profiler replayed every kernel, which made an "
+                    f"inference take {duration(network.gpu_ns)}."
+                )
+            ]
+        return _of_engine(
+            network, [each for each in report.layers or () if each.network == network.name], named
+        )
+    if Held.SUMMARY in report.holds:
+        return _of_summary(report)
+    if report.board and report.board.samples and Held.TIMELINE not in report.holds:
+        return _of_board(report.board)
+    return []

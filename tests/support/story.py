@@ -1,0 +1,89 @@
+"""What every report obeys: one story, savings that say what they are, and sums that add up."""
+
+import re
+from decimal import Decimal
+
+from gpuwhy.model.units import duration
+
+KINDS_OF = {
+    "gpu": "gpu-bound few-threads full-precision low-concurrency memory-bound reformat-heavy small-batch throttled "
+    "low-clocks slowdown",
+    "launch": "launch-bound sync-per-launch",
+    "transfer": "copy-bound no-overlap page-faults pageable-copy repeated-copy round-trip small-copies",
+    "communication": "exposed-communication straggler",
+    "accelerator": "accelerator-bound dla-fallback",
+    "host": "alloc-in-loop cpu-loop gpu-gap implicit-sync input-bound serial-pipeline setup-code low-clocks slowdown",
+    "startup": "startup",
+    "unknown": "gpu-gap memory-pressure",
+}
+LEADS = {
+    "gpu": "GPU-bound",
+    "launch": "launch-bound",
+    "transfer": "copy-bound",
+    "communication": "communication-bound",
+    "accelerator": "accelerator-bound",
+    "host": "CPU-bound",
+    "startup": "start-up",
+    "unknown": "limit is unknown",
+}
+_TIME = r"([\d,.]+) (?:s|ms|µs|ns)\b"
+
+
+def _total(figures):
+    return sum(Decimal(each.replace(",", "")) for each in figures)
+
+
+def assert_story(found):
+    kind, lead = found["bottleneck"]["kind"], found["verdict"].partition(":")[0].lower()
+    told = {each for each, words in LEADS.items() if words.lower() in lead}
+    major = [each for each in found["findings"] if not each["minor"]]
+    if not major:
+        assert (kind, told) == ("unknown", set())
+        return
+    first = found["findings"][0]
+    assert first is major[0] and first["id"] in KINDS_OF[kind].split()
+    assert told == {kind} or "a small one" in lead
+    at = next(iter(first["locations"]), {"file": None, "line": None})
+    assert (found["bottleneck"]["file"], found["bottleneck"]["line"]) == (at["file"], at["line"])
+
+
+def assert_savings(found):
+    for each in found["findings"]:
+        figures = [each[key] for key in ("saving_low_ns", "saving_ns", "saving_high_ns")]
+        if each["saving_kind"] is None:
+            assert [*figures, each["saving_share"], each["assumption"]] == [None] * 5
+            continue
+        assert figures == sorted(figures) and "illustration" not in each["assumption"]
+        assert each["saving_kind"] == "estimate" or (each["saving_kind"], figures[1]) == (
+            "ceiling",
+            figures[2],
+        )
+        assert each["saving_ns"] <= 1.01 * each["cost_ns"] + 1 or each["also_removes"]
+
+
+def assert_sums(text):
+    if table := re.search(rf"^Where the time went  {_TIME}.*\n((?:  +[\d,.]+.*%.*\n)+)", text, re.MULTILINE):
+        assert _total(re.findall(r"^ +([\d,.]+)", table[2], re.MULTILINE)) == _total([table[1]])
+        assert _total(re.findall(r"^[^%\n]*?([\d.]+)%", table[2], re.MULTILINE)) == 100
+    flat = " ".join(text.split())
+    if phases := re.search(rf"Phases: {_TIME} = (.*?s)\.(?: |$)", flat):
+        assert _total(re.findall(_TIME, phases[2])) == _total([phases[1]])
+    assert re.findall(r"(?<![\d,])([\d,]+) = \1 (?!in each)", flat) == []
+
+
+def assert_one_story(report):
+    found, text = report.to_dict(), repr(report)
+    assert_story(found)
+    assert_savings(found)
+    assert_sums(text)
+    shown = [each for each in found["findings"] if not each["minor"]][:3]
+    assert len(re.findall(r"^ +Fix: ", text, re.MULTILINE)) == len(shown)
+    assert " ".join(text.split()).count("A fix saves at most") == [
+        each["saving_kind"] for each in shown
+    ].count("ceiling")
+    for wait in found["waits"]:
+        parts = re.findall(rf"(?:^|; ){_TIME} (?:is|has) ", wait["explanation"])
+        if parts and wait["wall_ns"] is not None:
+            assert _total(parts) == _total(re.findall(_TIME, duration(wait["total_ns"])))
+    names = {row["name"]: row["short_name"] for row in found["kernels"]}
+    assert len(set(names.values())) == len(names)
