@@ -11,7 +11,7 @@ import threading
 import time
 from typing import Any, Callable, List, Optional
 
-from gpuwhy_agent import AgentError, importing, live, nvtx, runs, tracker
+from gpuwhy_agent import AgentError, instrumentation, live, nvtx, runs, tracker
 from gpuwhy_agent.tracker import TRACKER
 
 __all__ = ["Recording", "profile", "range", "recording", "start", "stop", "view"]
@@ -107,8 +107,7 @@ class Recording:
             self._range._open(runs.RECORDED)
             return self
         self._folder, self._began = tempfile.mkdtemp(prefix="gpuwhy-"), time.time()
-        tracker.install()
-        importing.install([])
+        instrumentation.install([], True)
         TRACKER.torch_is_ready = "torch" in sys.modules
         # CUPTI serves one profiler at a time.
         TRACKER.begin(self._folder, {"sink": "host" if _profiler() else "torch"})
@@ -123,7 +122,7 @@ class Recording:
             return
         TRACKER.end()
         live.restore(self._swapped)
-        importing.uninstall()
+        instrumentation.uninstall()
         if self._output or Library.open is None:
             path = self._output or os.path.abspath(f"gpuwhy-{runs.new_id()}.gpuwhy")
         else:

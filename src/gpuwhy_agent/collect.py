@@ -53,7 +53,15 @@ def _convert(folder: str, nsys: str, keep: bool) -> None:
             os.remove(stream)
     for report in _captures(folder, ".nsys-rep", ".qdrep"):
         partial = os.path.join(folder, "export.sqlite")
-        said = tools.output_of([nsys, "export", "--type", "sqlite", "--output", partial, report], None)
+        # Python samples are in NVTX payloads, which are left out by default.
+        blobs = (
+            ["--include-blobs=true"]
+            if "--include-blobs" in tools.output_of([nsys, "export", "--help"])
+            else []
+        )
+        said = tools.output_of(
+            [nsys, "export", "--type", "sqlite", "--output", partial, *blobs, report], None
+        )
         if (
             os.path.exists(partial)
             and os.path.getsize(partial)

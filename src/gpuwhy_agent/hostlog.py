@@ -7,6 +7,10 @@ a crash. It grows by blocks of zeros, which a reader drops.
     ["E", thread, ns]        the innermost ends  ["T", thread, text] a thread's name
     ["C", text, calls]       folded calls so far ["O", ns]           our own cost so far
     ["S", label, text]       a source file       ["W", text]         a warning
+    ["b", thread, ns, text]  as B, from C++      ["A", task, thread] an asyncio task, and the thread that runs it
+    ["H", thread, began, ended, kind, channel, capacity, polls]      a hand-off; see handoffs.py
+    ["P", thread, ns, name]  a pass of a loop begins
+    ["L", thread, ns, name, holds the GIL]                           a sample: it is at these lines, or -1
 """
 
 import json
@@ -14,9 +18,20 @@ import mmap
 import os
 import threading
 import time
+from time import perf_counter
 from typing import Any, Dict, Optional
 
 BLOCK_BYTES = 1 << 18
+
+
+def _native_id() -> int:
+    """The number by which the system and the profilers know this thread."""
+    if hasattr(threading, "get_native_id"):
+        return threading.get_native_id() % 2**31
+    try:
+        return int(os.path.basename(os.readlink("/proc/thread-self")))
+    except (OSError, ValueError):
+        return threading.get_ident() % 2**31
 
 
 class HostLog:
@@ -26,6 +41,7 @@ class HostLog:
         self._lock, self._is_broken = threading.RLock(), False
         self._names: Dict[str, int] = {}
         self._threads = threading.local()
+        self.thread_ids: Dict[int, int] = {}  # by Python's own number for each
         self._epoch_ns = int(time.time() * 1e9) - int(time.perf_counter() * 1e9)
 
     def _write(self, line: bytes) -> None:
@@ -47,23 +63,44 @@ class HostLog:
     def note(self, *fields: Any) -> None:
         self._write(json.dumps(fields).encode() + b"\n")
 
-    def _thread(self) -> int:
-        if not hasattr(self._threads, "id"):
-            self._threads.id = getattr(threading, "get_native_id", threading.get_ident)() % 2**31
-            self.note("T", self._threads.id, threading.current_thread().name)
-        return self._threads.id
+    def thread(self, name: Optional[str] = None) -> int:
+        try:
+            return self._threads.id
+        except AttributeError:
+            self._threads.id = self.thread_ids[threading.get_ident()] = _native_id()
+            # Asking for the current thread would make `threading` invent one, where it knows of none.
+            known = (each.name for each in threading.enumerate() if each.ident == threading.get_ident())
+            self.note("T", self._threads.id, name or next(known, ""))
+            return self._threads.id
 
-    def _now(self) -> int:
-        return self._epoch_ns + int(time.perf_counter() * 1e9)
+    def now(self) -> int:
+        return self._epoch_ns + int(perf_counter() * 1e9)
 
-    def push(self, name: str) -> None:
+    def _number(self, name: str) -> int:
         if name not in self._names:
             with self._lock:
                 self.note("N", self._names.setdefault(name, len(self._names)), name)
-        self._write(b'["B",%d,%d,%d]\n' % (self._thread(), self._now(), self._names[name]))
+        return self._names[name]
+
+    def push(self, name: str) -> None:
+        number = self._number(name)
+        self._write(b'["B",%d,%d,%d]\n' % (self.thread(), self.now(), number))
 
     def pop(self) -> None:
-        self._write(b'["E",%d,%d]\n' % (self._thread(), self._now()))
+        self._write(b'["E",%d,%d]\n' % (self.thread(), self.now()))
+
+    def handoff(self, thread: int, began: int, kind: int, channel: int, capacity: int, polls: int) -> None:
+        self._write(
+            b'["H",%d,%d,%d,%d,%d,%d,%d]\n' % (thread, began, self.now(), kind, channel, capacity, polls)
+        )
+
+    def begin_pass(self, name: str) -> None:
+        self._write(b'["P",%d,%d,%d]\n' % (self.thread(), self.now(), self._number(name)))
+
+    def lines(self, thread: int, stack: str, holds_gil: bool) -> None:
+        self._write(
+            b'["L",%d,%d,%d,%d]\n' % (thread, self.now(), self._number(stack) if stack else -1, holds_gil)
+        )
 
     def close(self) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""Watch the board and the program's memory during a run. Nothing here changes a setting."""
+"""Watch the board, and the program's memory and threads, during a run. Nothing here changes a setting."""
 
 import contextlib
 import os
@@ -10,6 +10,7 @@ import time
 from typing import Any, Dict, List, Optional
 
 from gpuwhy_agent import processes, tools
+from gpuwhy_agent.probe import Probe
 
 PERIOD_S = 0.1
 RESCAN_EVERY = 5  # samples
@@ -48,6 +49,7 @@ class Monitors:
     def __init__(self, folder: str, env: Dict[str, str]) -> None:
         self._folder, self._done = folder, threading.Event()
         self._threads = [threading.Thread(target=self._watch_memory, daemon=True)]
+        self._threads.append(threading.Thread(target=Probe(folder).watch, args=(self._done,), daemon=True))
         self._tegrastats: Optional[subprocess.Popen[bytes]] = None
         command = tegrastats_command()
         if command:

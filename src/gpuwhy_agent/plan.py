@@ -89,6 +89,7 @@ def _nsys(tool: str, job: Job, folder: str) -> Plan:
 
     wishes = {
         "--accelerator-trace": ["tegra-accelerators", "nvmedia"],
+        "--cpuctxsw": ["process-tree"],
         "--cuda-graph-trace": ["node"],
         "--pytorch": ["autograd-nvtx"] if is_python(job["command"]) else [],
         "--cuda-memory-usage": ["true"] if job["memory"] else [],

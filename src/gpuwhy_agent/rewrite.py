@@ -7,7 +7,8 @@ Some statements become
         finally: __gpuwhy_leave__(NAME)
     else: <the statements as they were>
 
-The plain copy runs once a site is folded, and is the only one that torch.compile sees.
+The plain copy runs once a site is folded, and is the only one that torch.compile sees. In the other,
+locks are timed, and an outermost loop marks its passes the first time that a thread enters it.
 """
 
 import ast
@@ -18,6 +19,7 @@ from types import CodeType
 from typing import Any, Iterator, List
 
 SITES, LEAVE, COMPILING = "__gpuwhy__", "__gpuwhy_leave__", "__gpuwhy_compiling__"
+PASSES, LOCK = "__gpuwhy_passes__", "__gpuwhy_lock__"
 MAX_HEADER = 40
 
 _TEMPLATE = f"""
@@ -70,6 +72,44 @@ def _lift_declarations(block: Block) -> Block:
     return found
 
 
+def _placed(text: str, beside: ast.AST) -> Any:
+    statement = ast.parse(text).body[0]
+    for node in ast.walk(statement):
+        ast.copy_location(node, beside)
+    return statement
+
+
+def _timing_locks(statements: Block) -> Block:
+    """Whatever these enter, acquire or release goes through LOCK first. Nested statements get theirs in turn."""
+
+    def wrapped(value: ast.expr) -> ast.expr:
+        if isinstance(
+            value, ast.Call
+        ):  # a file or a context that was just made, or one that is wrapped already
+            return value
+        call = _placed(f"{LOCK}()", value).value
+        call.args = [value]
+        return call
+
+    for statement in statements:
+        for item in statement.items if isinstance(statement, ast.With) else ():
+            item.context_expr = wrapped(item.context_expr)
+        value = getattr(statement, "test", None) or getattr(statement, "value", None)
+        method = value.func if isinstance(value, ast.Call) else None
+        if isinstance(method, ast.Attribute) and method.attr in ("acquire", "release"):
+            method.value = wrapped(method.value)
+    return statements
+
+
+def _with_passes(loop: Any, name: str) -> ast.stmt:
+    if not any(isinstance(node, ast.Call) for statement in loop.body for node in ast.walk(statement)):
+        return loop
+    marked, choice = copy.deepcopy(loop), _placed(f"if {PASSES}.is_first({name!r}): pass", loop)
+    marked.body.insert(0, _placed(f"{PASSES}[{name!r}]()", loop.body[0]))
+    choice.body, choice.orelse = [marked], [loop]
+    return choice
+
+
 class _Rewriter:
     def __init__(self, label: str, lines: List[str]) -> None:
         self.label, self.lines = label, lines
@@ -78,37 +118,38 @@ class _Rewriter:
         return "{} ({}:{})".format(text.replace(" (", "(").replace(";", ","), self.label, line)
 
     def _ranged(self, name: str, plain: Block, rewritten: Block) -> ast.stmt:
-        guard: Any = ast.parse(_TEMPLATE.format(name)).body[0]
-        for node in ast.walk(guard):
-            ast.copy_location(node, plain[0])
+        guard = _placed(_TEMPLATE.format(name), plain[0])
         guard.body[0].body, guard.orelse = rewritten, plain
         return guard
 
-    def _loop(self, loop: ast.stmt, scope: str) -> ast.stmt:
+    def _loop(self, loop: ast.stmt, scope: str, is_outermost: bool) -> ast.stmt:
         header = " ".join(self.lines[loop.lineno - 1].split("#")[0].split()).rstrip(":")
         header = re.sub(r"^(for|while)\b ?", r"\1 ", header.replace(" (", "("))
         header = header if len(header) <= MAX_HEADER else header[: MAX_HEADER - 3] + "..."
         name = "{} ({}:{})".format(header.replace(";", ","), self.label, loop.lineno)
         plain = copy.deepcopy(loop)
         for block in _blocks(loop):
-            block[:] = self.block(block, scope)
-        return self._ranged(name, [plain], [loop])
+            block[:] = self.block(block, scope, False)
+        if not is_outermost:
+            return self._ranged(name, [plain], [loop])
+        # A script's own loop may have begun before the recording did, and so run as its plain copy.
+        return self._ranged(name, [plain if scope else _with_passes(plain, name)], [_with_passes(loop, name)])
 
-    def block(self, statements: Block, scope: str) -> Block:
+    def block(self, statements: Block, scope: str, is_outermost: bool = True) -> Block:
         """Statements that run without a pause, with their loops and definitions rewritten."""
         done: Block = []
-        for statement in statements:
+        for statement in _timing_locks(statements):
             # A loop over a few items that are written out is not one that a user would want to find.
             if isinstance(statement, (ast.For, ast.While)) and not isinstance(
                 getattr(statement, "iter", None), (ast.Tuple, ast.List)
             ):
-                statement = self._loop(statement, scope)
+                statement = self._loop(statement, scope, is_outermost)
             elif isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
                 if not _is_compiled(statement):
                     self._definition(statement, scope + statement.name)
             else:
                 for block in _blocks(statement):
-                    block[:] = self.block(block, scope)
+                    block[:] = self.block(block, scope, is_outermost)
             done.append(statement)
         return done
 

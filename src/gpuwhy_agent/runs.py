@@ -14,7 +14,7 @@ RECORDED = "gpuwhy recording"  # the range that a program puts around what it wa
 FORMAT_VERSION = 1
 PACKED, SUPERVISOR = "packed.zip", "supervisor.pid"
 _RECORDS = re.compile(
-    r"host-.*\.log|torch-.*\.json|capture.*\.(sqlite|nsys-rep|qdrep|qdstrm|nvvp|csv)|(tegrastats|memory|profiler)\.log"
+    r"host-.*\.log|torch-.*\.json|capture.*\.(sqlite|nsys-rep|qdrep|qdstrm|nvvp|csv)|(tegrastats|memory|profiler|threads)\.log"
     r"|sources\.json"
 )
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
@@ -79,6 +79,7 @@ def manifest(command: List[str], backend: str, began: float) -> Dict[str, Any]:
         "backend": backend,
         "host": socket.gethostname(),
         "began_ns": int(began * 1e9),
+        "cores": len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
     }
 
 

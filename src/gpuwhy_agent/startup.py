@@ -4,7 +4,7 @@ import atexit
 import json
 import os
 
-from gpuwhy_agent import importing, tracker
+from gpuwhy_agent import instrumentation, tracker
 
 RUN_VARIABLE = "GPUWHY_RUN"
 SETTINGS, ARCHIVE = "settings.json", "agent.pyz"
@@ -34,7 +34,6 @@ def begin(folder: str) -> None:
             settings = json.load(file)
     except OSError:
         return  # the run is over, and the program was left running
-    tracker.install()
+    instrumentation.install(settings["roots"], bool(settings["roots"]))
     tracker.TRACKER.begin(folder, settings)
     atexit.register(tracker.TRACKER.end)
-    importing.install(settings["roots"])

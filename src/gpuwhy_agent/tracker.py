@@ -49,6 +49,7 @@ class Tracker:
         self.settings: Dict[str, Any] = {}
         self.sink: Any = None
         self.torch_is_ready = False
+        self.on_poll: List[Callable[[], None]] = []
         self._torch: Optional[TorchSink] = None
         self._reset()
 
@@ -56,12 +57,13 @@ class Tracker:
         self.sites.clear()
         self._totals: Dict[str, List[float]] = {}  # calls, seconds, cost
         self._folded: Dict[str, Any] = {}
-        self._cost_s = self._folded_call_s = self._polled = 0.0
+        self._cost_s = self._other_cost_s = self._folded_call_s = self._polled = 0.0
         self._began, self._pid, self._owner = perf_counter(), os.getpid(), threading.get_ident()
 
     def begin(self, folder: str, settings: Dict[str, Any]) -> None:
         self.folder, self.settings, self.log = folder, settings, HostLog(folder)
         self._reset()
+        self.log.thread()
         self.poll()
 
     def _forked(self) -> None:
@@ -93,6 +95,8 @@ class Tracker:
                 self._torch = TorchSink(self.folder, bool(self.settings.get("memory")))
             except Exception as error:  # whatever PyTorch raises, the program goes on
                 self.log.note("W", f"torch.profiler did not start ({error}), so only host code was recorded.")
+        for follow in self.on_poll:
+            follow()
         self._note_counts()
 
     def _note_counts(self) -> None:
@@ -100,7 +104,9 @@ class Tracker:
         calls = {name: _MANY - operator.length_hint(left) for name, left in list(self._folded.items())}
         for name, count in calls.items():
             self.log.note("C", name, count)
-        self.log.note("O", int(1e9 * (self._cost_s + sum(calls.values()) * self._folded_call_s)))
+        self.log.note(
+            "O", int(1e9 * (self._cost_s + self._other_cost_s + sum(calls.values()) * self._folded_call_s))
+        )
 
     def end(self) -> None:
         if self.log is None or os.getpid() != self._pid:
@@ -115,14 +121,24 @@ class Tracker:
             log.note("W", f"torch.profiler could not write its trace ({error}).")
         log.close()
 
-    def enter(self, name: str) -> bool:
-        """Open a range. If this returns True, `leave` must follow."""
+    def active_log(self) -> Optional[HostLog]:
+        """This process's log, if it is being recorded."""
         if self.log is None:
-            return False
+            return None
         if os.getpid() != self._pid:
             self._forked()
         if perf_counter() - self._polled > POLL_S:
             self.poll()
+        return self.log if self.sink else None
+
+    def charge(self, seconds: float) -> None:
+        """Add to our estimate of our own cost."""
+        self._other_cost_s += min(seconds, MAX_COST_S)
+
+    def enter(self, name: str) -> bool:
+        """Open a range. If this returns True, `leave` must follow."""
+        if self.active_log() is None:
+            return False
         began = perf_counter()
         sink = self._torch if self._torch and threading.get_ident() == self._owner else self.sink
         if sink is None:

@@ -13,6 +13,7 @@ MAX_FILE_BYTES = 1 << 20
 Key = Tuple[str, str, int]
 
 ORIGINALS: Dict[Key, CodeType] = {}
+LABELS: Dict[str, str] = {}  # of the user's files, by the name that their code has
 _INSTALLED = re.compile(r"[\\/](site-packages|dist-packages|gpuwhy_agent|src[\\/]gpuwhy)[\\/]")
 
 
@@ -44,6 +45,7 @@ def compiled(text: str, filename: str, label: str) -> Optional[CodeType]:
         original = compile(text, filename, "exec", dont_inherit=True)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
+    LABELS[filename] = label
     if TRACKER.log:
         TRACKER.log.note("S", label, text)
     try:

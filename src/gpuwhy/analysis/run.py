@@ -15,15 +15,19 @@ from gpuwhy.analysis.gpu.partition import Partition, partition
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.job.rank_summary import RankSummary, summarise
 from gpuwhy.analysis.loops.iterations import Iterations, find_iterations
+from gpuwhy.analysis.loops.pipelined import of_pipeline
 from gpuwhy.analysis.loops.windows import Selection, Windows
 from gpuwhy.analysis.operators.dla import possible_dla_ns
 from gpuwhy.analysis.operators.networks import Networks, networks
 from gpuwhy.analysis.replay.predict import Replayer
 from gpuwhy.analysis.summary import totals
+from gpuwhy.analysis.threads.budget import Budget
 from gpuwhy.analysis.threads.host_code import host_breakdown
 from gpuwhy.analysis.threads.host_time import HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.analysis.threads.range_times import RangeTimes
+from gpuwhy.analysis.threads.stalls import ThreadStates
 from gpuwhy.analysis.timeline.layout import Annotations, timeline
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import HostShare, Window
@@ -61,16 +65,17 @@ class Run:
 
     def prepare(self) -> None:
         """Work out what every command needs, on two threads."""
-        side_by_side(lambda: (self.nesting, self.loop), lambda: (self.activity.window, self.blockers))
+        side_by_side(lambda: (self.nesting, self._marked_loop), lambda: (self.activity.window, self.blockers))
         times = self.range_times
         side_by_side(lambda: self.focus, lambda: times.gpu_ns)
+        _ = self.budget
 
     @cached_property
     def nesting(self) -> Nesting:
         return Nesting(self.activity)
 
     @cached_property
-    def loop(self) -> Iterations | None:
+    def _marked_loop(self) -> Iterations | None:
         device = self.device if self.trace.holds(Content.GPU_WORK) else None
         found = find_iterations(self.nesting, device, self.given_iterations, self._marker)
         if found is None and self.given_iterations is not None:
@@ -80,6 +85,21 @@ class Run:
     @cached_property
     def blockers(self) -> Blockers:
         return Blockers(self.activity)
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        return Pipeline(self.nesting, ThreadStates(self.nesting, self.blockers), self._marked_loop)
+
+    @cached_property
+    def loop(self) -> Iterations | None:
+        is_chosen = self._marker is not None or self.given_iterations is not None
+        if is_chosen or self.trace.holds(Content.CUDA):
+            return self._marked_loop
+        return of_pipeline(self.pipeline, self._marked_loop)
+
+    @cached_property
+    def budget(self) -> Budget:
+        return Budget(self.pipeline, self.focus, len(self.loop) if self.loop else 0)
 
     @cached_property
     def waits(self) -> Waits:
@@ -143,7 +163,7 @@ class Run:
 
     @cached_property
     def replayer(self) -> Replayer:
-        return Replayer(self.waits, self.nesting, self.device, self.loop, self.focus)
+        return Replayer(self.waits, self.nesting, self.device, self.loop, self.focus, self.budget)
 
     def networks_in(self, selection: Selection) -> Networks:
         is_whole = selection is self.windows.everything
@@ -151,7 +171,9 @@ class Run:
 
     def host_code_in(self, selection: Selection) -> list[HostShare]:
         steps = self.loop.marker.ranges if self.loop else None
-        return host_breakdown(self.nesting, selection.partition.host_by_thread, selection.span, steps)
+        return host_breakdown(
+            self.nesting, self.pipeline, selection.partition.host_by_thread, selection.span, steps
+        )
 
     def rank_summary(self) -> RankSummary:
         return summarise(self.activity, self.device, self.focus, self.host_code_in(self.focus))

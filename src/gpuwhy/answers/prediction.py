@@ -47,13 +47,18 @@ def _less(price: Price, estimate: Estimate, units: int) -> Price:
 
 
 def prediction(
-    diagnoser: Diagnoser, fix_ids: Sequence[str], speedups: Mapping[str, float], removed: Sequence[str]
+    diagnoser: Diagnoser,
+    fix_ids: Sequence[str],
+    speedups: Mapping[str, float],
+    removed: Sequence[str],
+    workers: Mapping[str, int],
 ) -> Prediction:
     run, notes, estimates = diagnoser.run, [], []
     rules = [rule_named(each) for each in dict.fromkeys(fix_ids)]
     _check_replayable(run.trace)
     fixes = [requests.speedup(run.nesting, pattern, factor) for pattern, factor in speedups.items()]
     fixes += [requests.removal(run.activity, each) for each in removed]
+    fixes += [requests.workers(run.pipeline, pattern, count) for pattern, count in workers.items()]
     for rule in rules:
         diagnosis = diagnoser.diagnosis(rule)
         if diagnosis and diagnosis.fix:
@@ -80,6 +85,8 @@ def prediction(
     noise = min(share(margin or 0, before.unit_ns), MAX_NOISE)
     if moved := replayer.moved_wait(fix.expected):
         notes.append(phrases.moved_wait(*moved))
+    if binding := replayer.binding(fix.expected):
+        notes.append(sentences.binds(binding))
     if replayer.pinned_share:
         notes.append(sentences.pinned(replayer.pinned_share))
     if not run.trace.holds(Content.GPU_WORK):
@@ -105,4 +112,6 @@ def prediction(
         critical_path_after=replayer.critical_path(fix.expected),
     )
     noun = run.scale.noun if focus.iteration_count else None
-    return replace(result, summary=sentences.summary(result, noun, bool(fix_ids or speedups or removed)))
+    return replace(
+        result, summary=sentences.summary(result, noun, bool(fix_ids or speedups or removed or workers))
+    )

@@ -13,6 +13,7 @@ from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables, totals
 from gpuwhy.analysis.threads.call_tree import call_tree
 from gpuwhy.analysis.threads.main_thread import own_time
+from gpuwhy.analysis.threads.profile import hot_functions
 from gpuwhy.model.arrays import sum_by
 from gpuwhy.model.report import (
     BUSY_LABELS,
@@ -143,6 +144,10 @@ def tables_of(run: Run, selection: Selection) -> ReportData:
         layers=networks.layers or None,
         kernel_metrics=kernel_metrics(trace),
         board=board(trace, run.gauges, window, run.focus, run.given_iterations),
+        stages=run.budget.stages(),
+        input=run.budget.source(),
+        latency=run.budget.latency(),
+        hot_functions=hot_functions(trace, selection.begun(trace.samples.start)),
         memory=process_memory(run.gauges, window, run.focus),
     )
     found_iterations = len(run.loop) if run.loop else None

@@ -84,11 +84,12 @@ class Capture:
         fix: str | Sequence[str] = (),
         speedup: Mapping[str, float] | None = None,
         remove: str | Sequence[str] = (),
+        workers: Mapping[str, int] | None = None,
     ) -> WhatIf:
-        """Predict the time with these findings fixed, these kernels or ranges faster, and these calls gone."""
+        """Predict the time with findings fixed, kernels or ranges faster, calls gone, or stages given workers."""
         self._progress("Replaying")
         fixes, removed = ([each] if isinstance(each, str) else each for each in (fix, remove))
-        return WhatIf(prediction(self._diagnoser, fixes, speedup or {}, removed))
+        return WhatIf(prediction(self._diagnoser, fixes, speedup or {}, removed, workers or {}))
 
     def save(self, path: PathLike) -> None:
         """Write a .gpuwhy file, with the source files that the capture refers to."""

@@ -11,7 +11,7 @@ from gpuwhy.cli import recording_arguments
 TABLES = (
     "findings ranks waits calls_per_iteration host api kernels graphs transfers ranges marks "
     "library_calls os_calls "
-    "call_tree networks layers kernel_metrics gpu_metrics threads"
+    "call_tree networks layers kernel_metrics gpu_metrics threads stages hot_functions"
 ).split()
 _UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
@@ -42,6 +42,13 @@ def _speedup(text: str) -> tuple[str, float]:
     if not pattern:
         raise argparse.ArgumentTypeError(f"{text!r} is not PATTERN=FACTOR, such as 'gemm*=2'")
     return pattern, _number(factor, "x", "a factor, such as 2")
+
+
+def _workers(text: str) -> tuple[str, int]:
+    found = re.fullmatch(r"(.+)=(\d{1,6})", text)
+    if not found:
+        raise argparse.ArgumentTypeError(f"{text!r} is not STAGE=N, such as decode=4")
+    return found[1], int(found[2])
 
 
 def _threshold(text: str) -> float:
@@ -165,12 +172,20 @@ def parser() -> argparse.ArgumentParser:
         type=_speedup,
         metavar="PATTERN=FACTOR",
         help=(
-            "make matching kernels or ranges FACTOR times as fast; kernel:PATTERN or range:PATTERN "
+            "make matching kernels, ranges or a FILE:LINE FACTOR times as fast; kernel:PATTERN or range:PATTERN "
             "for one kind"
         ),
     )
     whatif.add_argument(
         "--remove", action="append", default=[], metavar="CALL", help="drop every call of this CUDA function"
+    )
+    whatif.add_argument(
+        "--workers",
+        action="append",
+        default=[],
+        type=_workers,
+        metavar="STAGE=N",
+        help="give a stage of a pipeline N workers",
     )
     _add_output(whatif)
 

@@ -85,7 +85,7 @@ class Diagnoser:
             minor=is_small and diagnosis.standing == Standing.NONE,
             evidence=evidence,
             assumption=saving.assumption if saving else None,
-            fix=self._advice(page.fixes),
+            fix=diagnosis.advice or self._advice(page.fixes),
             example=page.example,
             locations=self.places.locations(diagnosis),
             events=self.places.events(diagnosis),

@@ -7,6 +7,7 @@ from gpuwhy.model.report import HostShare, HostSource, RangeRole
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import clipped, duration
+from gpuwhy.model.wait_words import awaited
 
 
 def call_lines(trace: Trace, scale: Scale, calls: Ints) -> list[str]:
@@ -18,12 +19,15 @@ def call_lines(trace: Trace, scale: Scale, calls: Ints) -> list[str]:
 
 def host_code(share: HostShare) -> str:
     name = clipped(share.name, 60)
+    if share.source == HostSource.WAIT:
+        return f"a wait for {awaited(share.name)}"
     if share.role == RangeRole.DATA_LOADER:
         return "the DataLoader"
     return {
         HostSource.RANGE: f"'{name}'",
         HostSource.OS_CALL: f"the system call {name}",
         HostSource.SAMPLES: name,
+        HostSource.LINE: name,
         HostSource.NONE: "host code",
     }[share.source]
 

@@ -4,16 +4,18 @@ import fnmatch
 import math
 import re
 from collections.abc import Callable
+from pathlib import PurePath
 
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
-from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host, remove, shorten
+from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host, remove, shorten
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.model.arrays import Ints, Mask, groups, pick, sum_by
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import Meaning
+from gpuwhy.model.meaning import Frame, Meaning
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import clipped, counted, listed, number
 
@@ -29,10 +31,14 @@ def _aliases(meaning: Meaning, name: str) -> list[str]:
     return found
 
 
+def _glob(pattern: str) -> re.Pattern[str]:
+    return re.compile(fnmatch.translate("*" + pattern.replace("[", "[[]") + "*"), re.IGNORECASE)
+
+
 def _matching(trace: Trace, names: Ints, pattern: str) -> Mask:
     """Rows whose name is the pattern; failing that, those that contain it, where * and ? are wildcards."""
     exact = trace.per_name(names, lambda name: pattern in _aliases(trace.meaning, name))
-    glob = re.compile(fnmatch.translate("*" + pattern.replace("[", "[[]") + "*"), re.IGNORECASE)
+    glob = _glob(pattern)
     return exact if exact.any() else trace.per_name(names, lambda name: bool(glob.match(name)))
 
 
@@ -40,6 +46,43 @@ def _choices(trace: Trace, names: Ints, durations: Ints, shown: Callable[[str], 
     totals = sum_by(names, durations, len(trace.names))
     longest = (trace.names[name] for name in np.argsort(-totals)[: 20 * CHOICES].tolist() if totals[name])
     return ", ".join(list(dict.fromkeys(map(shown, longest)))[:CHOICES]) or "none"
+
+
+def _sampled(trace: Trace, pattern: str, is_known: bool) -> dict[int, Intervals]:
+    """Lines such as run.py:7 have no ranges, and nor do the functions of an asyncio task while it awaits."""
+    glob = _glob(pattern)
+
+    def stacks(matches: Callable[[Frame], object]) -> list[int]:
+        return [name for name, frames in trace.meaning.frames.items() if any(map(matches, frames))]
+
+    at_line = stacks(
+        lambda frame: pattern in (f"{frame.file}:{frame.line}", f"{PurePath(frame.file).name}:{frame.line}")
+    )
+    inside = stacks(lambda frame: frame.function == pattern) or stacks(
+        lambda frame: glob.match(frame.function)
+    )
+    lines, is_task = trace.lines, np.array([each.runs_on is not None for each in trace.threads], np.bool_)
+    rows = np.flatnonzero(
+        np.isin(lines.name, at_line)
+        | (np.isin(lines.name, inside) & (is_task[lines.thread] | (not is_known)))
+    )
+    return {
+        thread: Intervals.of(lines.start[rows[at]], lines.end[rows[at]])
+        for thread, at in groups(lines.thread[rows])
+    }
+
+
+def workers(pipeline: Pipeline, pattern: str, count: int) -> Fix:
+    if count < 1:
+        raise GpuwhyError(f"The number of workers for {pattern!r} must be 1 or more, not {count}.")
+    stages = [each for each in pipeline.stages if each.name == pattern]
+    stages = stages or [each for each in pipeline.stages if _glob(pattern).match(each.name)]
+    if not stages or not pipeline.is_concurrent:
+        names = ", ".join(each.name for each in pipeline.stages) if pipeline.is_concurrent else "none"
+        raise GpuwhyError(f"No stage of a pipeline matches {pattern!r}. The stages are: {names}.")
+    parts = tuple((thread, len(stage.workers) / count) for stage in stages for thread in stage.threads)
+    text = f"{pattern!r} has {counted(count, 'worker')}, and its items do not depend on each other."
+    return Fix(Change(workers=parts), text)
 
 
 def speedup(nesting: Nesting, pattern: str, factor: float) -> Fix:
@@ -60,7 +103,8 @@ def speedup(nesting: Nesting, pattern: str, factor: float) -> Fix:
     found[wanted] = _matching(trace, names[wanted], pattern[scope.end() :] if scope else pattern)
     chosen, in_range = (np.zeros(len(work), np.bool_), np.flatnonzero(found[len(kernels) :] & nesting.nests))
     chosen[kernels[found[: len(kernels)]]] = True
-    if not chosen.any() and not len(in_range):
+    sampled = {} if scope else _sampled(trace, pattern, is_known=bool(found.any()))
+    if not chosen.any() and not len(in_range) and not sampled:
         raise GpuwhyError(
             f"No kernel or range matches {pattern!r}. The longest kernels are: "
             f"{_choices(trace, work.name[kernels], work.duration[kernels], trace.meaning.label)}. The "
@@ -78,6 +122,12 @@ def speedup(nesting: Nesting, pattern: str, factor: float) -> Fix:
             inside[part] |= spans[owner].holds(trace.calls.start[part])
     if len(in_range):
         what.append(f"{counted(len(in_range), 'range')} (host code, calls and the GPU work launched inside)")
+    if sampled:
+        what.append("the time that samples found there")
+    spans = {
+        thread: spans.get(thread, Intervals()) | sampled.get(thread, Intervals())
+        for thread in {*spans, *sampled}
+    }
     chosen |= pick(inside, activity.launcher, False)
     change = shorten(np.flatnonzero(chosen), 1 / factor) + cheaper(np.flatnonzero(inside), 1 / factor)
     return Fix(

@@ -8,6 +8,7 @@ from typing import TypeAlias
 from gpuwhy.analysis.replay.change import Fix
 from gpuwhy.model.arrays import Ints, no_ints
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import Frame
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.trace import Content
 
@@ -41,6 +42,8 @@ class Diagnosis:
     fix: Fix | None
     because: str | None = None  # the verdict's clause if this comes first; the title serves otherwise
     name: str | None = None  # the kernel, engine, function or range at fault
+    line: Frame | None = None  # the slowest, where samples show it
+    advice: str | None = None  # in place of the page's, where the evidence allows better
     limit: Limit | None = None  # if it is not the rule's usual one
     calls: Ints = field(default_factory=no_ints)
     work: Ints = field(default_factory=no_ints)
@@ -50,6 +53,7 @@ class Diagnosis:
     estimate: Estimate | None = None
     share: float | None = None  # how much of the run it concerns, if the cost over the focus does not say
     one_time: bool = False
+    is_waiting: bool = False  # the thread at fault is blocked, rather than computing
     standing: Standing = Standing.NONE
     fires: bool = True  # if not, the fix can still be priced on request
 

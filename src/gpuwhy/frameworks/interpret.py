@@ -8,9 +8,9 @@ import numpy as np
 from gpuwhy.frameworks import cuda, devices, kernels, pytorch, ranges, system, tensorrt
 from gpuwhy.model.arrays import Ints, compact
 from gpuwhy.model.canonical import canonical
-from gpuwhy.model.meaning import Direction, Meaning, RangeName, Role, Stack
+from gpuwhy.model.meaning import Direction, Frame, Meaning, RangeName, Role, Stack, WaitReason
 from gpuwhy.model.trace import RangeKind, Trace, WorkKind
-from gpuwhy.source.frames import user_location
+from gpuwhy.source.frames import is_users, python_frame, user_location
 
 
 def _names_in(trace: Trace, column: Ints) -> list[str]:
@@ -22,7 +22,7 @@ def _summarised(trace: Trace, table: str) -> list[str]:
 
 
 def _with_calls(trace: Trace) -> Trace:
-    calls, os_calls = trace.calls, trace.os_calls
+    calls = trace.calls
     trace = replace(
         trace,
         calls=replace(
@@ -30,7 +30,6 @@ def _with_calls(trace: Trace) -> Trace:
             kind=trace.per_name(calls.name, cuda.call_kind, np.int8),
             is_runtime=compact(trace.per_name(calls.name, cuda.is_runtime_call)),
         ),
-        os_calls=replace(os_calls, reason=trace.per_name(os_calls.name, system.wait_reason, np.int8)),
     )
     # Of two calls with equal times the runtime's is the outer, and so must come first.
     calls = trace.calls
@@ -39,6 +38,28 @@ def _with_calls(trace: Trace) -> Trace:
         calls.end[after_driver] == calls.end[after_driver + 1]
     )
     return canonical(trace) if tied.any() else trace
+
+
+def _with_waits(trace: Trace) -> Trace:
+    os_calls, off_cpu = trace.os_calls, trace.off_cpu
+    reason = trace.per_name(os_calls.name, system.wait_reason, np.int8)
+    stacked = np.flatnonzero((os_calls.stack >= 0) & (reason != WaitReason.NONE))
+    by_stack = trace.per_name(os_calls.stack[stacked], system.reason_by_stack, np.int8)
+    reason[stacked] = np.where(by_stack == WaitReason.NONE, reason[stacked], by_stack)
+    return replace(
+        trace,
+        os_calls=replace(os_calls, reason=reason),
+        off_cpu=replace(off_cpu, reason=trace.per_name(off_cpu.name, system.wait_reason, np.int8)),
+    )
+
+
+def _users_frames(stack: str) -> tuple[Frame, ...]:
+    places = (python_frame(part) for part in stack.split(";"))
+    return tuple(Frame(at.file, at.line, at.function or "") for at in places if at and is_users(at))
+
+
+def _stacks(trace: Trace, column: Ints) -> dict[int, str]:
+    return {name: trace.names[name] for name in np.flatnonzero(np.bincount(column[column >= 0])).tolist()}
 
 
 def _with_work(trace: Trace) -> Trace:
@@ -69,6 +90,8 @@ def _with_ranges(trace: Trace) -> Trace:
     )
     roles = trace.per_name(table.name, lambda name: known[name].roles, np.int32)
 
+    waits_for = compact(trace.per_name(table.name, lambda name: known[name].waits_for, np.int8))
+
     def of_domain(domain: str) -> int:
         return libraries.setdefault(domain, len(libraries)) if ranges.is_library(domain) else -1
 
@@ -86,14 +109,19 @@ def _with_ranges(trace: Trace) -> Trace:
     )
     return replace(
         trace,
-        ranges=replace(table, family=family, roles=roles, library=library),
+        ranges=replace(table, family=family, roles=roles, library=library, waits_for=waits_for),
         meaning=replace(trace.meaning, families=list(families), libraries=list(libraries)),
     )
 
 
 def _range_names(trace: Trace) -> dict[str, RangeName]:
     layers = [layer.name for layer in trace.engine.layers] if trace.engine else []
-    names = {*_names_in(trace, trace.ranges.name), *_summarised(trace, "ranges"), *layers}
+    names = {
+        *_names_in(trace, trace.ranges.name),
+        *_names_in(trace, trace.passes.name),
+        *_summarised(trace, "ranges"),
+        *layers,
+    }
     found = {name: ranges.describe(name) for name in names}
     for name in tensorrt.dla_waits(trace.engine) if trace.engine else ():
         found[name] = replace(found[name], roles=found[name].roles | Role.DLA_WAIT | Role.DLA_HANDOVER)
@@ -126,9 +154,19 @@ def interpreted(trace: Trace) -> Trace:
         kernels=kernels.describe(kernel_names),
         ranges=_range_names(trace),
         devices=[devices.traits(device) for device in trace.devices],
+        tool_threads=frozenset(
+            at for at, thread in enumerate(trace.threads) if system.is_tool_thread(thread.name, thread.tid)
+        ),
+        camera_threads=frozenset(
+            at for at, thread in enumerate(trace.threads) if system.is_camera_thread(thread.name)
+        ),
+        frames={name: _users_frames(text) for name, text in _stacks(trace, trace.lines.name).items()},
+        functions={
+            name: tuple(text.split(";")) for name, text in _stacks(trace, trace.samples.stack).items()
+        },
         backward_threads=frozenset(
             at for at, thread in enumerate(trace.threads) if pytorch.is_backward_thread(thread.name)
         ),
     )
-    trace = _with_ranges(_with_work(_with_calls(replace(trace, meaning=meaning))))
+    trace = _with_ranges(_with_work(_with_waits(_with_calls(replace(trace, meaning=meaning)))))
     return replace(trace, meaning=replace(trace.meaning, stack=_stack(trace)))

@@ -2,8 +2,9 @@
 
 import re
 
-from gpuwhy.frameworks import pytorch, tensorrt
+from gpuwhy.frameworks import pytorch, system, tensorrt
 from gpuwhy.model.meaning import RangeName, Role
+from gpuwhy.source.frames import python_frame
 
 MAX_NAME = 2000
 _PLACE = re.compile(r" \(.+:\d+\)$")
@@ -26,6 +27,7 @@ _INPUT = {
 _NOUNS = {"frame": "frame", "step": "step", "batch": "step", "enqueue": "inference", "infer": "inference"}
 _LIBRARY_DOMAIN = re.compile(
     r"(?i)tensorrt|nccl|cccl|thrust|dali|rmm|raft|^cub$|^lib|^cu(dnn|blas|df|ml|fft|sparse|solver)|^OpenACC$"
+    r"|^NV(DEC|ENC)$|^nvJPEG$|^GIL Trace$"
 )
 
 
@@ -51,6 +53,8 @@ def _roles(name: str, placeless: str) -> Role:
     for role, pattern in _INPUT.items():
         if pattern.search(name[:300]):
             roles |= role
+    if name.startswith(("cuvid", "nvEnc", "NvEnc", "nvjpeg")):
+        roles |= Role.CODEC_CALL
     if name.startswith("cudnn"):
         roles |= Role.DNN_CALL
     return roles
@@ -66,4 +70,6 @@ def describe(name: str) -> RangeName:
         roles=roles,
         noun=next((noun for word, noun in _NOUNS.items() if word in placeless.lower()), "iteration"),
         layer_type="Reformat" if Role.REFORMAT in roles else pytorch.layer_type(name, roles),
+        function=frame.function or name if (frame := python_frame(name)) else _family(placeless),
+        waits_for=system.reason_of_range(name),
     )

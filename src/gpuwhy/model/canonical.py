@@ -76,7 +76,10 @@ def canonical(trace: Trace) -> Trace:
 def ordered(trace: Trace, tables: dict[str, Columns]) -> Trace:
     """The trace with these tables, in canonical order. They are used up a column at a time, to need little memory."""
     names, name_positions = _sorted(trace.names, lambda name: name)
-    threads, thread_positions = _sorted(trace.threads, lambda t: (t.process, t.tid))
+    named = {(each.process, each.tid): each for each in trace.threads if each.name}  # the agent's come last
+    threads, thread_positions = _sorted(
+        [named.get((each.process, each.tid), each) for each in trace.threads], lambda t: (t.process, t.tid)
+    )
     streams, stream_positions = _sorted(trace.streams, lambda s: (s.device, s.process, s.context, s.id))
     for target, positions in (
         ("names", name_positions),
@@ -99,10 +102,15 @@ def ordered(trace: Trace, tables: dict[str, Columns]) -> Trace:
     def order_the_rest() -> None:
         ranges, tasks, counters = tables["ranges"], tables["tasks"], tables["counters"]
         _reorder(ranges, _by_thread(ranges, -ranges["end"], ranges["kind"]))
-        for table in (tables["os_calls"], tables["overheads"]):
+        for table in (tables["os_calls"], tables["overheads"], tables["off_cpu"], tables["lines"]):
             _reorder(table, _by_thread(table, -table["end"]))
         _reorder(tasks, order_by(tasks["start"], tasks["engine"], tasks["end"]))
-        _reorder(tables["samples"], _by_thread(tables["samples"]))
+        for table in (tables["samples"], tables["passes"]):
+            _reorder(table, _by_thread(table))
+        handoffs = tables["handoffs"]
+        _reorder(
+            handoffs, order_by(*(handoffs[key] for key in ("end", "start", "kind", "thread", "channel")))
+        )
         _reorder(counters, order_by(counters["start"], counters["name"]))
 
     side_by_side(order_calls_and_work, order_the_rest)

@@ -85,13 +85,28 @@ class Role(IntFlag):
     DLA_HANDOVER = auto()
     DLA_WAIT = auto()  # a DLA runs by itself, so its time shows in the layer that takes its output
     SUBGRAPH = auto()
+    CODEC_CALL = auto()
 
 
 class WaitReason(IntEnum):
-    """What a call to the operating system waits for."""
+    """What a thread that is not running waits for."""
 
     NONE = 0
-    DATA = 1
+    DATA = 1  # a file, a pipe or a socket
+    TIMER = 2
+    DEVICE = 3
+    CAMERA = 4
+    DECODER = 5
+    ENCODER = 6
+    THREAD = 7  # a queue, a condition, a future or a join
+    LOCK = 8
+    GIL = 9
+    CORE = 10  # it is ready to run
+    UNKNOWN = 11
+    AWAIT = 12  # an asyncio task is suspended
+
+
+CODECS = (WaitReason.DECODER, WaitReason.ENCODER)
 
 
 class Stack(StrEnum):
@@ -121,6 +136,15 @@ class RangeName:
     roles: Role
     noun: str  # what to call an iteration that this range marks
     layer_type: str | None
+    function: str  # only the function's own name, where the range is one
+    waits_for: WaitReason
+
+
+@dataclass(frozen=True)
+class Frame:
+    file: str
+    line: int
+    function: str
 
 
 @dataclass(frozen=True)
@@ -142,6 +166,10 @@ class Meaning:
     libraries: list[str] = field(default_factory=list)  # what `ranges.library` refers to
     devices: list[DeviceTraits] = field(default_factory=list)
     backward_threads: frozenset[int] = frozenset()  # those whose names say that they run backward passes
+    tool_threads: frozenset[int] = frozenset()  # a profiler's or the driver's own
+    camera_threads: frozenset[int] = frozenset()
+    frames: dict[int, tuple[Frame, ...]] = field(default_factory=dict)  # of each stack in `lines`, the user's
+    functions: dict[int, tuple[str, ...]] = field(default_factory=dict)  # of each stack in `samples`
     stack: Stack = Stack.CUDA
 
     def label(self, name: str) -> str:

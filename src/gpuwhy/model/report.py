@@ -69,6 +69,8 @@ class HostSource(StrEnum):
     RANGE = "range"
     OS_CALL = "os_call"
     SAMPLES = "samples"
+    LINE = "line"
+    WAIT = "wait"
     NONE = "none"
 
 
@@ -203,7 +205,7 @@ class Outlier:
 class IterationSummary:
     count: int | None = None
     warmup_count: int | None = None
-    source: str | None = None  # range or pattern
+    source: str | None = None  # range, pattern or passes
     marker: str | None = None
     noun: str | None = None
     mean_ns: int | None = None
@@ -217,6 +219,49 @@ class IterationSummary:
     host_median_ns: int | None = None
     phases: dict[str, int] | None = None
     outliers: list[Outlier] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StageSummary:
+    """Times are one worker's, in one iteration."""
+
+    name: str
+    pid: int
+    tid: int
+    busy_ns: int
+    blocked_ns: int
+    workers: int
+    running_ns: int | None
+    gpu_ns: int | None
+    outside_ns: int | None
+    contended_ns: int | None
+    waits_for: str | None
+    reads_source: bool
+    sets_pace: bool
+    is_next: bool
+
+
+@dataclass(frozen=True)
+class SourceSummary:
+    kind: str
+    period_ns: int | None
+    frames: int | None
+    missed: int | None
+
+
+@dataclass(frozen=True)
+class Latency:
+    median_ns: int
+    p99_ns: int
+    queued_ns: int
+
+
+@dataclass(frozen=True)
+class HotFunction:
+    name: str
+    samples: int
+    self_share: float
+    total_share: float
 
 
 @dataclass(frozen=True)
@@ -401,3 +446,7 @@ class ReportData:
     ranks: list[Rank] = field(default_factory=list)
     shown_rank: int | None = None
     failed_ranks: list[Failure] = field(default_factory=list)
+    stages: list[StageSummary] = field(default_factory=list)
+    input: SourceSummary | None = None
+    latency: Latency | None = None
+    hot_functions: list[HotFunction] = field(default_factory=list)

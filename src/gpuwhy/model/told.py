@@ -69,6 +69,7 @@ class Diagnosed:
     bottleneck: Bottleneck
     because: str | None = None  # the first finding, as a clause
     share: float = 0.0  # of the time, that the largest finding of its kind accounts for
+    is_waiting: bool = False  # the thread at fault is blocked, rather than computing
 
 
 @dataclass(frozen=True)
@@ -84,6 +85,24 @@ class Context:
     calls: int
     ranges: int
     os_calls: int
+
+
+class BindingKind(Enum):
+    STAGE = auto()
+    TURNS = auto()  # stages that wait for each other's results
+    SOURCE = auto()
+    GPU = auto()
+    LOCK = auto()
+    GIL = auto()
+    CORES = auto()
+
+
+@dataclass(frozen=True)
+class Binding:
+    """What sets a pipeline's pace."""
+
+    kind: BindingKind
+    name: str | None = None
 
 
 class Alignment(Enum):

@@ -1,7 +1,8 @@
 """The Trace: what every reader returns and all analysis reads.
 
 Times are int64 nanoseconds from the capture's start, and may be negative.
-Host tables are sorted by thread, then start, outer spans first. Work is sorted by start.
+Host tables are sorted by thread, then start, outer spans first. Work is sorted by start, and
+hand-offs by end.
 """
 
 from collections.abc import Callable
@@ -15,7 +16,7 @@ import numpy as np
 from gpuwhy.model.arrays import Floats, Ints, Mask
 from gpuwhy.model.facts import BoardFacts, Engine, KernelCounters, Total
 from gpuwhy.model.meaning import Meaning, Role
-from gpuwhy.model.table import Spans, Table, coded, column, interpreted, reference
+from gpuwhy.model.table import Spans, Table, coded, column, interpreted, reference, time_column
 from gpuwhy.model.units import SECOND
 
 
@@ -53,6 +54,15 @@ class OverheadKind(IntEnum):
     QUEUE_FULL = 2
 
 
+class HandoffKind(IntEnum):
+    PUT = 0
+    GET = 1
+    SIGNAL = 2
+    AWAIT = 3
+    ACQUIRE = 4
+    RELEASE = 5
+
+
 class Content(Flag):
     """What a capture holds."""
 
@@ -64,6 +74,8 @@ class Content(Flag):
     ENGINE = auto()
     BOARD = auto()
     COUNTERS = auto()
+    SAMPLES = auto()
+    THREAD_STATES = auto()
     CUDA = CALLS | GPU_WORK
     TIMELINE = CALLS | GPU_WORK | RANGES
 
@@ -93,7 +105,44 @@ class Calls(ThreadSpans):
 
 @dataclass(frozen=True, eq=False)
 class OsCalls(ThreadSpans):
+    stack: Ints = reference("names")
     reason: Ints = interpreted(np.int8)  # a WaitReason
+
+
+@dataclass(frozen=True, eq=False)
+class OffCpu(ThreadSpans):
+    """When a thread was not running. The name is what it was blocked in, as far as that is known."""
+
+    channel: Ints = column(np.int64)  # the address of a mutex
+    is_sampled: Mask = column(np.bool_)  # its edges are right only to some milliseconds
+    reason: Ints = interpreted(np.int8)  # a WaitReason
+
+
+@dataclass(frozen=True, eq=False)
+class Handoffs(Table):
+    """Uses of a queue, a condition or a lock, which `channel` stands for."""
+
+    end: Ints = time_column()
+    thread: Ints = reference("threads")
+    kind: Ints = coded(HandoffKind)
+    channel: Ints = column(np.int64)
+    capacity: Ints = column(np.int32)  # of a queue; 0 is unbounded
+    polls: Ints = column(np.int32)  # how often a get found nothing first
+
+
+@dataclass(frozen=True, eq=False)
+class Passes(Table):
+    """The start of each pass of an outermost loop."""
+
+    name: Ints = reference("names")
+    thread: Ints = reference("threads")
+
+
+@dataclass(frozen=True, eq=False)
+class Lines(ThreadSpans):
+    """Where a Python thread was, running or not, from one sample to the next. The name is its stack."""
+
+    holds_gil: Mask = column(np.bool_)  # or, for a task, its event loop
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +172,7 @@ class Ranges(ThreadSpans):
     roles: Ints = interpreted(np.int32)
     family: Ints = interpreted(np.int32)
     library: Ints = interpreted(np.int16, -1)
+    waits_for: Ints = interpreted(np.int8)  # a WaitReason
 
     def has(self, roles: Role) -> Mask:
         """The ranges with any of these roles."""
@@ -153,6 +203,7 @@ class Samples(Table):
 
     name: Ints = reference("names")
     thread: Ints = reference("threads")
+    stack: Ints = reference("names")  # that function and its callers, joined by ";"
 
 
 @dataclass(frozen=True, eq=False)
@@ -174,6 +225,7 @@ class Thread:
     process: int
     tid: int
     name: str = ""
+    runs_on: int | None = None  # for an asyncio task, the id of its thread
 
 
 @dataclass(frozen=True)
@@ -243,6 +295,7 @@ class RunFacts:
     exit_code: int | None
     overhead_ns: int | None  # an estimate of what the ranges in Python code cost
     folded: list[Folded]
+    cores: int | None = None  # that the program could use
 
 
 @dataclass(frozen=True, eq=False)
@@ -260,6 +313,10 @@ class Trace:
     tasks: Tasks = field(default_factory=Tasks)
     samples: Samples = field(default_factory=Samples)
     counters: Counters = field(default_factory=Counters)
+    off_cpu: OffCpu = field(default_factory=OffCpu)
+    handoffs: Handoffs = field(default_factory=Handoffs)
+    passes: Passes = field(default_factory=Passes)
+    lines: Lines = field(default_factory=Lines)
     sources: list[Source] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     files: list[SourceFile] = field(default_factory=list)  # the program's code, as it was when recorded
@@ -281,6 +338,8 @@ class Trace:
             Content.GPU_WORK: len(self.work),
             Content.RANGES: len(self.ranges),
             Content.ACCELERATOR: len(self.tasks),
+            Content.SAMPLES: len(self.samples) or len(self.lines),
+            Content.THREAD_STATES: len(self.os_calls) or len(self.off_cpu) or len(self.handoffs),
             Content.SUMMARY: self.totals,
             Content.ENGINE: self.engine,
             Content.BOARD: self.board,
@@ -304,7 +363,18 @@ class Trace:
 
 # No profiler runs for a month. A time further than this from the rest is a damaged record.
 MAX_DISTANCE_NS = 30 * 24 * 3600 * SECOND
-TABLES = ("calls", "work", "ranges", "os_calls", "overheads", "tasks", "samples", "counters")
+SINCE_VERSION_2 = ("off_cpu", "handoffs", "passes", "lines")  # of the saved format
+TABLES = (
+    "calls",
+    "work",
+    "ranges",
+    "os_calls",
+    "overheads",
+    "tasks",
+    "samples",
+    "counters",
+    *SINCE_VERSION_2,
+)
 
 
 def pack_dims(x: Ints, y: Ints, z: Ints) -> Ints:

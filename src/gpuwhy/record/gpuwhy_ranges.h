@@ -3,6 +3,7 @@
 #define GPUWHY_RANGES_H
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #if defined(__has_include)
@@ -18,7 +19,6 @@ static inline void gpuwhy_pop(void) { nvtxRangePop(); }
 #else
 /* Without CUDA's headers, ask the profiler's library for its functions, as NVTX itself does. */
 #include <dlfcn.h>
-#include <stdlib.h>
 typedef void (*gpuwhy_function)(void);
 static gpuwhy_function gpuwhy_slots[7][64], *gpuwhy_table[7][64];
 static int gpuwhy_get_table(int module, gpuwhy_function ***table, unsigned *size) {
@@ -51,7 +51,51 @@ static inline void gpuwhy_pop(void) {
 }
 #endif
 
-/* A site whose first 1,000 passes average under 10 microseconds gets no more ranges. */
+/* With no profiler listening, ranges go to the log of `gpuwhy run`. Each line is one write, so files can share it. */
+static FILE *gpuwhy_log;
+
+static inline long gpuwhy_id(const char *path) {
+    long id = 0;
+    FILE *file = fopen(path, "r");
+    if (file && fscanf(file, "%ld", &id) != 1) id = 0;
+    if (file) fclose(file);
+    return id;
+}
+
+__attribute__((constructor)) static void gpuwhy_open_log(void) {
+    char path[4096];
+    const char *folder = getenv("GPUWHY_RUN");
+    if (!folder || getenv("NVTX_INJECTION64_PATH")) return;
+    snprintf(path, sizeof path, "%s/host-%ld-0.log", folder, gpuwhy_id("/proc/self/stat"));
+    gpuwhy_log = fopen(path, "a");
+    if (gpuwhy_log) setvbuf(gpuwhy_log, NULL, _IOLBF, BUFSIZ);
+}
+
+/* A range begins, or without a name the innermost ends. */
+static inline void gpuwhy_write(const char *name) {
+    static __thread long thread;
+    char text[512];
+    size_t length = 0;
+    struct timespec now;
+#ifdef CLOCK_REALTIME
+    clock_gettime(CLOCK_REALTIME, &now);
+#else
+    timespec_get(&now, TIME_UTC);
+#endif
+    if (!thread) thread = gpuwhy_id("/proc/thread-self/stat");
+    if (!name) {
+        fprintf(gpuwhy_log, "[\"E\",%ld,%lld]\n", thread, now.tv_sec * 1000000000LL + now.tv_nsec);
+        return;
+    }
+    for (; *name && length < sizeof text - 2; name++) {
+        if (*name == '"' || *name == '\\') text[length++] = '\\';
+        text[length++] = (unsigned char)*name < ' ' ? ' ' : *name;
+    }
+    fprintf(gpuwhy_log, "[\"b\",%ld,%lld,\"%.*s\"]\n", thread, now.tv_sec * 1000000000LL + now.tv_nsec, (int)length, text);
+}
+
+/* A site whose first 1,000 passes are short gets no more ranges. A line of the log costs ten times an NVTX range. */
+#define GPUWHY_SHORT_NS (gpuwhy_log ? 100000LL : 10000LL)
 typedef struct { long long passes, ns; } gpuwhy_site;
 typedef struct { gpuwhy_site *site; long long began; } gpuwhy_range;
 
@@ -68,8 +112,9 @@ static inline long long gpuwhy_now(void) {
 static inline gpuwhy_range gpuwhy_open(gpuwhy_site *site, const char *name) {
     gpuwhy_range range = {NULL, 0};
     long long passes = __atomic_load_n(&site->passes, __ATOMIC_RELAXED);
-    if (passes < 1000 || __atomic_load_n(&site->ns, __ATOMIC_RELAXED) >= 1000 * 10000LL) {
-        gpuwhy_push(name);
+    if (passes < 1000 || __atomic_load_n(&site->ns, __ATOMIC_RELAXED) >= 1000 * GPUWHY_SHORT_NS) {
+        if (gpuwhy_log) gpuwhy_write(name);
+        else gpuwhy_push(name);
         range.site = site;
         range.began = passes < 1000 ? gpuwhy_now() : 0;
     }
@@ -81,7 +126,8 @@ static inline void gpuwhy_close(gpuwhy_range *range) {
         __atomic_fetch_add(&range->site->ns, gpuwhy_now() - range->began, __ATOMIC_RELAXED);
         __atomic_fetch_add(&range->site->passes, 1, __ATOMIC_RELAXED);
     }
-    if (range->site) gpuwhy_pop();
+    if (range->site && gpuwhy_log) gpuwhy_write(NULL);
+    else if (range->site) gpuwhy_pop();
 }
 
 #ifdef __cplusplus

@@ -65,12 +65,19 @@ def _can_wrap(loop: Node) -> bool:
     )
 
 
+def _only_computes(loop: Node) -> bool:
+    """A range inside such a loop would change how it is compiled, and can slow it by half."""
+    body = loop.child_by_field_name("body")
+    return body is not None and not any(each.type == "call_expression" for each in _below(body, _OWN_SCOPE))
+
+
 def _loops(body: Node) -> Iterator[Node]:
-    directed_until = 0
+    skipped_until = 0
     for node in _below(body, _OWN_SCOPE):
         if node.type.endswith(("statement", "loop")) and _follows_pragma(node):
-            directed_until = max(directed_until, node.end_byte)
-        if node.type in _LOOPS and node.start_byte >= directed_until and _can_wrap(node):
+            skipped_until = max(skipped_until, node.end_byte)
+        if node.type in _LOOPS and node.start_byte >= skipped_until and _can_wrap(node):
+            skipped_until = node.end_byte if _only_computes(node) else skipped_until
             yield node
 
 

@@ -18,12 +18,12 @@ from gpuwhy.model.arrays import compact
 from gpuwhy.model.canonical import KINDS
 from gpuwhy.model.errors import CaptureError, MalformedError
 from gpuwhy.model.table import Table
-from gpuwhy.model.trace import MAX_DISTANCE_NS, TABLES, Trace
+from gpuwhy.model.trace import MAX_DISTANCE_NS, SINCE_VERSION_2, TABLES, Trace
 from gpuwhy.model.version import VERSION
 from gpuwhy.store.archive import member
 
 SAVED_MANIFEST = "gpuwhy.json"
-SAVED_VERSION = 1
+SAVED_VERSION = 2
 MAX_ROWS_PER_BYTE = 20  # real times take a byte or more each
 MAX_VALUE = 1e30
 _IN_MANIFEST = {each.name for each in fields(Trace)} - {*TABLES, "meaning"}
@@ -117,7 +117,8 @@ def read(path: Path | IO[bytes], name: str) -> Trace:
                 if each.name in stored and each.name in _IN_MANIFEST
             }
             for table in TABLES:
-                parts[table] = _table(KINDS[table], member(archive, f"{table}.parquet"))
+                if manifest.format_version >= 2 or table not in SINCE_VERSION_2:
+                    parts[table] = _table(KINDS[table], member(archive, f"{table}.parquet"))
     except (
         *(zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError),
         *(msgspec.DecodeError, pl.exceptions.PolarsError, pl.exceptions.PanicException),

@@ -9,7 +9,7 @@ from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, groups, pick
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import CallKind, KernelRole
 from gpuwhy.model.report import Window
-from gpuwhy.model.trace import OverheadKind, RangeKind, Trace, WorkKind
+from gpuwhy.model.trace import Content, OverheadKind, RangeKind, Trace, WorkKind
 
 
 class Activity:
@@ -61,6 +61,9 @@ class Activity:
                 )
             )
         spans = [(start, end) for start, end in spans if len(start)]
+        if not self.trace.holds(Content.CUDA):  # a script without functions has only samples and passes
+            lines, points = self.trace.lines, (self.trace.passes, *([] if spans else [self.trace.samples]))
+            spans += [(each.start, each.start) for each in (lines, *points) if len(each)]
         if not spans:
             times = self.trace.counters.start
             return Window(int(times[0]), int(times[-1])) if self.trace.board and len(times) else Window(0, 0)

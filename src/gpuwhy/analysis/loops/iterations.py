@@ -152,7 +152,7 @@ def _range_ends(nesting: Nesting, beside: Ints, marker: Marker, start: Ints) -> 
     return ends
 
 
-def _warmup(duration: Ints, first_is_whole: bool) -> int:
+def warmup(duration: Ints, first_is_whole: bool) -> int:
     """How many leading iterations are unlike those that follow."""
     count = 0 if first_is_whole or len(duration) < 2 else 1
     for at in range(min(max(len(duration) // 3, 1), MAX_WARMUP, len(duration) - 1)):
@@ -228,7 +228,7 @@ def _timed(
     # Where the CPU pauses between iterations, the first lacks its pause and cannot stand for the others.
     pause = median(np.maximum(start[1:] - end[:-1], 0))
     first_is_whole = concurrent == 1 and marker.ranges is not None and pause * 20 <= median(duration)
-    warmup = _warmup(duration, first_is_whole)
+    leading = warmup(duration, first_is_whole)
     return Iterations(
-        marker.take(kept), start, end, done, position[of_call][activity.outer], warmup, sequence.threads
+        marker.take(kept), start, end, done, position[of_call][activity.outer], leading, sequence.threads
     )

@@ -44,6 +44,7 @@ class Marker:
     ranges: Ints | None = None  # their rows, if they are ranges
     roles: Role = Role.NONE
     noun: str = "iteration"  # the program's own word for one
+    is_of_passes: bool = False  # it comes from a loop's own marks, or from hand-offs
     score: float = 0.0
 
     def take(self, rows: Ints | Mask | slice) -> "Marker":

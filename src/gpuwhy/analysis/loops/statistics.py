@@ -15,7 +15,7 @@ def statistics(loop: Iterations, steady: Selection, window: Window, has_gpu: boo
     return IterationSummary(
         count=len(loop),
         warmup_count=loop.warmup,
-        source="pattern" if loop.marker.ranges is None else "range",
+        source="passes" if loop.marker.is_of_passes else "pattern" if loop.marker.ranges is None else "range",
         marker=loop.marker.name,
         noun=loop.marker.noun,
         mean_ns=round(float(steady_ns.mean())),

@@ -83,7 +83,9 @@ class Windows:
         loop = self._iterations
         if loop is None:
             return self.everything
-        is_main = loop.marker.ranges is not None or len(loop) >= MAIN_LOOP_ITERATIONS
+        is_main = (
+            loop.marker.ranges is not None or loop.marker.is_of_passes or len(loop) >= MAIN_LOOP_ITERATIONS
+        )
         large = loop.steady.length_ns >= MAIN_LOOP_SHARE * self._activity.window.length_ns
         return self.steady if is_main or large else self.everything
 

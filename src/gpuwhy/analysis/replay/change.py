@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuwhy.model.arrays import Floats, Ints
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import WaitReason
 from gpuwhy.model.report import SavingKind
 
 Factor: TypeAlias = float | Floats  # the share of the time that remains, for all rows or for each
@@ -22,6 +23,9 @@ class Change:
     unblocked: tuple[Ints, ...] = ()
     overlapped: tuple[tuple[Ints, Factor], ...] = ()  # work that still runs, but beside its stream
     least_pace_ns: int = 0
+    workers: tuple[tuple[int, float], ...] = ()  # a thread, and the share of its items that it keeps
+    uncontended: tuple[WaitReason, ...] = ()  # kinds of resource that threads no longer share
+    is_supplied: bool = False  # other threads keep up with those that feed the GPU
 
     def __add__(self, other: "Change") -> "Change":
         return Change(
@@ -31,6 +35,9 @@ class Change:
             self.unblocked + other.unblocked,
             self.overlapped + other.overlapped,
             max(self.least_pace_ns, other.least_pace_ns),
+            self.workers + other.workers,
+            self.uncontended + other.uncontended,
+            self.is_supplied or other.is_supplied,
         )
 
 

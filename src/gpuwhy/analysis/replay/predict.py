@@ -10,15 +10,19 @@ import numpy as np
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.windows import Selection
-from gpuwhy.analysis.replay.change import Change, Fix
+from gpuwhy.analysis.replay.change import Change, Fix, cut_host
 from gpuwhy.analysis.replay.graph import Edge
 from gpuwhy.analysis.replay.lanes import Lanes
+from gpuwhy.analysis.replay.remaining import Remaining
 from gpuwhy.analysis.replay.stretch import PACED_FROM_ITERATIONS, Outcome, Stretch
+from gpuwhy.analysis.replay.threads import GpuSide, Pace, ThreadReplay
+from gpuwhy.analysis.threads.budget import Budget
 from gpuwhy.analysis.threads.main_thread import main_thread
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import Ints, Mask, distinct, no_ints
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import PathPart, Window
+from gpuwhy.model.told import Binding, BindingKind
 from gpuwhy.model.trace import Content
 from gpuwhy.model.units import share
 
@@ -70,11 +74,21 @@ class Price:
 
 class Replayer:
     def __init__(
-        self, waits: Waits, nesting: Nesting, device: int | None, loop: Iterations | None, focus: Selection
+        self,
+        waits: Waits,
+        nesting: Nesting,
+        device: int | None,
+        loop: Iterations | None,
+        focus: Selection,
+        budget: Budget,
     ) -> None:
         self.blockers, self.activity, self.trace = waits.blockers, waits.activity, nesting.trace
         self.device, self.loop, self.focus = device, loop, focus
         self.lanes, self._main_thread = Lanes(waits, nesting.works_for), main_thread(nesting, loop)
+        self._pipeline, self._threads = budget.pipeline, None
+        is_paced = loop is not None and focus.iteration_count >= PACED_FROM_ITERATIONS
+        if loop and is_paced and budget.pipeline.is_concurrent and budget.pipeline.runs(loop):
+            self._threads = ThreadReplay(budget, loop)
         window, included = self.activity.window, self.lanes.included
         self.units = max(focus.iteration_count, 1)
         self.others: list[Phase] = []
@@ -146,24 +160,50 @@ class Replayer:
 
     def _without_calls(self, change: Change | None) -> Times:
         """With no CUDA call, the run is the host code of its main thread, one thing after another."""
-        main = self._main_thread
-        cuts = [
-            (spans, factor) for thread, spans, factor in (change.host if change else ()) if thread == main
-        ]
-        edges = distinct(np.concatenate([no_ints(), *(edge for s, _ in cuts for edge in (s.start, s.end))]))
-        remains = np.prod([np.where(spans.holds(edges[:-1]), factor, 1.0) for spans, factor in cuts], axis=0)
+        cuts = change.host if change else ()
+        left = Remaining((spans, factor) for thread, spans, factor in cuts if thread == self._main_thread)
         focus_ns, whole_ns = (
-            each.length_ns
-            - float(
-                (
-                    Intervals.span(each.start_ns, each.end_ns).covered(edges[:-1], edges[1:]) * (1 - remains)
-                ).sum()
-            )
+            left.total(Intervals.span(each.start_ns, each.end_ns))
             for each in (self.focus.window, self.activity.window)
         )
         return Times(round(focus_ns / self.units), round(whole_ns))
 
+    @cached_property
+    def _unhindered(self) -> Change:
+        """The threads that feed the GPU wait for no other thread, and no source."""
+        launchers = [each for each in self._pipeline.workers if each.thread in self._pipeline.launchers]
+        return cut_host({each.thread: each.for_others | each.for_camera for each in launchers}, 0.0)
+
+    @cached_property
+    def _unhindered_ns(self) -> float:
+        return self.main.replayed_ns(self._unhindered) / self.units
+
+    def _pace(self, threads: ThreadReplay, change: Change) -> Pace:
+        gpu = GpuSide()
+        if self._pipeline.launchers:
+            pace_ns = self.main.replayed_ns(change + self._unhindered) / self.units
+            gpu = GpuSide(share(pace_ns, self._unhindered_ns) or 1.0, pace_ns)
+        return threads.pace(change, gpu)
+
+    def binding(self, change: Change) -> Binding | None:
+        """What would set the pace of a pipeline."""
+        return self._pace(self._threads, change).binding if self._threads else None
+
     def times(self, change: Change | None) -> Times:
+        if self._threads is None or change is None:
+            return self._in_order(change)
+        before = self.baseline
+        unit_ns = round(
+            self._pace(self._threads, change).ns
+            * share(before.unit_ns, self.focus.window.length_ns / self.units)
+        )
+        elsewhere_ns = 0.0
+        if self.trace.holds(Content.CUDA):
+            elsewhere_ns = sum(each.replayed_ns(None) - each.replayed_ns(change) for each in self.others)
+        return Times(unit_ns, round(before.run_ns - (before.unit_ns - unit_ns) * self.units - elsewhere_ns))
+
+    def _in_order(self, change: Change | None) -> Times:
+        """By the order of CUDA's calls alone."""
         if not self.trace.holds(Content.CUDA):
             return self._without_calls(change)
         main_ns = self.main.replayed_ns(change)
@@ -219,6 +259,25 @@ class Replayer:
 
     def _path_totals(self, change: Change) -> Counter[tuple[str, str]]:
         totals: Counter[tuple[str, str]] = Counter()
+        if self._threads:
+            pace = self._pace(self._threads, change)
+            feeds_gpu = any(
+                self._pipeline.launches(s) and s.name == pace.binding.name for s in self._pipeline.stages
+            )
+            if pace.path:
+                return Counter(
+                    {
+                        ("stage", name): round(pace.ns * self.units * ns / pace.path.total())
+                        for name, ns in pace.path.items()
+                        if ns
+                    }
+                )
+            if pace.binding.kind != BindingKind.GPU and not (
+                feeds_gpu and pace.binding.kind == BindingKind.STAGE
+            ):
+                kind = pace.binding.kind.name.lower()
+                return Counter({(kind, pace.binding.name or kind): round(pace.ns * self.units)})
+            change += self._unhindered
         for stretch in self._main_stretches:
             self._add_path(stretch, stretch.outcome(change), totals)
         return totals

@@ -1,5 +1,6 @@
 """Replay one stretch of the run with a change, and measure how long it then takes."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,8 @@ from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.replay.change import Change, factors
 from gpuwhy.analysis.replay.graph import Edge, Graph
 from gpuwhy.analysis.replay.lanes import Lanes
-from gpuwhy.model.arrays import NEVER, Floats, Ints, pick, sum_by
+from gpuwhy.analysis.replay.remaining import Remaining
+from gpuwhy.model.arrays import NEVER, Floats, Ints, groups, pick, sum_by
 from gpuwhy.model.report import Window
 
 PACED_FROM_ITERATIONS = 3
@@ -61,10 +63,13 @@ class Stretch:
         self._of_kind = {kind: np.flatnonzero(graph.edges.kind == kind) for kind in Edge}
 
     def _host_factor(self, change: Change, thread: Ints, start: Ints, end: Ints) -> Floats:
-        factor, lane = np.ones(len(start)), self.lanes.of_thread
+        factor, lane, cuts = np.ones(len(start)), self.lanes.of_thread, defaultdict(list)
         for cut_thread, spans, remains in change.host:
-            covered = spans.covered(start, end) * (lane[thread] == lane[cut_thread])
-            factor *= 1 - (1 - remains) * covered / np.maximum(end - start, 1)
+            cuts[int(lane[cut_thread])].append((spans, remains))
+        for key, rows in groups(lane[thread]):
+            if key in cuts:
+                rows = rows[end[rows] > start[rows]]
+                factor[rows] = Remaining(cuts[key]).of(start[rows], end[rows]) / (end[rows] - start[rows])
         return factor
 
     def weights(self, change: Change) -> Ints:

@@ -4,10 +4,13 @@ from collections import Counter
 
 import numpy as np
 
+from gpuwhy.analysis.threads import profile
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.pipeline import Pipeline
+from gpuwhy.analysis.threads.stalls import ThreadStates
 from gpuwhy.model.arrays import Ints, Mask, factorize, pick, sum_by
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import Role
+from gpuwhy.model.meaning import CODECS, Role, WaitReason
 from gpuwhy.model.report import HostShare, HostSource, RangeRole
 
 UNRECORDED = "(nothing recorded)"
@@ -50,6 +53,31 @@ class _Breakdown:
             self.totals[names[name], HostSource.RANGE, names[parent - 1] if parent else None] += total
         return rest
 
+    def by_lines(self, spans: Intervals, thread: int, states: ThreadStates) -> Intervals:
+        lines, rows = self.trace.lines, states.rows("lines", thread)
+        rows = rows[
+            np.isin(lines.name[rows], [name for name, frames in self.trace.meaning.frames.items() if frames])
+        ]
+        sampled = spans & Intervals.of(lines.start[rows], lines.end[rows])
+        by_line = profile.time_by_line(profile.time_by_stack(states, {thread: sampled}))
+        if not by_line:
+            return spans
+        for line, ns in by_line.items():
+            self.totals[f"{line.file}:{line.line}", HostSource.LINE, line.function] += ns
+        self.totals[UNRECORDED, HostSource.NONE, None] += sampled.total - by_line.total()  # from rounding
+        return spans - sampled
+
+    def by_waits(self, spans: Intervals, thread: int, pipeline: Pipeline) -> Intervals:
+        """Where only scheduling events or samples show that the thread was not running."""
+        if not (len(spans) and len(pipeline.states.rows("off_cpu", thread))):
+            return spans
+        stalls = pipeline.states.stalls(thread)
+        waits = [(WaitReason.CAMERA, each.for_camera) for each in pipeline.workers if each.thread == thread]
+        for reason, waiting in (*waits, *((reason, stalls.spans(reason)) for reason in WaitReason)):
+            self.totals[reason.name.lower(), HostSource.WAIT, None] += (spans & waiting).total
+            spans -= waiting
+        return spans
+
     def by_os_calls(self, spans: Intervals, thread: int) -> Intervals:
         os_calls = self.trace.os_calls
         rows = rows_of_thread(os_calls.thread, thread)
@@ -77,9 +105,13 @@ class _Breakdown:
 
 
 def host_breakdown(
-    nesting: Nesting, host_by_thread: dict[int, Intervals], within: Intervals, steps: Ints | None
+    nesting: Nesting,
+    pipeline: Pipeline,
+    host_by_thread: dict[int, Intervals],
+    within: Intervals,
+    steps: Ints | None,
 ) -> list[HostShare]:
-    """The user's own ranges say the most, then any other range, then OS calls, then CPU samples.
+    """The user's own ranges say the most, then any other range, then Python's lines, OS calls, waits and CPU samples.
 
     The ranges in `steps` mark whole iterations, and so say little.
     """
@@ -87,15 +119,19 @@ def host_breakdown(
     by_user = ranges.by_user
     if steps is not None:
         by_user[steps] = False
+    in_codec = np.isin(ranges.waits_for, CODECS)
     tiers = [
-        (mask, pick(nesting.nearest(mask), nesting.parent)) for mask in (by_user, nesting.nests) if mask.any()
+        (mask, pick(nesting.nearest(mask), nesting.parent))
+        for mask in (by_user | in_codec, nesting.nests)
+        if mask.any()
     ]
     for thread, host in host_by_thread.items():
         spans = host & within
         for wanted, above in tiers:
             for owner in dict.fromkeys([thread, nesting.works_for.get(thread, thread)]):
                 spans = breakdown.by_ranges(spans, owner, wanted, above)
-        breakdown.by_samples(breakdown.by_os_calls(spans, thread), thread)
+        spans = breakdown.by_os_calls(breakdown.by_lines(spans, thread, pipeline.states), thread)
+        breakdown.by_samples(breakdown.by_waits(spans, thread, pipeline), thread)
     loaders = {
         each.family for each in nesting.trace.meaning.ranges.values() if Role.DATA_LOADER in each.roles
     }

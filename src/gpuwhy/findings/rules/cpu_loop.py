@@ -9,7 +9,7 @@ its data must cross to the host and back.
 
 A range named as a loop, or 20 or more passes of one range or Python function under one parent, launches no
 kernel and keeps the GPU idle for 5% of the time or more. Without CUDA events, it is the loop with the most
-time in its own statements.
+time in its own statements. Time in which the thread is blocked never counts.
 
 ## How the saving is estimated
 
@@ -32,9 +32,11 @@ from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.analysis.threads.host_time import HostTime
 from gpuwhy.analysis.threads.main_thread import main_thread, outermost_loops, own_time
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import Ints, factorize, pick, sum_by, union_of_rows
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import WaitReason
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, RangeKind, Trace
@@ -42,6 +44,8 @@ from gpuwhy.model.units import clipped
 
 MIN_SHARE = 0.05
 MIN_PASSES = 20
+MOST = 0.4
+_BLOCKED = [reason for reason in WaitReason if reason != WaitReason.CORE]
 
 
 def _loops(nesting: Nesting, focus: Selection, host: HostTime) -> tuple[Ints, Ints]:
@@ -57,6 +61,11 @@ def _loops(nesting: Nesting, focus: Selection, host: HostTime) -> tuple[Ints, In
     return named[host.launches_in_range[named] == 0], rows[np.bincount(group)[group] >= MIN_PASSES]
 
 
+def _running(pipeline: Pipeline, spans: dict[int, Intervals]) -> dict[int, Intervals]:
+    """A loop around a wait does no work meanwhile."""
+    return {thread: each - pipeline.states.stalls(thread).spans(*_BLOCKED) for thread, each in spans.items()}
+
+
 def _fix(spans: dict[int, Intervals]) -> Fix:
     return Fix(
         cut_host(spans, 0.1),
@@ -67,16 +76,25 @@ def _fix(spans: dict[int, Intervals]) -> Fix:
 
 
 def _without_cuda(
-    trace: Trace, nesting: Nesting, loop: Iterations | None, focus: Selection, scale: Scale
+    pipeline: Pipeline,
+    trace: Trace,
+    nesting: Nesting,
+    loop: Iterations | None,
+    focus: Selection,
+    scale: Scale,
 ) -> Diagnosis | None:
     """The loop that spends the most time in its own statements, rather than in functions that it calls."""
     ranges = trace.ranges
-    if trace.holds(Content.CALLS):
+    if trace.holds(Content.CALLS) or len(pipeline.workers) > 1:  # slow-stage names the loop of a pipeline
         return None
     inner = nesting.loops.copy()
     if loop and loop.marker.ranges is not None:
         inner[nesting.parent[loop.marker.ranges].clip(min=0)] = False
-    outer, own = outermost_loops(nesting, inner), own_time(nesting, loop, focus.span)
+    if loop and loop.marker.is_of_passes:
+        inner &= ranges.duration < focus.window.length_ns // 2
+    thread = main_thread(nesting, loop) or 0
+    running = _running(pipeline, {thread: focus.span})[thread]
+    outer, own = outermost_loops(nesting, inner), own_time(nesting, loop, running)
     totals = sum_by(pick(ranges.name, outer), own, len(trace.names) + 1)[:-1]
     if scale.share(total_ns := int(totals.max())) < MIN_SHARE:
         return None
@@ -99,18 +117,21 @@ def _without_cuda(
             f"'{clipped(name)}' takes {scale.each(total_ns)}.",
             "No CUDA events were recorded, so some of that may be waiting for a GPU.",
         ],
-        fix=_fix({int(ranges.thread[rows[0]]): spans}),
+        fix=_fix({thread: spans & running}),
+        absorbs=("slow-stage",) if scale.share(total_ns) >= MOST else (),
         ranges=rows,
     )
 
 
-def check(trace: Trace, nesting: Nesting, focus: Selection, scale: Scale, host: HostTime) -> Diagnosis | None:
+def check(
+    pipeline: Pipeline, trace: Trace, nesting: Nesting, focus: Selection, scale: Scale, host: HostTime
+) -> Diagnosis | None:
     ranges = trace.ranges
     if not trace.holds(Content.RANGES):
         return None
     named, passes = _loops(nesting, focus, host)
     rows = union_of_rows(named, passes)
-    spans = host.range_spans(rows)
+    spans = _running(pipeline, host.range_spans(rows))
     idle = host.idle_in(spans)
     if scale.share(idle.total) < MIN_SHARE:
         return None

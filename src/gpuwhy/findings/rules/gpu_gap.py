@@ -26,14 +26,16 @@ from gpuwhy.analysis.replay.change import Fix, cut_host
 from gpuwhy.analysis.threads.host_code import host_breakdown
 from gpuwhy.analysis.threads.host_time import PAUSE_NS, HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.advice import SHOWS_DLA
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import CODECS
 from gpuwhy.model.report import HostSource, Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content
-from gpuwhy.model.units import duration
+from gpuwhy.model.units import duration, percent
 
 MIN_SHARE = 0.1
 
@@ -61,6 +63,7 @@ def _not_the_hosts(focus: Selection, scale: Scale, host: HostTime, possible_dla_
 
 
 def check(
+    pipeline: Pipeline,
     nesting: Nesting,
     loop: Iterations | None,
     focus: Selection,
@@ -68,27 +71,37 @@ def check(
     host: HostTime,
     possible_dla_ns: int,
 ) -> Diagnosis | None:
-    idle = Intervals.union(host.pauses.values())
+    states = pipeline.states
+    pauses = {thread: spans - states.stalls(thread).spans(*CODECS) for thread, spans in host.pauses.items()}
+    idle = Intervals.union(pauses.values())
     if scale.share(idle.total) < MIN_SHARE:
         return _not_the_hosts(focus, scale, host, possible_dla_ns)
-    parts = host_breakdown(nesting, host.pauses, host.span, loop.marker.ranges if loop else None)
+    parts = host_breakdown(nesting, pipeline, pauses, host.span, loop.marker.ranges if loop else None)
     is_named = parts[0].source != HostSource.NONE and 3 * parts[0].total_ns > idle.total
     cause = phrases.host_code(parts[0]) if is_named else "host code"
+    off_core = Intervals.union(spans & states.off_cpu(thread) for thread, spans in pauses.items())
+    is_waiting = 2 * off_core.total > idle.total
+    waiting = [f"The thread is waiting, not running, for {percent(off_core.total, idle.total)} of that time."]
     return Diagnosis(
+        is_waiting=is_waiting,
         title=f"The GPU waits for host code for {scale.portion(idle.total)}",
         cost_ns=idle.total,
         evidence=[
             *phrases.host_lines(scale, parts, idle.total),
+            *(waiting if is_waiting else []),
             f"There are {scale.each_count(len(idle), 'pause')}; the longest lasts {duration(int(idle.lengths.max()))}."
             if scale.per_iteration(len(idle)) > 1
             else f"The longest pause lasts {duration(int(idle.lengths.max()))}.",
         ],
         because=f"the GPU waits {scale.each(parts[0].total_ns if is_named else idle.total)} for {cause}",
         name=parts[0].name if is_named else None,
+        advice=f"Shorten the time in {cause}, do it less often, or move it to another thread."
+        if is_named
+        else None,
         fix=Fix(
-            cut_host(host.pauses, 0.0),
+            cut_host(pauses, 0.0),
             "That host code leaves the thread that launches work.",
-            cut_host(host.pauses, 0.5),
+            cut_host(pauses, 0.5),
             kind=SavingKind.CEILING,
         ),
         idle=idle,

@@ -48,7 +48,7 @@ def _blocked_on_input(trace: Trace, gpu: DeviceWork, api: ApiCalls, host: HostTi
     os_calls, copies = trace.os_calls, gpu.host_copies
     if not api.recur(api.launchers(copies[gpu.to_device(copies)])):
         return {}
-    rows = np.flatnonzero(os_calls.reason == WaitReason.DATA)
+    rows = np.flatnonzero(np.isin(os_calls.reason, [WaitReason.DATA, WaitReason.CAMERA]))
     spans = {
         t: Intervals.of(os_calls.start[rows[at]], os_calls.end[rows[at]])
         for t, at in groups(os_calls.thread[rows])
@@ -77,17 +77,19 @@ def check(trace: Trace, scale: Scale, gpu: DeviceWork, api: ApiCalls, host: Host
     evidence = [where]
     # One loader in the background still needs its full time for each batch.
     loader_ns = max(each.total for each in spans.values()) // max(scale.iterations, 1)
-    cautious = cut_host(spans, 0.0) + Change(least_pace_ns=loader_ns)
+    cautious = cut_host(spans, 0.0) + Change(least_pace_ns=loader_ns, is_supplied=True)
     if len(host.ranges(table.by_user & table.has(Role.LOADS_IN_WORKERS))) or not len(ranges):
         evidence.append("Other threads or processes supply the data, but too slowly.")
-        cautious = cut_host(spans, 0.5)
+        cautious = cut_host(spans, 0.0) + Change(
+            least_pace_ns=(scale.length_ns - idle.total // 2) // max(scale.iterations, 1), is_supplied=True
+        )
     from_source = len(loading) > 0 or not len(ranges)
     return Diagnosis(
         title=f"The GPU waits for input for {scale.portion(idle.total)}",
         cost_ns=idle.total,
         evidence=evidence,
         fix=Fix(
-            cut_host(spans, 0.0),
+            cut_host(spans, 0.0) + Change(is_supplied=True),
             "Enough workers prepare input in the background that it is always ready.",
             cautious,
         ),
@@ -95,7 +97,7 @@ def check(trace: Trace, scale: Scale, gpu: DeviceWork, api: ApiCalls, host: Host
         because=f"the GPU waits {scale.each(idle.total)} for {cause}",
         name=name,
         idle=idle,
-        absorbs=("serial-pipeline", "slowdown", "repeated-copy") if from_source else (),
+        absorbs=("serial-pipeline", "slowdown", "repeated-copy", "slow-stage") if from_source else (),
         fires=scale.share(idle.total) >= MIN_SHARE,
     )
 

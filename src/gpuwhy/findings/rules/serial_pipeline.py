@@ -51,6 +51,7 @@ from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.replay.change import Change, Fix, remove, unblock
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.analysis.threads.host_time import HostTime
+from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
@@ -61,10 +62,12 @@ from gpuwhy.model.trace import Content, Trace
 MIN_SHARE = 0.1  # for each side of the turn
 
 
-def check(trace: Trace, waits: Waits, scale: Scale, api: ApiCalls, host: HostTime) -> Diagnosis | None:
+def check(
+    pipeline: Pipeline, trace: Trace, waits: Waits, scale: Scale, api: ApiCalls, host: HostTime
+) -> Diagnosis | None:
     blocking = api.of_kind([*SYNCS, *COPIES, *FREES, CallKind.POLL])
     waiting = blocking[waits.waited_ns[blocking] > 0]
-    if not api.recur(waiting):
+    if pipeline.is_paced_elsewhere or not api.recur(waiting):
         return None
     idle, waited_ns = Intervals.union(host.pauses.values()), int(waits.waited_ns[waiting].sum())
     name = longest(trace, trace.calls.name[waiting], waits.waited_ns[waiting], 1)[0][0]

@@ -26,6 +26,7 @@ from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Fix, cut_host
 from gpuwhy.analysis.threads.host_code import host_breakdown
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.intervals import Intervals
@@ -38,7 +39,7 @@ MIN_SHARE = 0.2
 
 
 def check(
-    trace: Trace, nesting: Nesting, focus: Selection, scale: Scale, gpu: DeviceWork
+    pipeline: Pipeline, trace: Trace, nesting: Nesting, focus: Selection, scale: Scale, gpu: DeviceWork
 ) -> Diagnosis | None:
     if scale.iterations or not len(gpu.busy):
         return None
@@ -50,7 +51,7 @@ def check(
         return None
     before_ns = idle.within(focus.window.start_ns, first_ns)
     when = "before the first kernel" if 2 * before_ns > idle.total else "after the last GPU work"
-    parts = host_breakdown(nesting, by_thread, outside, None)
+    parts = host_breakdown(nesting, pipeline, by_thread, outside, None)
     return Diagnosis(
         title=f"Host code takes {duration(idle.total)}, mostly {when}",
         cost_ns=idle.total,

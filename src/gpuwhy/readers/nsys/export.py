@@ -5,10 +5,9 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from gpuwhy.frameworks.cuda import api_name
-from gpuwhy.model.arrays import factorize, pick
+from gpuwhy.model.arrays import factorize
 from gpuwhy.model.trace import (
     Calls,
     Counters,
@@ -18,12 +17,11 @@ from gpuwhy.model.trace import (
     Overheads,
     RangeKind,
     Ranges,
-    Samples,
     Trace,
     WorkKind,
 )
 from gpuwhy.model.units import SECOND, duration
-from gpuwhy.readers.nsys import nvtx, target, tegra
+from gpuwhy.readers.nsys import nvtx, target, tegra, threads
 from gpuwhy.readers.nsys.target import pid_of, threads_of
 from gpuwhy.readers.plumbing import cupti
 from gpuwhy.readers.plumbing.allocations import add_allocations
@@ -36,6 +34,7 @@ FORMAT = "Nsight Systems"
 
 _LIBRARIES = {"CUDNN_EVENTS": "cuDNN", "CUBLAS_EVENTS": "cuBLAS"}
 _LIBRARIES |= {"TRACE_PROCESS_EVENT_NVMEDIA": "NvMedia", "TEGRA_INTERNAL_API_CALLS": "Tegra"}
+_LIBRARIES |= {"NVVIDEO_DECODER_API": "NVDEC", "NVVIDEO_ENCODER_API": "NVENC", "NVVIDEO_JPEG_API": "nvJPEG"}
 _LIBRARIES |= {f"{PREFIX}OPENACC_{kind}": "OpenACC" for kind in ("DATA", "LAUNCH", "OTHER")}
 LEAD_NS = SECOND  # read before a part, for the calls that launched its work
 _METRICS = ("GPU_METRICS", "SOC_METRICS")
@@ -60,14 +59,12 @@ def _scans(database: Database) -> dict[str, Scan]:
     on_stream: dict[str, Any] = {**ON_STREAM, "globalPid": 0}
     nvtx: dict[str, Any] = {**TIMES, "eventType": 0, "globalTid": 0, "textId": -1, "domainId": 0}
     name = "demangledName" if "demangledName" in database.columns(PREFIX + "KERNEL") else "shortName"
-    leaves = "stackDepth = 0" if "stackDepth" in database.columns("SAMPLING_CALLCHAINS") else "0"
     chained: dict[str, Any] = {"callchainId": -1} if "CUDA_CALLCHAINS" in database.tables else {}
     return {
         "calls": scan(PREFIX + "RUNTIME", **on_thread, correlationId=0, **chained),
         "kernels": scan(PREFIX + "KERNEL", **on_stream | GEOMETRY | {name: -1}),
         "nvtx": scan("NVTX_EVENTS", "1", "text", **nvtx),
         "driver": scan(PREFIX + "DRIVER", **on_thread, correlationId=0, **chained),
-        "stacks": scan("CUDA_CALLCHAINS", id=0, symbol=-1, unresolved=0, stackDepth=0),
         "copies": scan(
             PREFIX + "MEMCPY", **on_stream, bytes=-1, copyKind=0, srcKind=-1, dstKind=-1, migrationCause=0
         ),
@@ -75,11 +72,9 @@ def _scans(database: Database) -> dict[str, Scan]:
         "graphs": scan(PREFIX + "GRAPH_TRACE", **on_stream, graphId=0),
         "waits": scan(PREFIX + "SYNCHRONIZATION", **on_stream, eventId=-1),
         "records": scan(PREFIX + "CUDA_EVENT", **on_stream, eventId=-1),
-        "os": scan("OSRT_API", **on_thread),
+        "os": scan("OSRT_API", **on_thread, callchainId=-1),
         "profiler": scan("PROFILER_OVERHEAD", **on_thread),
         "cupti": scan(PREFIX + "OVERHEAD", **on_thread),
-        "samples": scan("COMPOSITE_EVENTS", id=0, start=MISSING, globalTid=0, cpuCycles=1),
-        "leaves": scan("SAMPLING_CALLCHAINS", leaves, id=0, symbol=-1, module=-1, unresolved=0),
         **{table: scan(table, timestamp=MISSING, typeId=0, metricId=0, value=0) for table in _METRICS},
         "allocations": scan(
             "CUDA_GPU_MEMORY_USAGE_EVENTS", start=MISSING, bytes=0, memKind=2, memoryOperationType=0
@@ -106,7 +101,7 @@ def trace_of(database: Database, part: Part) -> Trace:
         name = out.names(found["nameId"], text_of(strings, tidy))
         return {"start": found["start"], "end": found["end"], "name": name, "thread": threads_of(out, found)}
 
-    stacks = _stacks(out, strings, rows("stacks"))
+    stacks = threads.stacks(out, database, strings, "CUDA_CALLCHAINS")
     for found in chain(scans["calls"], scans["driver"]):
         stack = lookup(found["callchainId"], stacks, -1) if stacks else np.array(-1)
         out.add_calls(Calls(**on_thread(found, api_name), stack=stack), found["correlationId"])
@@ -115,7 +110,8 @@ def trace_of(database: Database, part: Part) -> Trace:
             found["demangledName" if "demangledName" in found else "shortName"], text_of(strings)
         )
         cupti.add_kernels(out, found, pid_of(found["globalPid"]), name)
-    nvtx.add_ranges(out, strings, scans["nvtx"])
+    durations = [ns for (ns,) in database.rows("ANALYSIS_DETAILS", "duration") if type(ns) is int]
+    nvtx.add_ranges(out, strings, scans["nvtx"], max(durations, default=None))
     for found in scans["copies"]:
         cupti.add_copies(out, found, pid_of(found["globalPid"]), pageable=0)
     for found in scans["memsets"]:
@@ -125,7 +121,10 @@ def trace_of(database: Database, part: Part) -> Trace:
     cupti.add_activity(out, found, pid_of(found["globalPid"]), name=name, kind=WorkKind.GRAPH)
     out.waits += (_scopes(out, found) for found in scans["waits"])
     out.records += (_scopes(out, found) for found in scans["records"])
-    out.os_calls += (OsCalls(**on_thread(found)) for found in scans["os"])
+    stacks = threads.stacks(out, database, strings, "OSRT_CALLCHAINS")
+    out.os_calls += (
+        OsCalls(**on_thread(found), stack=lookup(found["callchainId"], stacks, -1)) for found in scans["os"]
+    )
     for key in ("profiler", "cupti"):
         found = rows(key)
         keys, positions = factorize(found["nameId"])
@@ -134,9 +133,15 @@ def trace_of(database: Database, part: Part) -> Trace:
     for table, library in _LIBRARIES.items():
         spans: dict[str, Any] = on_thread(rows(table))
         out.ranges.append(
-            Ranges(**spans, kind=np.array(RangeKind.LIBRARY), domain=np.array(out.name(library)))
+            Ranges(**spans, kind=np.array(RangeKind.LIBRARY), domain=np.array(out.name(library))).take(
+                spans["end"] > spans["start"]
+                if table.startswith("NVVIDEO")
+                else slice(None)  # it notes its own start there
+            )
         )
-    _add_samples(out, strings, rows("samples"), rows("leaves"))
+    threads.add_samples(out, database, strings)
+    threads.add_scheduling(out, database)
+    threads.add_python_samples(out, database, strings)
     for table in _METRICS:
         _add_metrics(out, database, table, rows(table))
     found = rows("allocations")
@@ -144,16 +149,6 @@ def trace_of(database: Database, part: Part) -> Trace:
     add_allocations(out, found["start"], change, found["memKind"] <= _PINNED)
     tegra.add_tasks(database, strings, out)
     return out.finish(rebase=False)
-
-
-def _stacks(out: Assembler, strings: dict[int, str], frames: Columns) -> list[tuple[int, int]]:
-    """Each call chain's id, with the name that joins its functions."""
-    resolved = pl.DataFrame(frames).filter(pl.col("unresolved") == 0).sort("id", "stackDepth")
-    chains = resolved.group_by("id").agg("symbol").group_by("symbol").agg("id")
-    named = (
-        (out.name(";".join(strings.get(s, "") for s in symbols)), ids) for symbols, ids in chains.iter_rows()
-    )
-    return [(chain, name) for name, ids in named for chain in ids]
 
 
 def _overhead_kind(name: str) -> int:
@@ -169,22 +164,6 @@ def _scopes(out: Assembler, rows: Columns) -> Scopes:
     stream = out.streams(pid, rows["deviceId"], rows["contextId"], cupti.or_unknown(rows["streamId"]))
     event = cupti.or_unknown(rows["eventId"])
     return Scopes(start=rows["start"], correlation=rows["correlationId"], stream=stream, event=event)
-
-
-def _add_samples(out: Assembler, strings: dict[int, str], samples: Columns, leaves: Columns) -> None:
-    if not len(leaves["id"]):
-        return
-    order = np.argsort(leaves["id"])
-    leaf = order[np.searchsorted(leaves["id"], samples["id"], sorter=order).clip(max=len(order) - 1)]
-    # A row without cycles is a backtrace taken at a context switch, not a sample.
-    keep = (leaves["id"][leaf] == samples["id"]) & (samples["cpuCycles"] > 0)
-    place = np.where(leaves["unresolved"] > 0, leaves["module"], leaves["symbol"])
-    name = out.names(
-        place, text_of(strings, lambda text: text.rsplit("/", 1)[-1] if text[:1] == "/" else text)
-    )
-    out.samples.append(
-        Samples(start=samples["start"], name=pick(name, leaf), thread=threads_of(out, samples)).take(keep)
-    )
 
 
 def _add_metrics(out: Assembler, database: Database, table: str, rows: Columns) -> None:

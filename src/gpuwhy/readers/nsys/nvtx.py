@@ -4,25 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuwhy.model.arrays import Ints, factorize
+from gpuwhy.model.arrays import Ints, distinct, factorize
 from gpuwhy.model.trace import RangeKind, Ranges
+from gpuwhy.model.units import SECOND
 from gpuwhy.readers.nsys.target import pid_of, threads_of
 from gpuwhy.readers.plumbing import cupti
 from gpuwhy.readers.plumbing.assemble import Assembler
 from gpuwhy.readers.plumbing.database import MISSING, Columns, Scan
 
 _DOMAIN_CREATE = 75
+MAX_STRAY_ENDS = 1000
+PYTHON_SAMPLES = "Python Periodic Sampling"  # the marks of this domain are read by `threads`
 # By event type. The second of each pair comes from an imported NVTXT file.
 _KINDS = np.full(256, -1, np.int8)
 _KINDS[[59, 70]], _KINDS[[60, 71]], _KINDS[[34, 65]] = RangeKind.USER, RangeKind.ASYNC, RangeKind.MARK
 
 
 class _Reader:
-    def __init__(self, out: Assembler, strings: dict[int, str]) -> None:
-        self.out, self.strings = out, strings
+    def __init__(self, out: Assembler, strings: dict[int, str], limit_ns: int) -> None:
+        self.out, self.strings, self.limit_ns = out, strings, limit_ns
+        self.last = self.last_in_time = MISSING
         self.domains: dict[int, str] = {}
         self.slots: dict[int, int] = {}  # a domain may be used before the row that names it
-        self.last = MISSING
 
     def _texts(self, rows: Columns, inline: list[bytes]) -> tuple[list[str], Ints]:
         # A registered string has a key of 0 or more, inline text one below -1, and no text -1.
@@ -38,7 +41,11 @@ class _Reader:
         for row in np.flatnonzero(rows["eventType"] == _DOMAIN_CREATE).tolist():
             self.domains[int(domain_key[row])] = texts[text[row]]
         keys, domain = factorize(domain_key)
-        self.last = max(self.last, int(rows["start"].max()), int(rows["end"].max()))
+        times = np.maximum(rows["start"], rows["end"])
+        self.last = max(self.last, int(times.max()))
+        self.last_in_time = max(
+            self.last_in_time, int(times.max(initial=MISSING, where=times <= self.limit_ns))
+        )
         kind = _KINDS[rows["eventType"].clip(0, 255)]
         is_mark = kind == RangeKind.MARK
         ranges = Ranges(
@@ -57,14 +64,31 @@ class _Reader:
         return ranges.take(kind >= 0)
 
 
-def add_ranges(out: Assembler, strings: dict[int, str], scan: Scan) -> None:
-    reader = _Reader(out, strings)
+def _has_strays(pieces: list[Ranges], limit_ns: int) -> bool:
+    """nsys 2026.1 gives the ranges that a daemon thread leaves open at exit the times of another clock.
+
+    They lie after the capture's end, and those of one thread all end together.
+    """
+    ends, threads = set(), set()
+    for ranges in pieces:
+        late = ranges.end > limit_ns
+        ends.update(distinct(ranges.end[late])[:MAX_STRAY_ENDS].tolist())
+        threads.update(distinct(ranges.thread[late]).tolist())
+    return 0 < len(ends) <= min(len(threads), MAX_STRAY_ENDS - 1)
+
+
+def add_ranges(out: Assembler, strings: dict[int, str], scan: Scan, duration_ns: int | None) -> None:
+    reader = _Reader(out, strings, min(duration_ns or 2**62, 2**62) + SECOND)
     pieces = [reader.piece(rows, inline) for rows, inline in scan if len(rows["start"])]
     names = np.array(
         [out.name(reader.domains[key]) if key in reader.domains else -1 for key in reader.slots], np.int32
     )
+    samples = [slot for key, slot in reader.slots.items() if reader.domains.get(key) == PYTHON_SAMPLES]
+    if _has_strays(pieces, reader.limit_ns):
+        pieces, reader.last = [each.take(each.end <= reader.limit_ns) for each in pieces], reader.last_in_time
     while pieces:
         ranges = pieces.pop(0)
+        ranges = ranges.take(~np.isin(ranges.domain, samples))
         # As in `nsys stats`, an unclosed range lasts until the last NVTX event.
         end = np.where(ranges.unclosed, reader.last, ranges.end) if ranges.unclosed.any() else ranges.end
         out.ranges.append(replace(ranges, end=end, domain=names[ranges.domain]))

@@ -1,5 +1,6 @@
 """Find an installed nsys, and have it convert its own formats to SQLite in the cache."""
 
+import itertools
 import re
 import shutil
 import subprocess
@@ -77,9 +78,10 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
             )
     else:
         shutil.copyfile(path, report)
-    for nsys in tools:
+    # Python samples are in NVTX payloads, which are left out by default. Older versions lack the flag.
+    for nsys, flags in itertools.product(tools, (["--include-blobs=true"], [])):
         if (
-            said := _run([nsys, "export", "--type", "sqlite", "--output", exported, report], exported)
+            said := _run([nsys, "export", "--type", "sqlite", "--output", exported, *flags, report], exported)
         ) is None:
             return exported
     raise CaptureError(
@@ -91,7 +93,7 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
 
 def cache_entry(path: Path) -> Path:
     """Where the SQLite export of this content belongs."""
-    return cache_folder() / f"nsys-{entries.content_key(path)}.sqlite"
+    return cache_folder() / f"nsys-blobs-{entries.content_key(path)}.sqlite"
 
 
 def convert(path: Path, name: str, entry: Path) -> None:

@@ -1,13 +1,16 @@
 """The agent's logs of ranges, counts and sources. gpuwhy_agent/hostlog.py gives their lines."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import msgspec
 import numpy as np
 
-from gpuwhy.model.trace import Notice, Ranges
+from gpuwhy.model.arrays import Ints
+from gpuwhy.model.trace import HandoffKind, Handoffs, Lines, Notice, Passes, Ranges
 from gpuwhy.readers.plumbing.assemble import Assembler
+from gpuwhy.readers.plumbing.changes import until_next
 
 
 class _Line(msgspec.Struct, array_like=True):
@@ -53,7 +56,55 @@ class _Warning(_Line, tag="W"):
     text: str
 
 
-_DECODER = msgspec.json.Decoder(_Begin | _End | _Name | _Thread | _Count | _Overhead | _Source | _Warning)
+class _NamedBegin(_Line, tag="b"):
+    thread: int
+    ns: int
+    text: str
+
+
+class _Task(_Line, tag="A"):
+    task: int
+    thread: int
+
+
+class _Handoff(_Line, tag="H"):
+    thread: int
+    began: int
+    ended: int
+    kind: HandoffKind
+    channel: int
+    capacity: int
+    polls: int
+
+
+class _Pass(_Line, tag="P"):
+    thread: int
+    ns: int
+    name: int
+
+
+class _Lines(_Line, tag="L"):
+    thread: int
+    ns: int
+    name: int
+    holds_gil: int
+
+
+_DECODER = msgspec.json.Decoder(
+    _Begin
+    | _NamedBegin
+    | _End
+    | _Name
+    | _Thread
+    | _Task
+    | _Handoff
+    | _Pass
+    | _Lines
+    | _Count
+    | _Overhead
+    | _Source
+    | _Warning
+)
 
 
 @dataclass
@@ -69,16 +120,29 @@ class HostLogs:
         stacks: dict[int, list[_Begin]] = defaultdict(list)
         rows: list[tuple[int, int, int, int, int]] = []  # thread, start, end, name, unclosed
         counts: dict[str, int] = {}
+        handoffs: list[tuple[int, ...]] = []
+        passes: list[tuple[int, ...]] = []
+        lines: list[tuple[int, ...]] = []
         for text in raw.splitlines():
             try:
                 line = _DECODER.decode(text)
             except (msgspec.DecodeError, UnicodeDecodeError):
                 line = None
             if isinstance(line, _Begin) and line.name in names:
-                stacks[line.thread].append(line)
+                stacks[line.thread].append(_Begin(line.thread, line.ns, names[line.name]))
+            elif isinstance(line, _NamedBegin):
+                stacks[line.thread].append(_Begin(line.thread, line.ns, self.out.name(line.text)))
+            elif isinstance(line, _Handoff):
+                handoffs.append(msgspec.structs.astuple(line))
+            elif isinstance(line, _Pass) and line.name in names:
+                passes.append((line.thread, line.ns, names[line.name]))
+            elif isinstance(line, _Lines):
+                lines.append((line.thread, line.ns, names.get(line.name, -1), line.holds_gil))
+            elif isinstance(line, _Task):
+                self.out.task_threads[pid, line.task] = line.thread
             elif isinstance(line, _End) and stacks[line.thread]:
                 begun = stacks[line.thread].pop()
-                rows.append((line.thread, begun.ns, line.ns, names[begun.name], 0))
+                rows.append((line.thread, begun.ns, line.ns, begun.name, 0))
             elif isinstance(line, _Name):
                 names[line.name] = self.out.name(line.text)
             elif isinstance(line, _Thread):
@@ -94,12 +158,24 @@ class HostLogs:
             else:
                 self.out.damaged += 1
         self.folded.update(counts)
-        rows += [
-            (b.thread, b.ns, max(ended_ns, b.ns), names[b.name], 1) for each in stacks.values() for b in each
-        ]
-        sound = [row for row in rows if max(map(abs, row)) < 2**62]
-        self.out.damaged += len(rows) - len(sound)
-        if sound:
-            tid, start, end, name, unclosed = np.array(sound, np.int64).T
-            thread = self.out.threads(np.full(len(tid), pid), tid)
+        rows += [(b.thread, b.ns, max(ended_ns, b.ns), b.name, 1) for each in stacks.values() for b in each]
+        if rows:
+            thread, start, end, name, unclosed = self._columns(pid, rows)
             self.out.ranges.append(Ranges(start, end, name, thread, unclosed=unclosed > 0))
+        if handoffs:
+            thread, start, end, kind, channel, capacity, polls = self._columns(pid, handoffs)
+            self.out.handoffs.append(Handoffs(start, end, thread, kind, channel, capacity, polls))
+        if passes:
+            thread, start, name = self._columns(pid, passes)
+            self.out.passes.append(Passes(start, name, thread))
+        if lines:
+            thread, start, name, holds_gil = self._columns(pid, lines)
+            end = until_next(thread, start, min(max(row[2] for row in rows), ended_ns) if rows else 0)
+            self.out.lines.append(Lines(start, end, name, thread, holds_gil > 0).take(name >= 0))
+
+    def _columns(self, pid: int, rows: Sequence[tuple[int, ...]]) -> list[Ints]:
+        """Each row begins with its thread's id, which becomes the thread's position."""
+        sound = [row for row in rows if max(map(abs, row)) < 2**63 and max(map(abs, row[:3])) < 2**62]
+        self.out.damaged += len(rows) - len(sound)
+        tid, *rest = np.array(sound, np.int64).reshape(-1, len(rows[0])).T
+        return [self.out.threads(np.full(len(tid), pid), tid), *rest]

@@ -18,7 +18,7 @@ from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError, MalformedError
 from gpuwhy.model.trace import TABLES, Folded, Notice, RunFacts, SourceFile, Trace
 from gpuwhy.model.units import SECOND, clipped, counted
-from gpuwhy.readers.own import board_state
+from gpuwhy.readers.own import board_state, thread_log
 from gpuwhy.readers.own.host_log import HostLogs
 from gpuwhy.readers.plumbing.protocol import CaptureFile
 from gpuwhy.store.archive import checked_entry, first_member_is, member
@@ -46,6 +46,7 @@ class _Manifest(msgspec.Struct):
     exit_code: int | None = None
     range: str | None = None
     skip: int = 0
+    cores: Annotated[int, msgspec.Meta(ge=1, lt=2**20)] | None = None
     delay: float | None = None
     board: board_state.Settings | None = None
 
@@ -114,6 +115,13 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
         text = f"{manifest.backend} wrote no capture. {why}{' '.join(said.split())[-400:]}".strip()
         logs.out.notices.append(Notice("no-capture", text))
     logs.out.epoch_ns = 0
+    if "threads.log" in archive.namelist():
+        traced = {
+            each.processes[each.threads[thread].process].pid
+            for each in traces
+            for thread in np.unique(each.os_calls.thread).tolist()
+        }
+        thread_log.add_states(logs.out, member(archive, "threads.log"), manifest.ended_ns, traced)
     noted = {
         each: member(archive, each) for each in ("tegrastats.log", "memory.log") if each in archive.namelist()
     }
@@ -125,7 +133,9 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
     if manifest.delay and backend == "nvprof":  # it has no delay of its own
         trace = cut(trace, round(min(manifest.delay * SECOND, 2**60)), 2**61)
     folded = [Folded(text, calls) for text, calls in logs.folded.most_common()]
-    facts = RunFacts(manifest.command, backend, manifest.host, manifest.exit_code, logs.overhead_ns, folded)
+    facts = RunFacts(
+        manifest.command, backend, manifest.host, manifest.exit_code, logs.overhead_ns, folded, manifest.cores
+    )
     files = [SourceFile(path, text.replace("\r\n", "\n")) for path, text in logs.sources.items()]
     return _focused(replace(trace, recording=facts, files=files), manifest), FORMATS.get(backend, backend)
 

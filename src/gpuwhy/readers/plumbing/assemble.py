@@ -17,9 +17,13 @@ from gpuwhy.model.trace import (
     Calls,
     Counters,
     Device,
+    Handoffs,
+    Lines,
     Notice,
+    OffCpu,
     OsCalls,
     Overheads,
+    Passes,
     Process,
     Ranges,
     Samples,
@@ -58,6 +62,10 @@ class Assembler:
         self.tasks: list[Tasks] = []
         self.samples: list[Samples] = []
         self.counters: list[Counters] = []
+        self.off_cpu: list[OffCpu] = []
+        self.handoffs: list[Handoffs] = []
+        self.passes: list[Passes] = []
+        self.lines: list[Lines] = []
         self.waits: list[Scopes] = []
         self.records: list[Scopes] = []
         self.notices: list[Notice] = []
@@ -65,6 +73,9 @@ class Assembler:
         self.device_ids: dict[tuple[int, int], int] = {}  # (pid, that process's device number) to device id
         self.processes: dict[int, Process] = {}
         self.thread_names: dict[tuple[int, int], str] = {}
+        self.task_threads: dict[
+            tuple[int, int], int
+        ] = {}  # by (pid, task), the id of the thread that runs it
         self.stream_kinds: dict[tuple[int, int], int] = {}  # by (pid, stream id)
         self.epoch_ns: int | None = None
         self.simulated = False
@@ -155,7 +166,8 @@ class Assembler:
             names=list(self._names),
             processes=[self.processes.get(pid, Process(pid)) for pid in pids],
             threads=[
-                Thread(process[key[0]], key[1], self.thread_names.get(key, "")) for key in self._threads
+                Thread(process[key[0]], key[1], self.thread_names.get(key, ""), self.task_threads.get(key))
+                for key in self._threads
             ],
             devices=[self.devices.get(number, Device(number)) for number in device],
             streams=[
@@ -175,7 +187,7 @@ class Assembler:
 
     def _typical_time(self) -> int:
         tables: list[Table] = [table for table, _ in (*self._calls, *self._work)]
-        tables += [*self.ranges, *self.os_calls]
+        tables += [*self.ranges, *self.os_calls, *self.off_cpu, *self.handoffs, *self.samples, *self.lines]
         step = max(sum(map(len, tables)) // 1001, 1)
         sample = np.sort(np.concatenate([no_ints(), *(table.start[::step] for table in tables)]))
         return int(np.clip(sample[len(sample) // 2], -(2**62), 2**62)) if len(sample) else 0

@@ -15,8 +15,9 @@ from gpuwhy.model.units import (
     percent,
     size,
 )
+from gpuwhy.model.wait_words import awaited
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
-from gpuwhy.render.pages import insights, ranks
+from gpuwhy.render.pages import insights, pipeline, ranks
 from gpuwhy.render.pages.tables import TABLES, full_table, host_memory, places
 from gpuwhy.render.sentences.savings import saving
 
@@ -61,7 +62,8 @@ def _meaning(report: ReportData, label: str) -> str:
             if top.parent and top.parent != report.iterations.marker
             else top.name
         )
-        return f"idle: host code, {duration(top.total_ns)} of it in {where}"
+        where = f"waiting for {awaited(top.name)}" if top.source == HostSource.WAIT else f"in {where}"
+        return f"idle: host code, {duration(top.total_ns)} of it {where}"
     return f"idle: {IDLE_LABELS[label]}"
 
 
@@ -106,10 +108,9 @@ def _iterations(report: ReportData) -> Document:
     if loop.count is None or loop.phases is None:
         return []
     noun = loop.noun or "iteration"
-    by = (
-        f"the range '{clipped(loop.marker or '', 40)}'"
-        if loop.source == "range"
-        else "the repeating pattern of calls"
+    marker = clipped(loop.marker or "", 50)
+    by = {"range": f"the range '{marker}'", "passes": f"the passes of '{marker}'"}.get(
+        loop.source or "", "the repeating pattern of calls"
     )
     times = f"mean {duration(loop.mean_ns)}, median {duration(loop.median_ns)}, p99 {duration(loop.p99_ns)}"
     times = times if loop.count > 1 else duration(loop.mean_ns)
@@ -239,6 +240,16 @@ def _largest(report: ReportData) -> Document:
     )
 
 
+def _hot_functions(report: ReportData) -> Document:
+    """Ranges say more, where there are any."""
+    if Held.TIMELINE in report.holds or not report.hot_functions:
+        return []
+    return [
+        Heading("Hot functions", "by CPU samples"),
+        *pipeline.hot_functions(report.hot_functions[: 3 * SHOWN]),
+    ]
+
+
 def _recording(report: ReportData) -> Document:
     facts = report.recording
     if facts is None or facts.overhead_ns is None or not report.window.length_ns:
@@ -270,12 +281,14 @@ def overview(report: ReportData) -> Document:
         *_head(report),
         *_findings(report),
         *ranks.overview(report),
+        *pipeline.stages(report),
         *_time(report, False),
         *loop,
         *_waits(report),
         *_networks(report),
         *_kernel_metrics(report),
         *_largest(report),
+        *_hot_functions(report),
         *insights.board(report),
         *insights.memory(report),
         *_recording(report),

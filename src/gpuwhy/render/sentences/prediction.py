@@ -1,6 +1,7 @@
 """The summary and the notes of `whatif`."""
 
 from gpuwhy.model.report import Prediction
+from gpuwhy.model.told import Binding, BindingKind
 from gpuwhy.model.units import duration, percent, share
 
 NEXT_TO_NOTHING = 0.01
@@ -36,3 +37,16 @@ def nothing_to_change(rule_id: str, others: list[str]) -> str:
 
 def pinned(part: float) -> str:
     return f"{percent(part)} of the GPU's time has no recorded launch, and cannot start sooner."
+
+
+def binds(binding: Binding) -> str:
+    what = {
+        BindingKind.STAGE: f"the stage '{binding.name}'",
+        BindingKind.TURNS: "stages that wait for each other's results",
+        BindingKind.SOURCE: "the source",
+        BindingKind.GPU: "the GPU and the threads that feed it",
+        BindingKind.LOCK: "a lock",
+        BindingKind.GIL: "the GIL",
+        BindingKind.CORES: "the number of cores",
+    }[binding.kind]
+    return f"The pace is then set by {what}."

@@ -18,10 +18,11 @@ _LEADS = {
     Limit.COMMUNICATION: ("Communication-bound", "Partly communication-bound"),
     Limit.ACCELERATOR: ("Accelerator-bound", "Partly accelerator-bound"),
     Limit.HOST: ("CPU-bound", "Partly CPU-bound"),
-    Limit.SOURCE: ("Paced by its source", "Paced by its source"),
+    Limit.SOURCE: ("Source-paced", "Source-paced"),
     Limit.STARTUP: ("Mostly start-up", "Partly start-up"),
     Limit.UNKNOWN: ("The limit is unknown", "The limit is unknown"),
 }
+_WAITING = ("Host-bound", "Partly host-bound")
 
 
 def _bottleneck(diagnosed: Diagnosed) -> list[str]:
@@ -29,7 +30,7 @@ def _bottleneck(diagnosed: Diagnosed) -> list[str]:
         return []
     if diagnosed.share < A_PART:
         return [f"The largest cost that was found is a small one: {diagnosed.because}."]
-    mostly, partly = _LEADS[diagnosed.bottleneck.kind]
+    mostly, partly = _WAITING if diagnosed.is_waiting else _LEADS[diagnosed.bottleneck.kind]
     return [f"{mostly if diagnosed.share >= MOST else partly}: {diagnosed.because}."]
 
 
@@ -56,6 +57,12 @@ def _without_gpu_work(report: ReportData, scale: Scale, context: Context, is_exp
     said = [f"This capture has {lacks}, so what the GPU did is unknown."]
     if is_explained:
         return said
+    if report.hot_functions and Held.TIMELINE not in report.holds:
+        top = report.hot_functions[0]
+        return [
+            *said,
+            f"On the CPU, {percent(top.self_share)} of the samples are in {clipped(top.name, 80)}.",
+        ]
     if context.busiest_range:
         name, ns = context.busiest_range
         return [

@@ -1,0 +1,68 @@
+"""The thread that feeds the GPU waits for the hardware video decoder or encoder.
+
+## Why it matters
+
+NVDEC and NVENC are engines beside the GPU's multiprocessors. While a thread waits for them it does not run, and the
+GPU looks idle, so neither faster kernels nor faster host code can win that time back.
+
+## How it is found
+
+The GPU is idle for a tenth of the time or more while that thread is in cuvidMapVideoFrame or nvEncLockBitstream.
+Nsight Systems records these with `-t nvvideo`.
+
+## How the saving is estimated
+
+It is not estimated: the capture does not show when the engine itself was busy.
+
+## What to do
+
+- **CUDA C++:** Keep several frames in flight, by submitting the next ones before you wait for this one. Run several
+  streams at once, or use a lower resolution. `nvidia-smi dmon` shows whether the engine is saturated.
+"""
+
+import numpy as np
+
+from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.analysis.threads.host_time import HostTime
+from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.model.meaning import CODECS
+from gpuwhy.model.report import Limit
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.trace import Content, Trace
+from gpuwhy.model.units import counted, duration
+from gpuwhy.model.wait_words import AWAITED
+
+MIN_SHARE = 0.1
+CERTAIN_SHARE = 0.4
+
+
+def check(trace: Trace, scale: Scale, host: HostTime) -> Diagnosis | None:
+    ranges = trace.ranges
+    rows = host.ranges(np.isin(ranges.waits_for, CODECS))
+    idle = host.idle_in(host.range_spans(rows))
+    if (part := scale.share(idle.total)) < MIN_SHARE:
+        return None
+    name, count, total_ns = longest(trace, ranges.name[rows], ranges.duration[rows], 1)[0]
+    reason = trace.meaning.ranges[name].waits_for
+    engine = AWAITED[reason]
+    return Diagnosis(
+        title=f"Waiting for {engine} takes {scale.portion(idle.total)}",
+        cost_ns=idle.total,
+        evidence=[
+            (
+                f"{name} blocks for {duration(total_ns)} in {counted(count, 'call')}, and the thread "
+                "does not run meanwhile."
+            )
+        ],
+        because=f"the thread waits {scale.each(idle.total)} for {engine}, in {name}",
+        name=reason.name.lower(),
+        fix=None,
+        ranges=rows,
+        idle=idle,
+        absorbs=("input-bound", "serial-pipeline"),
+        share=part,
+        standing=Standing.CERTAIN if part >= CERTAIN_SHARE else Standing.NONE,
+    )
+
+
+RULE = Rule("codec-bound", Limit.ACCELERATOR, {Content.GPU_WORK: check})

@@ -1,0 +1,70 @@
+"""The report's sections on a pipeline's stages, and on CPU samples."""
+
+from gpuwhy.model.report import HotFunction, Limit, ReportData, StageSummary
+from gpuwhy.model.units import clipped, counted, duration, durations, percent
+from gpuwhy.model.wait_words import awaited
+from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table
+
+SHOWN = 8
+WORTH_NAMING = 0.02  # of an iteration
+
+
+def _note(stage: StageSummary, report: ReportData) -> str:
+    waits_for = f"'{clipped(stage.waits_for, 30)}'" if stage.waits_for else None
+    if stage.reads_source and report.input and report.input.period_ns:
+        waits_for = "the source"
+    elif 2 * (stage.contended_ns or 0) > stage.blocked_ns:
+        waits_for = "a lock, the GIL or a core"
+    notes = ["sets the pace"] if stage.sets_pace and not (stage.reads_source and stage.is_next) else []
+    notes += ["would set it next"] if stage.is_next else []
+    if waits_for and stage.blocked_ns >= WORTH_NAMING * (stage.busy_ns + stage.blocked_ns):
+        notes.append(f"waits for {waits_for}")
+    return "; ".join(notes)
+
+
+def table(report: ReportData, most: int | None = None) -> Document:
+    shown = sorted(report.stages, key=lambda stage: -stage.busy_ns)[:most]
+    rows = []
+    for stage in (each for each in report.stages if each in shown):
+        times = durations([stage.busy_ns, stage.blocked_ns])[1]
+        name = f"{stage.name} ({stage.workers} workers)" if stage.workers > 1 else stage.name
+        rows.append(
+            [*(each or "0" for each in times), duration(stage.running_ns), name, _note(stage, report)]
+        )
+    columns = [
+        Column("busy"),
+        Column("waiting"),
+        Column("on a core", optional=True),
+        Column("stage", True),
+        Column("", True),
+    ]
+    return [Table(columns, rows)]
+
+
+def stages(report: ReportData) -> Document:
+    is_pool = any(stage.workers > 1 for stage in report.stages) and report.bottleneck.kind == Limit.HOST
+    if len(report.stages) < 2 and not is_pool and report.input is None:
+        return []
+    blocks: Document = [Heading("Stages", f"in each {report.iterations.noun}"), *table(report, SHOWN)]
+    if (source := report.input) and source.period_ns:
+        missed = f"about {source.missed:,}" if source.missed else "none"
+        frames = counted(source.frames or 0, "frame")
+        blocks.append(
+            Item(
+                "Source:",
+                f"{awaited(source.kind)}, every {duration(source.period_ns)}; {missed} of {frames} missed.",
+            )
+        )
+    if latency := report.latency:
+        queued = f", {duration(latency.queued_ns)} of it in queues" if latency.queued_ns else ""
+        blocks.append(
+            Item("Latency:", f"median {duration(latency.median_ns)}{queued}; p99 {duration(latency.p99_ns)}.")
+        )
+    return blocks
+
+
+def hot_functions(rows: list[HotFunction]) -> Document:
+    cells = [
+        [percent(row.self_share), percent(row.total_share), f"{row.samples:,}", row.name] for row in rows
+    ]
+    return [Table([Column("self"), Column("with callees"), Column("samples", optional=True), NAME], cells)]
