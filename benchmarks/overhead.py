@@ -1,88 +1,122 @@
-"""Time what recording adds to the examples' main(), in turns with a plain run.
+"""Time what recording adds to the examples. A plain process and a recorded one take turns, a frame at a time.
 
-python -m benchmarks.overhead [--repeats N]
+python -m benchmarks.overhead [--seconds N]
 """
 
 import argparse
-import json
-import re
+import os
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+
+import numpy as np
 
 from gpuwhy.readers.nsys.tool import find_nsys
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-_TIMED = (
-    "import time, {0}; began = time.perf_counter(); {0}.main(); print('seconds', time.perf_counter() - began)"
-)
+_FOG = "frame = next(m.foggy_frames(1))", "m.process_frame(frame)"
+TURNS = {  # by module: what prepares it, and one turn
+    "fog": _FOG,
+    "fog_fixed": _FOG,
+    "train": (
+        "model = m.network(); sgd = m.torch.optim.SGD(model.parameters(), 0.01); "
+        "batch = m.torch.randn(128, 3, 32, 32), m.torch.randint(10, (128,))",
+        "m.train_step(model, sgd, *batch)",
+    ),
+    "video": ("m.FRAMES = 8", "m.main()"),
+    "tiny": ("", "m.main()"),
+}
+_DRIVER = """\
+import os, sys, time, {0} as m
+{1}
+print("turn", os.getpid(), flush=True)
+for _ in sys.stdin:
+    began = time.perf_counter()
+    {2}
+    print("turn", time.perf_counter() - began, flush=True)
+"""
 _WORST_CASE = """\
 def tiny(x):
     return x + 1
 def main():
-    for i in range(10_000_000):
+    for i in range(200_000):
         tiny(i)
 """
+WARMUP_TURNS = 4
 
 
-def seconds(module: str, folder: Path, options: list[str] | None, output: Path) -> tuple[float, float]:
-    """The time of main(), and gpuwhy's own estimate of what its ranges cost."""
-    command = [sys.executable, "-B", "-c", _TIMED.format(module)]
-    if options is not None:
-        command = [
-            sys.executable,
-            "-m",
-            "gpuwhy",
-            "run",
-            "--json",
-            "-o",
-            str(output),
-            *options,
-            "--",
-            *command,
-        ]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True)
-    estimate = json.loads(done.stdout)["recording"]["overhead_ns"] / 1e9 if options else 0
-    return float(re.findall(r"seconds ([\d.]+)", done.stdout + done.stderr)[0]), estimate
+class Player:
+    """It is stopped between its turns, so that its own threads take nothing from the other's."""
+
+    def __init__(self, command: list[str], folder: Path) -> None:
+        pipe = subprocess.PIPE
+        self._process = subprocess.Popen(
+            command, cwd=folder, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, text=True, bufsize=1
+        )
+        self._pid = int(self._answer())
+
+    def _answer(self) -> float:
+        assert self._process.stdout
+        return float(next(line for line in self._process.stdout if line.startswith("turn ")).split()[1])
+
+    def turn(self) -> float:
+        os.kill(self._pid, signal.SIGCONT)
+        print(file=self._process.stdin)
+        seconds = self._answer()
+        os.kill(self._pid, signal.SIGSTOP)
+        return seconds
+
+    def end(self) -> None:
+        os.kill(self._pid, signal.SIGCONT)
+        self._process.communicate()
+
+
+def play(commands: tuple[list[str], list[str]], folder: Path, seconds: float) -> list[list[float]]:
+    """The times of each pair of turns. Who goes first alternates."""
+    players = [Player(each, folder) for each in commands]
+    pairs: list[list[float]] = []
+    deadline = time.monotonic() + seconds
+    try:
+        while time.monotonic() < deadline or len(pairs) < 4 * WARMUP_TURNS:
+            order = -1 if len(pairs) % 2 else 1
+            pairs.append([each.turn() for each in players[::order]][::order])
+    finally:
+        for each in players:
+            each.end()
+    return pairs[WARMUP_TURNS:]
+
+
+def change(pairs: list[list[float]]) -> str:
+    """The median, with its 95% interval by the bootstrap."""
+    changes = [after / before - 1 for before, after in pairs]
+    resampled = np.median(np.random.default_rng(0).choice(changes, (2000, len(changes))), axis=1)
+    low, high = np.quantile(resampled, [0.025, 0.975])
+    return f"{statistics.median(changes):+.1%} ({low:+.1%} to {high:+.1%})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--repeats", type=int, default=11)
-    if (repeats := parser.parse_args().repeats) < 3:
-        parser.error("quartiles need --repeats of 3 or more")
-    nsys = ["--backend", "nsys"]
-    pairs = {"host": (None, ["--backend", "host"])}
-    pairs |= {"nsys": ([*nsys, "--no-instrument"], nsys)} if find_nsys() else {}
+    parser.add_argument("--seconds", type=float, default=30, help="for each cell")
+    seconds = parser.parse_args().seconds
+    backends = ["host", "nsys"] if find_nsys() else ["host"]
     print(
-        "| Program | Back end | Without ranges | With | Change | Own estimate |\n| --- | --- |"
-        + " ---: |" * 4
+        f"| Program | A turn | Not recorded | {' | '.join(backends)} |\n| --- |"
+        + " ---: |" * (2 + len(backends))
     )
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "tiny.py").write_text(_WORST_CASE)
-        for module, folder in (
-            ("fog", EXAMPLES),
-            ("fog_fixed", EXAMPLES),
-            ("train", EXAMPLES),
-            ("tiny", Path(scratch)),
-        ):
-            for backend, sides in pairs.items():
-                rounds = [
-                    [seconds(module, folder, each, Path(scratch, "r.gpuwhy")) for each in sides]
-                    for _ in range(repeats)
-                ]
-                before, after = ([time for time, _ in side] for side in zip(*rounds, strict=True))
-                # Neighbouring runs share the machine's busy spells, so the change is taken within each round.
-                changes = [with_ranges[0] / without[0] - 1 for without, with_ranges in rounds]
-                low, middle, high = statistics.quantiles(changes, n=4)
-                own = statistics.median(each[1][1] for each in rounds) / statistics.median(before)
-                print(
-                    f"| {module} | {backend} | {statistics.median(before):.2f} s | {statistics.median(after):.2f} s "
-                    f"| {middle:+.0%} ({low:+.0%} to {high:+.0%}) | {own:.1%} |",
-                    flush=True,
-                )
+        for module, (prepare, turn) in TURNS.items():
+            plain = [sys.executable, "-B", "-c", _DRIVER.format(module, prepare, turn)]
+            run = [sys.executable, "-m", "gpuwhy", "run", "-o", f"{scratch}/run.gpuwhy", "--backend"]
+            folder = Path(scratch) if module == "tiny" else EXAMPLES
+            others = [plain, *([*run, each, "--", *plain] for each in backends)]
+            cells = [play((plain, each), folder, seconds) for each in others]
+            turn_ms = 1e3 * statistics.median(before for before, _ in cells[0])
+            print(f"| {module} | {turn_ms:.0f} ms | {' | '.join(map(change, cells))} |", flush=True)
 
 
 if __name__ == "__main__":

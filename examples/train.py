@@ -12,11 +12,13 @@ def train_step(model, optimizer, images, labels):
     return loss.item()  # waits for the GPU in every step
 
 
+def network():
+    return nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Flatten(), nn.Linear(16 * 30 * 30, 10))
+
+
 def main():
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    model = nn.Sequential(nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Flatten(), nn.Linear(16 * 30 * 30, 10)).to(
-        device
-    )
+    model = network().to(device)
     optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
     data = torch.utils.data.TensorDataset(torch.randn(5120, 3, 32, 32), torch.randint(10, (5120,)))
     for images, labels in torch.utils.data.DataLoader(data, batch_size=128):

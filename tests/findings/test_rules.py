@@ -17,11 +17,13 @@ from gpuwhy.simulate.export import write_sqlite
 from gpuwhy.simulate.program import Program
 from tests.findings.test_facts import CASES as FACT_CASES
 from tests.support import by
+from tests.support.pipelines import video
 from tests.support.programs import loop, machines, steady
 from tests.support.story import assert_one_story
 
 CASES = {}
 MB = 10**6
+WITHOUT_SAVING = ("gpu-bound", "copy-bound", "source-paced", "codec-bound")
 
 
 def case(function):
@@ -221,6 +223,39 @@ def setup_code(bad):
     return program
 
 
+@case
+def slow_stage(bad):
+    return video(preprocess=12 if bad else 3)
+
+
+@case
+def source_paced(bad):
+    return video(period=40 if bad else 10)
+
+
+@case
+def lock_contention(bad):
+    return video(workers=3, locked=bad, read=0.5, infer=1)
+
+
+@looped
+def polling(p, bad, _):
+    p.launch("k", 5 * MS)
+    p.record(1)
+    for _ in range(1000 if bad else 1):
+        p.call("cudaEventQuery_v3020")
+        p.cpu(US)
+    p.cpu(5 * MS)
+
+
+@looped
+def codec_bound(p, bad, _):
+    row = {"globalTid": p.global_tid, "nameId": "cuvidMapVideoFrame64"}
+    p.add("NVVIDEO_DECODER_API", start=p.now, end=p.now + (6 * MS if bad else 50 * US), **row)
+    p.cpu(6 * MS if bad else 50 * US)
+    p.launch("convert", MS)
+
+
 def test_every_timing_rule_has_a_case():
     assert set(CASES) | set(FACT_CASES) | {"accelerator-bound"} == set(all_rules())
 
@@ -228,11 +263,13 @@ def test_every_timing_rule_has_a_case():
 @pytest.mark.parametrize("rule", CASES)
 def test_it_fires_with_evidence_and_a_price(report, rule):
     finding = by(report(CASES[rule](True))["findings"], "id")[rule]
-    assert not finding["minor"]
+    assert finding["minor"] == (rule == "polling")
     assert finding["evidence"]
     assert finding["cost_ns"] > 0
-    if rule in ("gpu-bound", "copy-bound"):  # a timeline cannot show how much less work would do
+    if rule in WITHOUT_SAVING:
         assert (finding["saving_kind"], finding["saving_ns"]) == (None, None)
+    elif rule == "polling":  # it costs a core, and no time
+        assert finding["saving_ns"] == 0
     else:
         assert finding["saving_ns"] > 0
 

@@ -11,8 +11,10 @@ KINDS_OF = {
     "launch": "launch-bound sync-per-launch",
     "transfer": "copy-bound no-overlap page-faults pageable-copy repeated-copy round-trip small-copies",
     "communication": "exposed-communication straggler",
-    "accelerator": "accelerator-bound dla-fallback",
-    "host": "alloc-in-loop cpu-loop gpu-gap implicit-sync input-bound serial-pipeline setup-code low-clocks slowdown",
+    "accelerator": "accelerator-bound codec-bound dla-fallback",
+    "host": "alloc-in-loop cpu-loop gpu-gap implicit-sync input-bound serial-pipeline setup-code low-clocks slowdown "
+    "slow-stage lock-contention polling",
+    "source": "source-paced",
     "startup": "startup",
     "unknown": "gpu-gap memory-pressure",
 }
@@ -22,7 +24,8 @@ LEADS = {
     "transfer": "copy-bound",
     "communication": "communication-bound",
     "accelerator": "accelerator-bound",
-    "host": "CPU-bound",
+    "host": "CPU-bound|host-bound",
+    "source": "source-paced",
     "startup": "start-up",
     "unknown": "limit is unknown",
 }
@@ -35,7 +38,7 @@ def _total(figures):
 
 def assert_story(found):
     kind, lead = found["bottleneck"]["kind"], found["verdict"].partition(":")[0].lower()
-    told = {each for each, words in LEADS.items() if words.lower() in lead}
+    told = {each for each, words in LEADS.items() if re.search(words.lower(), lead)}
     major = [each for each in found["findings"] if not each["minor"]]
     if not major:
         assert (kind, told) == ("unknown", set())

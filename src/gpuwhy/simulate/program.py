@@ -57,6 +57,13 @@ class Program:
         self.add("CUPTI_ACTIVITY_KIND_RUNTIME", **row, correlationId=self.machine.correlations[self.pid])
         self.now = end
 
+    def os_call(self, name: str, ns: int, backtrace: tuple[str, ...] = ()) -> None:
+        frames = self.machine.tables["OSRT_CALLCHAINS"]
+        row = {"start": self.now, "end": self.now + ns, "globalTid": self.global_tid, "nameId": name}
+        self.add("OSRT_API", **row, callchainId=len(frames) if backtrace else None)
+        frames += [{"id": len(frames), "symbol": each, "stackDepth": at} for at, each in enumerate(backtrace)]
+        self.now += ns
+
     def _on_stream(self, table: str, stream: int, **row: Any) -> None:
         """A row that belongs to the next call."""
         where = {

@@ -36,9 +36,9 @@ def of_pipeline(pipeline: Pipeline, found: Iterations | None) -> Iterations | No
     thread = np.repeat(last.threads, [len(edges[1:]) for edges in last.edges])[order]
     ends = ends[order]
     starts = np.append(begun, ends[:-1])
-    marker = Marker(
-        name, starts, ends, thread, noun=found.marker.noun if found else "iteration", is_of_passes=True
-    )
+    # A range that names one stage's work does not name the items of the whole pipeline.
+    noun = found.marker.noun if found and len(pipeline.stages) == 1 else "iteration"
+    marker = Marker(name, starts, ends, thread, noun=noun, is_of_passes=True)
     in_pool = len(last.workers) > 1
     of_call, threads = np.full(len(trace.calls), -1, np.int32), np.zeros(len(trace.threads), np.bool_)
     return Iterations(

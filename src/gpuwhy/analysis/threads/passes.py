@@ -9,6 +9,7 @@ from gpuwhy.model.trace import HandoffKind
 
 MIN_EDGES = 4
 IDLE_PASSES = 1.5  # a loop with this many passes for each item also goes round empty-handed
+WHOLE_WITHIN = 0.5
 MIN_HELD = 0.5  # of the time in the longest repeated function
 
 
@@ -17,7 +18,14 @@ def marked(states: ThreadStates, thread: int) -> tuple[Ints, int]:
     table, rows = states.trace.passes, states.rows("passes", thread)
     loops = [rows[at] for _, at in groups(table.name[rows]) if len(at) >= MIN_EDGES]
     longest = max(loops, key=lambda each: int(np.ptp(table.start[each])), default=None)
-    return (no_ints(), -1) if longest is None else (table.start[longest], int(table.name[longest[0]]))
+    if longest is None:
+        return no_ints(), -1
+    marks, name = table.start[longest], int(table.name[longest[0]])
+    ranges, rows = states.trace.ranges, states.rows("ranges", thread)
+    # The loop's own end closes its last pass, unless that only found that there was no more to do.
+    ends = ranges.end[rows[(ranges.name[rows] == name) & ~ranges.unclosed[rows]]][-1:]
+    usual_ns = np.median(np.diff(marks))
+    return np.append(marks, ends[np.abs(ends - marks[-1] - usual_ns) <= WHOLE_WITHIN * usual_ns]), name
 
 
 def _by_handoffs(states: ThreadStates, thread: int) -> Ints:

@@ -50,9 +50,13 @@ def _distance(events: Ints, stalls: Stalls, ends: Ints) -> tuple[Ints, Ints]:
     )
     # A thread that had been blocked all along woke nobody. It was woken by the same cause.
     waiting = pick(np.arange(len(stalls)), np.searchsorted(stalls.start, ends) - 1)
-    asleep = (pick(stalls.end, waiting, NEVER) >= ends) & (
-        pick(stalls.start, waiting, FOREVER) < ends - BEFORE_NS
+    had_waited, woke = (
+        pick(stalls.start, waiting, FOREVER) < ends - BEFORE_NS,
+        pick(stalls.end, waiting, NEVER),
     )
+    asleep = had_waited & (woke >= ends)
+    # So may one have been that woke a moment sooner. A thread that was running is likelier.
+    distance += np.where(had_waited & (woke >= ends - BEFORE_NS) & (distance < FOREVER), BEFORE_NS, 0)
     return np.where(asleep, FOREVER, distance), np.where(
         before <= np.minimum(after, BEFORE_NS), events[at - 1], ends
     )

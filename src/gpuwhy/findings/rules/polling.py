@@ -69,7 +69,8 @@ def _of_queues(pipeline: Pipeline, budget: Budget, scale: Scale) -> Diagnosis | 
     robbed_ns = 0.0
     if running_ns >= MIN_SHARE * budget.period_ns:
         robbed_ns = budget.each(busiest, lambda worker: worker.stalls.spans(WaitReason.GIL) & spinning)
-    is_idle = budget.busy_ns(busiest) < (1 - CERTAIN_SHARE) * budget.period_ns
+    working_ns = max(budget.busy_ns(each) - (late_ns if each is stage else 0) for each in pipeline.stages)
+    is_idle = working_ns < (1 - CERTAIN_SHARE) * budget.period_ns
     is_limit = (
         not pipeline.is_source_paced
         and is_idle

@@ -1,0 +1,32 @@
+import pytest
+
+from gpuwhy.model.units import MS
+from tests.support import by
+from tests.support.optional import real_capture, real_report
+
+
+@pytest.mark.parametrize("name", ["orin_camera_slow_kernel", "orin_camera_fast_kernel"])
+def test_the_camera_sets_the_pace(name):
+    found = real_report(name)
+    assert (found["findings"][0]["id"], found["input"]["period_ns"]) == ("source-paced", 40 * MS)
+    assert "serial-pipeline" not in by(found["findings"], "id")
+
+
+def test_a_faster_kernel_gains_nothing_behind_a_camera():
+    result = real_capture("orin_camera_slow_kernel").whatif("few-threads")
+    assert result.predicted_ns == pytest.approx(result.baseline_ns, rel=0.002)
+
+
+def test_a_wait_for_the_decoder_is_called_that():
+    found = real_report("video_decode")
+    assert (found["findings"][0]["id"], found["bottleneck"]["name"]) == ("codec-bound", "decoder")
+    assert "cuvidMapVideoFrame64" in found["findings"][0]["evidence"][0]
+
+
+def test_threads_that_take_turns_gain_from_faster_kernels():
+    result = real_capture("tensorrt_realcugan").whatif(speedup={"kernel:*": 2})
+    assert result.predicted_ns == pytest.approx(result.baseline_ns / 2, rel=0.1)
+
+
+def test_a_data_loaders_workers_set_the_pace():
+    assert real_report("mnist_2_workers")["findings"][0]["id"] == "input-bound"
