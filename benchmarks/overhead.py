@@ -47,6 +47,9 @@ def main():
         tiny(i)
 """
 WARMUP_TURNS = 4
+PROCESS_PAIRS = 3  # two like processes can differ in speed for as long as they live
+# glibc adapts these limits to what was freed before, which changes the examples' page faults by a quarter.
+STEADY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30), "OMP_NUM_THREADS": "1"}
 
 
 class Player:
@@ -100,8 +103,9 @@ def change(pairs: list[list[float]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=30, help="for each cell")
+    parser.add_argument("--seconds", type=float, default=4, help="for each pair of processes")
     seconds = parser.parse_args().seconds
+    os.environ.update(STEADY)
     backends = ["host", "nsys"] if find_nsys() else ["host"]
     print(
         f"| Program | A turn | Not recorded | {' | '.join(backends)} |\n| --- |"
@@ -114,7 +118,10 @@ def main() -> None:
             run = [sys.executable, "-m", "gpuwhy", "run", "-o", f"{scratch}/run.gpuwhy", "--backend"]
             folder = Path(scratch) if module == "tiny" else EXAMPLES
             others = [plain, *([*run, each, "--", *plain] for each in backends)]
-            cells = [play((plain, each), folder, seconds) for each in others]
+            cells = [
+                [pair for _ in range(PROCESS_PAIRS) for pair in play((plain, each), folder, seconds)]
+                for each in others
+            ]
             turn_ms = 1e3 * statistics.median(before for before, _ in cells[0])
             print(f"| {module} | {turn_ms:.0f} ms | {' | '.join(map(change, cells))} |", flush=True)
 
