@@ -1,4 +1,4 @@
-"""Time what recording adds to the examples. A plain process and a recorded one take turns, a frame at a time.
+"""Time what recording adds to the examples. A plain process and a recorded one take turns of a few frames.
 
 python -m benchmarks.overhead [--seconds N]
 """
@@ -18,14 +18,15 @@ import numpy as np
 from gpuwhy.readers.nsys.tool import find_nsys
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
-_FOG = "frame = next(m.foggy_frames(1))", "m.process_frame(frame)"
-TURNS = {  # by module: what prepares it, and one turn
-    "fog": _FOG,
-    "fog_fixed": _FOG,
+_FRAME = "frame = next(m.foggy_frames(1))"
+# By module: what prepares it, and one turn. Timers that ran out during a pause all fire as it ends, so turns are long.
+TURNS = {
+    "fog": (_FRAME, "m.process_frame(frame)"),
+    "fog_fixed": (_FRAME, "for _ in range(8): m.process_frame(frame)"),
     "train": (
         "model = m.network(); sgd = m.torch.optim.SGD(model.parameters(), 0.01); "
         "batch = m.torch.randn(128, 3, 32, 32), m.torch.randint(10, (128,))",
-        "m.train_step(model, sgd, *batch)",
+        "for _ in range(6): m.train_step(model, sgd, *batch)",
     ),
     "video": ("m.FRAMES = 8", "m.main()"),
     "tiny": ("", "m.main()"),

@@ -1,4 +1,4 @@
-"""Note which line of the user's code each thread and task is at, about a hundred times a second."""
+"""Note which line of the user's code each thread and task is at, some tens of times a second."""
 
 import _thread
 import sys
@@ -12,7 +12,10 @@ from gpuwhy_agent.hostlog import HostLog
 from gpuwhy_agent.tracker import TRACKER
 from gpuwhy_agent.usercode import LABELS
 
-PERIODS_S = (0.007, 0.013, 0.010, 0.008, 0.012, 0.009, 0.011)  # uneven, so as not to keep step with a loop
+# A sample takes the GIL, and waking its holder again costs far more than the sample. The periods are uneven, so as
+# not to keep step with a loop.
+PERIODS_S = (0.011, 0.021, 0.016, 0.013, 0.019, 0.014, 0.018)
+SLOWER_ALONE = 2  # with one thread and no task, only the line is wanted
 TIMES_ITS_COST = 100  # with many threads the period grows, so that sampling takes 1% of the time
 LATE_S = 0.0005  # a sampler that wakes this late was waiting for the GIL
 MAX_FRAMES = 12
@@ -68,7 +71,8 @@ class Sampler:
         try:
             while True:
                 count += 1
-                period_s = max(PERIODS_S[count % len(PERIODS_S)], min(TIMES_ITS_COST * cost_s, 0.2))
+                period_s = PERIODS_S[count % len(PERIODS_S)] * (SLOWER_ALONE if len(self._last) == 1 else 1)
+                period_s = max(period_s, min(TIMES_ITS_COST * cost_s, 0.2))
                 due = perf_counter() + period_s
                 _sleep(period_s)
                 if self._is_stopped or TRACKER.log is not self.log:
