@@ -31,7 +31,7 @@ def test_the_tutorial_finds_the_loop_and_the_gain(shell, backend):
     assert shell.report()["iterations"]["count"] == 20
     fixed = shell.gpuwhy("run", "--backend", backend, "--", sys.executable, "fog_fixed.py")
     assert fixed.out.splitlines()[0] == done.out.splitlines()[0]
-    assert shell.report("run-2.gpuwhy")["findings"] == []
+    assert "cpu-loop" not in [each["id"] for each in shell.report("run-2.gpuwhy")["findings"]]
     compared = json.loads(shell.gpuwhy("compare", "run.gpuwhy", "run-2.gpuwhy", "--json").out)
     loop = next(row for row in compared["ranges"] if row["name"] == "for level in levels.ravel()")
     assert (loop["before_count"], loop["after_count"]) == (1, 0)

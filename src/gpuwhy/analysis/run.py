@@ -14,7 +14,9 @@ from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.gpu.partition import Partition, partition
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.job.rank_summary import RankSummary, summarise
-from gpuwhy.analysis.loops.iterations import Iterations, find_iterations
+from gpuwhy.analysis.loops.discovery import MAIN_LOOP, LoopChoice, Loops, find_loops
+from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.analysis.loops.phases import Phases
 from gpuwhy.analysis.loops.pipelined import of_pipeline
 from gpuwhy.analysis.loops.windows import Selection, Windows
 from gpuwhy.analysis.operators.dla import possible_dla_ns
@@ -43,8 +45,7 @@ class Run:
         self,
         activity: Activity,
         device: int | None = None,
-        iterations: int | None = None,
-        marker: str | None = None,
+        choice: LoopChoice = MAIN_LOOP,
         job: JobFacts | None = None,
     ) -> None:
         """`device` is a GPU's id. `job` is what is known of the job that this run is a part of."""
@@ -58,9 +59,8 @@ class Run:
                     f"There is no GPU {device} in this capture. It has: {', '.join(map(str, ids)) or 'none'}."
                 )
             self.device = ids.index(device)
-        if iterations is not None and iterations < 1:
-            raise GpuwhyError(f"The number of iterations must be 1 or more, not {iterations}.")
-        self.given_iterations, self._marker = iterations, marker
+        choice.check()
+        self.given_iterations, self._choice = choice.iterations, choice
         self._partitions: dict[int | None, Partition] = {}
 
     def prepare(self) -> None:
@@ -75,12 +75,15 @@ class Run:
         return Nesting(self.activity)
 
     @cached_property
-    def _marked_loop(self) -> Iterations | None:
+    def _marked(self) -> Loops:
         device = self.device if self.trace.holds(Content.GPU_WORK) else None
-        found = find_iterations(self.nesting, device, self.given_iterations, self._marker)
-        if found is None and self.given_iterations is not None:
-            return find_iterations(self.nesting, device, None, None)
-        return found
+        return find_loops(self.nesting, device, self.given_iterations, self._choice.marker)
+
+    @cached_property
+    def _marked_loop(self) -> Iterations | None:
+        number = self._choice.number
+        is_marked = number is not None and (self.trace.holds(Content.CUDA) or len(self._marked.all) > 1)
+        return self._marked.numbered(number) if number and is_marked else self._marked.main
 
     @cached_property
     def blockers(self) -> Blockers:
@@ -91,11 +94,21 @@ class Run:
         return Pipeline(self.nesting, ThreadStates(self.nesting, self.blockers), self._marked_loop)
 
     @cached_property
+    def loops(self) -> Loops:
+        marked, (count, marker, number) = self._marked, self._choice
+        if self.trace.holds(Content.CUDA) or count or marker is not None or (number and len(marked.all) > 1):
+            return marked
+        loop = of_pipeline(self.pipeline, marked.main)
+        return Loops([loop], loop) if loop and loop is not marked.main else marked
+
+    @cached_property
     def loop(self) -> Iterations | None:
-        is_chosen = self._marker is not None or self.given_iterations is not None
-        if is_chosen or self.trace.holds(Content.CUDA):
-            return self._marked_loop
-        return of_pipeline(self.pipeline, self._marked_loop)
+        """The one that the answers are about."""
+        return self.loops.main if self._choice.number is None else self.loops.numbered(self._choice.number)
+
+    @cached_property
+    def phases(self) -> Phases:
+        return Phases(self.activity, self.loops, self.loop, self.partition(self.device))
 
     @cached_property
     def budget(self) -> Budget:
@@ -103,7 +116,7 @@ class Run:
 
     @cached_property
     def waits(self) -> Waits:
-        return Waits(self.blockers, self.loop)
+        return Waits(self.blockers, self.loops.main)
 
     def partition(self, device: int | None) -> Partition:
         if device not in self._partitions:
@@ -112,7 +125,10 @@ class Run:
 
     @cached_property
     def windows(self) -> Windows:
-        return Windows(self.activity, self.loop, self.partition(self.device))
+        is_chosen = self._choice.number is not None or self._choice.marker is not None
+        return Windows(
+            self.activity, self.loop, self.partition(self.device), is_chosen, self.loops.kernel_share
+        )
 
     @property
     def focus(self) -> Selection:
@@ -121,7 +137,7 @@ class Run:
     @cached_property
     def scale(self) -> Scale:
         focus, noun = self.focus, self.loop.marker.noun if self.loop else "iteration"
-        return Scale(focus.iteration_count, noun, focus.window.length_ns, focus.working_ns, focus.busy_ns)
+        return Scale(focus.iteration_count, noun, focus.length_ns, focus.working_ns, focus.busy_ns)
 
     @property
     def has_timing(self) -> bool:

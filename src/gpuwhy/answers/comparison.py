@@ -17,7 +17,7 @@ def _side(run: Run, by_iteration: bool) -> Side:
     chosen = run.focus if by_iteration else whole
     return Side(
         trace=trace,
-        length_ns=chosen.window.length_ns,
+        length_ns=chosen.length_ns,
         iterations=chosen.iteration_count,
         has_loop=run.focus.iteration_count > 0,
         passes=run.passes,

@@ -11,6 +11,7 @@ from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.job.alignment import Job, numbered
 from gpuwhy.analysis.job.rank_summary import RankSummary
 from gpuwhy.analysis.job.sums import summed
+from gpuwhy.analysis.loops.discovery import LoopChoice
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables
 from gpuwhy.model.cut import of_processes
@@ -40,7 +41,7 @@ def of_files(summaries: dict[str, RankSummary]) -> Job:
     return Job(numbered(summaries), Member.RANK)
 
 
-def of_capture(activity: Activity, iterations: int | None, marker: str | None) -> Job | None:
+def of_capture(activity: Activity, choice: LoopChoice) -> Job | None:
     """If several GPUs ran collectives. Each merged file is then a rank, or in a single file each GPU is."""
     trace, owners = activity.trace, defaultdict(set)
     for stream in np.flatnonzero(np.bincount(trace.work.stream[activity.is_communication])).tolist():
@@ -49,7 +50,7 @@ def of_capture(activity: Activity, iterations: int | None, marker: str | None) -
         return None
 
     def summary(processes: set[int], gpu: int | None) -> RankSummary:
-        found = Run(Activity(of_processes(trace, processes)), gpu, iterations, marker).rank_summary()
+        found = Run(Activity(of_processes(trace, processes)), gpu, choice).rank_summary()
         return msgspec.structs.replace(found, rank=trace.processes[min(processes)].rank)
 
     by_file = defaultdict(set)

@@ -101,7 +101,7 @@ def prediction(
         predicted_ns=price.expected.unit_ns,
         low_ns=round(price.fastest.unit_ns * (1 - noise)),
         high_ns=round(price.slowest.unit_ns * (1 + noise)),
-        recorded_ns=round(focus.window.length_ns / replayer.units),
+        recorded_ns=round(focus.length_ns / replayer.units),
         run_baseline_ns=before.run_ns,
         run_predicted_ns=price.expected.run_ns,
         pinned_share=replayer.pinned_share,

@@ -7,7 +7,7 @@ from gpuwhy.analysis.coverage.gaps import coverage
 from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
 from gpuwhy.analysis.gpu.wait_totals import wait_totals
 from gpuwhy.analysis.loops.call_counts import call_counts
-from gpuwhy.analysis.loops.statistics import statistics
+from gpuwhy.analysis.loops.statistics import listed, statistics
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables, totals
@@ -66,7 +66,7 @@ def _calls_per_iteration(run: Run) -> list[CallCount]:
 def _iterations(run: Run) -> IterationSummary:
     if run.loop:
         return statistics(
-            run.loop, run.windows.steady, run.activity.window, run.trace.holds(Content.GPU_WORK)
+            run.loop, run.windows.looping, run.phases.around_loop(), run.trace.holds(Content.GPU_WORK)
         )
     return (
         IterationSummary()
@@ -125,6 +125,8 @@ def tables_of(run: Run, selection: Selection) -> ReportData:
         devices=_devices(run, selection),
         host=run.host_code_in(selection),
         iterations=_iterations(run),
+        loops=listed(run.loops, run.loop),
+        phases=run.phases.listed(),
         waits=waits(run, selection),
         calls_per_iteration=_calls_per_iteration(run),
         api=tables.api(trace, selection),

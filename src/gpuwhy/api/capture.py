@@ -136,6 +136,7 @@ def open(
     device: int | None = None,
     iterations: int | None = None,
     iteration_range: str | None = None,
+    loop: int | None = None,
     source: PathLike | Sequence[PathLike] = (),
     progress: Callable[[str], None] | None = None,
 ) -> Capture:
@@ -144,7 +145,8 @@ def open(
         raise GpuwhyError("Name at least one capture to open.")
     folders = [Path(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
     return Capture(
-        load(paths, Choices(device, iterations, iteration_range), progress or (lambda _: None)), folders
+        load(paths, Choices(device, iterations, iteration_range, loop=loop), progress or (lambda _: None)),
+        folders,
     )
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.job.alignment import Job
+from gpuwhy.analysis.loops.discovery import LoopChoice
 from gpuwhy.analysis.run import Run
 from gpuwhy.answers import job as jobs
 from gpuwhy.frameworks.interpret import interpreted
@@ -30,6 +31,11 @@ class Choices(NamedTuple):
     iteration_range: str | None = None
     part: tuple[int, int] | None = None  # where the format allows, only this stretch is read
     job: JobFacts | None = None  # for one rank, of the job that it is a part of
+    loop: int | None = None
+
+    @property
+    def of_loop(self) -> LoopChoice:
+        return LoopChoice(self.iterations, self.iteration_range, self.loop)
 
 
 def _size_and_date(path: Path) -> tuple[int, int]:
@@ -117,22 +123,21 @@ class Loaded:
     @cached_property
     def _alone(self) -> Run:
         """The run, before its GPUs are set beside each other."""
-        device, iterations, marker, _, job = self.choices
-        return Run(Activity(interpreted(self.recorded)), device, iterations, marker, job)
+        choices = self.choices
+        return Run(Activity(interpreted(self.recorded)), choices.device, choices.of_loop, choices.job)
 
     @cached_property
     def job(self) -> Job | None:
-        _, iterations, marker, _, known = self.choices
-        return None if known else jobs.of_capture(self._alone.activity, iterations, marker)
+        return None if self.choices.job else jobs.of_capture(self._alone.activity, self.choices.of_loop)
 
     @cached_property
     def run(self) -> Run:
         if (job := self.job) is None:
             return self._alone
-        device, iterations, marker, _, _ = self.choices
+        device = self.choices.device
         if device is None and (job.facts.straggler or job.facts.member == Member.RANK):
             device = job.summaries[job.focus].gpu
-        return Run(self._alone.activity, device, iterations, marker, job.facts)
+        return Run(self._alone.activity, device, self.choices.of_loop, job.facts)
 
     def analysed(self) -> Run:
         """The run, with the analysis that every command needs."""

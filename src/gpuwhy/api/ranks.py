@@ -70,11 +70,12 @@ def report_ranks(
     window: str | tuple[int, int] = "all",
     iterations: int | None = None,
     iteration_range: str | None = None,
+    loop: int | None = None,
     source: Sequence[PathLike] = (),
     progress: Callable[[str], None] | None = None,
 ) -> Report:
     """Report on a folder, or an fsspec URL, with a capture for each rank. `cluster` is a Dask scheduler's address."""
-    tell, choices = progress or (lambda _: None), Choices(None, iterations, iteration_range)
+    tell, choices = progress or (lambda _: None), Choices(None, iterations, iteration_range, loop=loop)
     paths = folders.files_in(str(folder) if folders.is_url(folder) else str(Path(folder).absolute()))
     outcomes: dict[str, _Outcome] = {}
     with workers(cluster, jobs) as run:
@@ -99,7 +100,7 @@ def report_ranks(
             folder
         ):  # the parts of one run, such as trtexec's
             return open_capture(
-                folder, iterations=iterations, iteration_range=iteration_range, source=source
+                folder, iterations=iterations, iteration_range=iteration_range, loop=loop, source=source
             ).report(window)
         if not found:
             raise CaptureError(f"{folder} holds no capture with a timeline. Check the address.")

@@ -11,7 +11,7 @@ from gpuwhy.cli import recording_arguments
 TABLES = (
     "findings ranks waits calls_per_iteration host api kernels graphs transfers ranges marks "
     "library_calls os_calls "
-    "call_tree networks layers kernel_metrics gpu_metrics threads stages hot_functions"
+    "call_tree networks layers kernel_metrics gpu_metrics threads stages hot_functions loops phases"
 ).split()
 _UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
@@ -84,6 +84,14 @@ def _add_reading(command: argparse.ArgumentParser) -> None:
     )
     command.add_argument(
         "--iteration-range", metavar="NAME", help="take each range called NAME as an iteration"
+    )
+    command.add_argument(
+        "--loop",
+        type=int,
+        action="append",
+        default=[],
+        metavar="N",
+        help="take loop N of the report's list; in a comparison, give it twice for one before and another after",
     )
 
 
@@ -191,7 +199,9 @@ def parser() -> argparse.ArgumentParser:
 
     compare = command("compare", "say what changed between two runs")
     compare.add_argument("before", metavar="BEFORE")
-    compare.add_argument("after", metavar="AFTER")
+    compare.add_argument(
+        "after", nargs="?", metavar="AFTER", help="leave it out to compare two loops of BEFORE"
+    )
     compare.add_argument(
         "--fail-above",
         type=_threshold,

@@ -5,15 +5,18 @@ from argparse import Namespace
 
 import gpuwhy
 from gpuwhy.cli import console
+from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.units import percent
 
 GATE_FAILED = 1
 
 
 def run(options: Namespace) -> int:
-    paths = [options.before, options.after]
+    if options.after is None and len(options.loop) != 2:
+        raise GpuwhyError("Name two captures, or one capture and two of its loops: --loop 1 --loop 2.")
+    paths = [options.before, options.after or options.before]
     with console.progress() as tell:
-        before, after = (console.open_capture([path], options, tell) for path in paths)
+        before, after = (console.open_capture([paths[side]], options, tell, side) for side in (0, -1))
         tell("Comparing")
         result = gpuwhy.compare(before, after, options.items and tuple(options.items))
     console.show(result, options, paths)

@@ -43,11 +43,21 @@ def progress() -> Iterator[Callable[[str], None]]:
         status.stop()
 
 
+def loop_of(options: Namespace, side: int = 0) -> int | None:
+    """Where two runs are compared, `side` is 0 for the one before and -1 for the one after."""
+    loops: list[int] = getattr(options, "loop", [])
+    compares = "after" in options or getattr(options, "compare", None)
+    if len(loops) > (2 if compares else 1):
+        raise GpuwhyError("Give --loop once, or to compare two loops once for each.")
+    return loops[side] if loops else None
+
+
 def open_capture(
-    paths: Iterable[str | Path], options: Namespace, tell: Callable[[str], None]
+    paths: Iterable[str | Path], options: Namespace, tell: Callable[[str], None], side: int = 0
 ) -> "gpuwhy.Capture":
     choices = {name: getattr(options, name, None) for name in ("device", "iterations", "iteration_range")}
-    return gpuwhy.open(*paths, source=getattr(options, "source", ()), progress=tell, **choices)
+    source = getattr(options, "source", ())
+    return gpuwhy.open(*paths, loop=loop_of(options, side), source=source, progress=tell, **choices)
 
 
 def is_job(options: Namespace) -> bool:
@@ -68,7 +78,9 @@ def job_report(
         name: getattr(options, name)
         for name in ("cluster", "jobs", "iterations", "iteration_range", "source")
     }
-    return gpuwhy.report_ranks(options.captures[0], window=window, progress=tell, **given)
+    return gpuwhy.report_ranks(
+        options.captures[0], window=window, loop=loop_of(options), progress=tell, **given
+    )
 
 
 def as_text(document: Document, to_file: bool = False) -> str:

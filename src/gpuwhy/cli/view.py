@@ -18,13 +18,17 @@ def _of_captures(
     options: Namespace, choices: Choices, tell: Callable[[str], None]
 ) -> tuple[list[bytes | memoryview], list[str]]:
     capture = Capture(load(options.captures, choices, tell), options.source)
-    after = Capture(load([options.compare], choices, tell), options.source) if options.compare else None
+    later = choices._replace(loop=console.loop_of(options, -1))
+    after = Capture(load([options.compare], later, tell), options.source) if options.compare else None
     return capture._page_data(after, options.window), capture._inputs + (after._inputs if after else [])
 
 
 def run(options: Namespace) -> int:
     part = None if isinstance(options.window, str) else options.window
-    choices, of_rank = Choices(options.device, options.iterations, options.iteration_range, part), None
+    choices = Choices(
+        options.device, options.iterations, options.iteration_range, part, loop=console.loop_of(options)
+    )
+    of_rank = None
     with console.progress() as tell:
         job = (
             console.job_report(options, "all", tell)._data

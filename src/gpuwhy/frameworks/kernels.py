@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from gpuwhy.frameworks import signatures
-from gpuwhy.model.meaning import KernelName, KernelRole, Precision, Stack
+from gpuwhy.model.meaning import KernelCategory, KernelName, KernelRole, Precision, Stack
 
 # By the kernel families of cuDNN, cuBLAS, CUTLASS and TensorRT. The first that matches decides.
 _PRECISIONS = [
@@ -18,8 +18,19 @@ _PRECISIONS = [
         (r"scudnn|sgemm|f32f32|(gemv|convolve|[dw]grad|winograd)\w*<float", Precision.FP32),
     )
 ]
-
-
+_CATEGORIES = [
+    (re.compile(pattern, re.IGNORECASE), category)
+    for pattern, category in (
+        (
+            r"fmha|flash_?(fwd|bwd|att|mla)|attention|attn|_mha|flashinfer::\w*(prefill|decode)",
+            KernelCategory.ATTENTION,
+        ),
+        (r"conv(?!ert)|[dw]grad|fprop|winograd|cudnn_\w*\d+x\d+|fft2d", KernelCategory.CONVOLUTION),
+        (r"gem[mv]|matmul|nvjet|Cijk_|cutlass|marlin|fused_moe_kernel|triton_tem_", KernelCategory.MATMUL),
+        (r"reduce|norm(?!al)|softmax|bn_[fb]w|triton_(red|per)_|pool|topk|scan", KernelCategory.REDUCTION),
+        (r"elementwise|pointwise|triton_poi_|multi_tensor_apply|act_and_mul", KernelCategory.ELEMENTWISE),
+    )
+]
 _STACKS = {
     Stack.TENSORRT: re.compile(r"^trt_|nvinfer|_trt$|^__myl|cuInt8::"),
     Stack.PYTORCH: re.compile(r"at::native|^triton_"),
@@ -38,9 +49,17 @@ def _role(name: str) -> KernelRole:
     return KernelRole.POINT_TO_POINT if "SendRecv" in name else KernelRole.COLLECTIVE
 
 
+def _category(name: str) -> KernelCategory:
+    if _role(name) != KernelRole.COMPUTE:
+        return KernelCategory.COMMUNICATION
+    return next((found for pattern, found in _CATEGORIES if pattern.search(name[:400])), KernelCategory.OTHER)
+
+
 def describe(names: Iterable[str]) -> dict[str, KernelName]:
     return {
-        name: KernelName(function, label, signatures.common_key(name), _role(name), _precision(name))
+        name: KernelName(
+            function, label, signatures.common_key(name), _role(name), _precision(name), _category(name)
+        )
         for name, (function, label) in signatures.short_names(names).items()
     }
 

@@ -2,7 +2,7 @@
 
 import re
 
-from gpuwhy.frameworks import pytorch, system, tensorrt
+from gpuwhy.frameworks import pytorch, serving, system, tensorrt
 from gpuwhy.model.meaning import RangeName, Role
 from gpuwhy.source.frames import python_frame
 
@@ -16,6 +16,7 @@ _ITERATIONS = {
     Role.NAMED_TASK: re.compile(
         r"(?i)(?<![a-z])(batch(?![ _]?norm)|infer|inference|enqueue|execute|predict|request)(v\d)?(?![a-z])"
     ),
+    Role.REQUEST: re.compile(r"(?i)^((handle|serve|process|on)[ _]?)?request[ _#:\d]*$"),
 }
 _INPUT = {
     Role.LOADS_INPUT: re.compile(
@@ -62,14 +63,18 @@ def _roles(name: str, placeless: str) -> Role:
 
 def describe(name: str) -> RangeName:
     placeless = _PLACE.sub("", name[:MAX_NAME])
-    roles = _roles(name, placeless)
+    roles, step = _roles(name, placeless), serving.step(name[:MAX_NAME])
+    if step:
+        roles |= Role.SERVING_STEP
+    noun = next((noun for word, noun in _NOUNS.items() if word in placeless.lower()), "iteration")
     return RangeName(
-        family=_family(name),
-        placeless=_family(placeless),
+        family=step.family if step else _family(name),
+        placeless=step.family if step else _family(placeless),
         label=name.removeprefix(pytorch.MODULE_PREFIX),
         roles=roles,
-        noun=next((noun for word, noun in _NOUNS.items() if word in placeless.lower()), "iteration"),
+        noun="step" if step else noun,
         layer_type="Reformat" if Role.REFORMAT in roles else pytorch.layer_type(name, roles),
         function=frame.function or name if (frame := python_frame(name)) else _family(placeless),
         waits_for=system.reason_of_range(name),
+        step=step,
     )

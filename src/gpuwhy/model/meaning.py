@@ -50,6 +50,16 @@ class KernelRole(IntEnum):
     POINT_TO_POINT = 2  # a send and its receive, which involve two ranks only
 
 
+class KernelCategory(IntEnum):
+    OTHER = 0
+    MATMUL = 1
+    CONVOLUTION = 2
+    ATTENTION = 3
+    ELEMENTWISE = 4
+    REDUCTION = 5
+    COMMUNICATION = 6
+
+
 class Precision(IntEnum):
     UNKNOWN = 0
     FP32 = 1
@@ -86,6 +96,22 @@ class Role(IntFlag):
     DLA_WAIT = auto()  # a DLA runs by itself, so its time shows in the layer that takes its output
     SUBGRAPH = auto()
     CODEC_CALL = auto()
+    SERVING_STEP = auto()  # a serving engine's own mark of one step of its model
+    REQUEST = auto()
+
+
+class StepKind(StrEnum):
+    PREFILL = auto()
+    DECODE = auto()
+    MIXED = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class ServingStep:
+    family: str
+    kind: StepKind
+    tokens: int | None
 
 
 class WaitReason(IntEnum):
@@ -126,6 +152,7 @@ class KernelName:
     key: str  # the same whichever profiler demangled it
     role: KernelRole
     precision: Precision
+    category: KernelCategory
 
 
 @dataclass(frozen=True)
@@ -138,6 +165,7 @@ class RangeName:
     layer_type: str | None
     function: str  # only the function's own name, where the range is one
     waits_for: WaitReason
+    step: ServingStep | None
 
 
 @dataclass(frozen=True)

@@ -201,6 +201,52 @@ class Outlier:
     duration_ns: int
 
 
+class PhaseKind(StrEnum):
+    EARLIER_WORK = "earlier_work"  # from before the capture began
+    STARTUP = "startup"
+    LOOP = "loop"
+    IDLE = "idle"  # a server waits for requests
+    OTHER_WORK = "other_work"
+    BETWEEN = "between"
+    TEARDOWN = "teardown"
+
+
+@dataclass(frozen=True)
+class Phase:
+    kind: PhaseKind
+    loop: int | None
+    start_ns: int
+    end_ns: int
+    total_ns: int
+    label: str | None  # the one that holds most of its time
+    label_ns: int | None
+
+
+@dataclass(frozen=True)
+class LoopSummary:
+    number: int
+    name: str
+    count: int
+    median_ns: int
+    start_ns: int
+    end_ns: int
+    total_ns: int
+    is_main: bool
+    is_shown: bool
+
+
+@dataclass(frozen=True)
+class PassClass:
+    name: str
+    count: int
+    total_ns: int
+    mean_ns: int
+    median_ns: int
+    p99_ns: int
+    tokens: int | None
+    tokens_per_second: float | None
+
+
 @dataclass(frozen=True)
 class IterationSummary:
     count: int | None = None
@@ -219,6 +265,7 @@ class IterationSummary:
     host_median_ns: int | None = None
     phases: dict[str, int] | None = None
     outliers: list[Outlier] = field(default_factory=list)
+    classes: list[PassClass] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -423,6 +470,8 @@ class ReportData:
     devices: list[DeviceTime]
     host: list[HostShare]
     iterations: IterationSummary
+    loops: list[LoopSummary]
+    phases: list[Phase]
     waits: list[Wait]
     calls_per_iteration: list[CallCount]
     api: list[Summary]

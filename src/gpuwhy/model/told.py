@@ -20,6 +20,7 @@ class WaitDetail:
     cause: WaitCause
     profiler_in_startup_ns: int
     accelerators: list[str]
+    is_at_cut: bool  # its unexplained time lies where the capture was cut from a longer run
 
 
 @dataclass(frozen=True)

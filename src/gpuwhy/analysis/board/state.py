@@ -59,7 +59,7 @@ def board(
     )
     each_joules = None
     if focus.iteration_count and len(steady := gauges.series(Gauge.POWER, focus.window)[1]):
-        each_joules = float(steady.mean()) * focus.window.length_ns / focus.iteration_count / SECOND
+        each_joules = float(steady.mean()) * focus.length_ns / focus.iteration_count / SECOND
     elif watts is not None and length_ns and given_iterations and not trace.holds(Content.TIMELINE):
         each_joules = watts * length_ns / SECOND / given_iterations
     used, idle = _bandwidth(gauges, facts, window)
@@ -105,7 +105,7 @@ def _growth(gauges: Gauges, focus: Selection) -> int | None:
     third = len(time) // 3
     elapsed_ns = float(np.median(time[-third:]) - np.median(time[:third]))
     grown = float(np.median(held[-third:]) - np.median(held[:third])) * MIB
-    return round(grown / elapsed_ns * focus.window.length_ns / focus.iteration_count) if elapsed_ns else None
+    return round(grown / elapsed_ns * focus.length_ns / focus.iteration_count) if elapsed_ns else None
 
 
 def process_memory(gauges: Gauges, window: Window, focus: Selection) -> ProcessMemory | None:

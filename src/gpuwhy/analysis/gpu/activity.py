@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, groups, pick, running_argmax, runs, sum_by
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import CallKind, KernelRole
+from gpuwhy.model.meaning import ALLOCS, CallKind, KernelRole
 from gpuwhy.model.report import Window
 from gpuwhy.model.trace import Content, OverheadKind, RangeKind, Trace, WorkKind
 
@@ -68,6 +68,16 @@ class Activity:
             times = self.trace.counters.start
             return Window(int(times[0]), int(times[-1])) if self.trace.board and len(times) else Window(0, 0)
         return Window(min(int(start.min()) for start, _ in spans), max(int(end.max()) for _, end in spans))
+
+    @cached_property
+    def cut_until(self) -> int:
+        """If the capture was cut from a longer run, when its first kernel began. Such a one needs no memory first."""
+        kernels, sets_up = (
+            self.work.start[self.is_kernel][:1],
+            self.calls.start[self.of_kind([*ALLOCS, CallKind.INIT, CallKind.POOL])],
+        )
+        is_cut = len(kernels) and len(self.calls) and not (sets_up <= kernels[0]).any()
+        return int(kernels[0]) if is_cut else int(NEVER)
 
     @cached_property
     def is_communication(self) -> Mask:

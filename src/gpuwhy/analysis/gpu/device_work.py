@@ -39,11 +39,10 @@ class DeviceWork:
     def launch_gaps_ns(self) -> int:
         """Idle time that comes in small pieces between launches."""
         window, labels = self._focus.window, self._focus.partition.labels
-        idle = self.busy.gaps(window.start_ns, window.end_ns)
+        idle = self.busy.gaps(window.start_ns, window.end_ns) - self._focus.breaks
         long = idle.where(idle.lengths >= SHORT_GAP_NS)
         return sum(
-            labels[label].within(window.start_ns, window.end_ns) - (labels[label] & long).total
-            for label in ("host", "launch", "queued")
+            self._focus.time[label] - (labels[label] & long).total for label in ("host", "launch", "queued")
         )
 
     @cached_property

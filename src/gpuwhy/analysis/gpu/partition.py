@@ -110,5 +110,9 @@ def partition(waits: Waits, device: int | None) -> Partition:
                 pieces[label].append(spans)
     labels = _busy(activity, rows) | ({ACCELERATOR: accelerated} if len(activity.trace.tasks) else {})
     labels |= {label: Intervals.union(pieces[label]) for label in IDLE_LABELS}
-    before_any = labels["queued"] & Intervals.span(window.start_ns, int(busy.start[0]) if len(busy) else 0)
+    first_ns = max(int(busy.start[0]) if len(busy) else 0, activity.cut_until)
+    calls, held_up = activity.calls, np.flatnonzero(waits.unexplained_ns)
+    held_up = held_up[calls.start[held_up] < activity.cut_until]
+    waiting = labels["queued"] | (Intervals.of(calls.start[held_up], calls.end[held_up]) & idle)
+    before_any = waiting & Intervals.span(window.start_ns, first_ns)
     return Partition(labels, host_by_thread, before_any.where(before_any.lengths >= MIN_LEAD_IN_NS))

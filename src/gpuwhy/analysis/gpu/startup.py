@@ -49,6 +49,7 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
     paid &= ~activity.of_kind(FREES)[slow] | (calls.start[slow] < last_use)
     staging_ns = pick(work.size_bytes, own, 0) * STAGING_NS_PER_BYTE
     paid &= ~activity.of_kind(COPIES)[slow] | ((own >= 0) & (not_waiting_ns[slow] > staging_ns + MIN_NS))
+    paid &= ~activity.of_kind([*COPIES, *SYNCS])[slow] | (calls.start[slow] >= activity.cut_until)
     # Code is loaded on a kernel's first launch on each device.
     launches = activity.launches_kernel[slow] & (own >= 0)
     first_run = np.zeros(len(slow), np.bool_)

@@ -112,5 +112,7 @@ def wait_totals(waits: Waits, nesting: Nesting, chosen: Mask) -> list[tuple[Wait
             explanation="",
         )
         in_startup_ns = int(waits.profiler_ns[rows[waits.is_startup[rows]]].sum())
-        found.append((wait, WaitDetail(_cause(waits, rows), in_startup_ns, engines)))
+        at_cut_ns = int(waits.unexplained_ns[rows[calls.start[rows] < activity.cut_until]].sum())
+        is_at_cut = 2 * at_cut_ns > (wait.unexplained_ns or 0)
+        found.append((wait, WaitDetail(_cause(waits, rows), in_startup_ns, engines, is_at_cut)))
     return sorted(found, key=lambda pair: (-pair[0].total_ns, pair[0].api))

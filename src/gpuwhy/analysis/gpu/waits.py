@@ -5,11 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.analysis.gpu.blockers import LONG_NS, Blockers
-from gpuwhy.analysis.gpu.startup import startup_calls
+from gpuwhy.analysis.gpu.startup import MIN_NS, startup_calls
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, pick, sparse
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import SYNCS, CallKind
+from gpuwhy.model.meaning import COPIES, SYNCS, CallKind
 from gpuwhy.model.trace import OverheadKind
 
 
@@ -46,6 +46,12 @@ class Waits:
         if not len(work):
             idle_ns = not_waiting_ns
         only_waits = activity.of_kind([*SYNCS, CallKind.POLL]) & ~self.is_startup
+        # So is a copy that was held up where a longer run was cut.
+        held_up = activity.of_kind(COPIES) & (calls.start < activity.cut_until) & (not_waiting_ns >= MIN_NS)
+        idle_ns, only_waits = (
+            np.where(held_up, not_waiting_ns, idle_ns),
+            only_waits | (held_up & ~self.is_startup),
+        )
         self.unexplained_ns: Ints = np.where(only_waits, np.maximum(idle_ns - self.profiler_ns, 0), 0)
         self.own_ns: Ints = not_waiting_ns - self.unexplained_ns
         self.profiler_ns, self.unexplained_ns = sparse(self.profiler_ns), sparse(self.unexplained_ns)

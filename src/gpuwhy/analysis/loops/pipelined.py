@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.analysis.loops.iterations import Iterations, warmup
-from gpuwhy.analysis.loops.markers import Marker
+from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.threads import passes
 from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.model.meaning import Role
@@ -42,5 +42,13 @@ def of_pipeline(pipeline: Pipeline, found: Iterations | None) -> Iterations | No
     in_pool = len(last.workers) > 1
     of_call, threads = np.full(len(trace.calls), -1, np.int32), np.zeros(len(trace.threads), np.bool_)
     return Iterations(
-        marker, starts, ends, ends, of_call, 0 if in_pool else warmup(ends - starts, True), threads
+        marker,
+        starts,
+        ends,
+        starts,
+        ends,
+        of_call,
+        0 if in_pool else warmup(ends - starts, True),
+        threads,
+        name,
     )

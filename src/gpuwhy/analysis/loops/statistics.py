@@ -1,17 +1,60 @@
-"""The main loop in figures."""
+"""Loops in figures."""
 
 import numpy as np
 
+from gpuwhy.analysis.loops.discovery import Loops
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.windows import Selection
-from gpuwhy.model.arrays import median
-from gpuwhy.model.report import IterationSummary, Outlier, Window
+from gpuwhy.model.arrays import groups, median
+from gpuwhy.model.report import IterationSummary, LoopSummary, Outlier, PassClass
 from gpuwhy.model.units import SECOND
 
 
-def statistics(loop: Iterations, steady: Selection, window: Window, has_gpu: bool) -> IterationSummary:
-    """`window` is the whole run."""
-    steady_ns, first = loop.steady_ns, int(loop.begin[0])
+def classes(loop: Iterations) -> list[PassClass]:
+    """Of the steady iterations, the class with the most time first."""
+    if loop.classes is None:
+        return []
+    found, tokens = [], loop.classes.tokens
+    for number, rows in groups(loop.classes.of_pass[loop.warmup :]):
+        times = loop.steady_ns[rows]
+        counts = None if tokens is None else tokens[loop.warmup :][rows]
+        total = None if counts is None or counts.min() < 0 else int(counts.sum())
+        found.append(
+            PassClass(
+                name=loop.classes.names[number],
+                count=len(rows),
+                total_ns=int(times.sum()),
+                mean_ns=round(float(times.mean())),
+                median_ns=median(times),
+                p99_ns=round(float(np.quantile(times, 0.99))),
+                tokens=total,
+                tokens_per_second=total * SECOND / int(times.sum()) if total and times.any() else None,
+            )
+        )
+    return sorted(found, key=lambda each: -each.total_ns)
+
+
+def listed(loops: Loops, shown: Iterations | None) -> list[LoopSummary]:
+    return [
+        LoopSummary(
+            number=number,
+            name=loop.name,
+            count=len(loop),
+            median_ns=median(loop.steady_ns),
+            start_ns=int(loop.begin[0]),
+            end_ns=int(loop.done[-1]),
+            total_ns=int(loop.duration.sum()),
+            is_main=loop is loops.main,
+            is_shown=loop is shown,
+        )
+        for number, loop in enumerate(loops.all, 1)
+    ]
+
+
+def statistics(
+    loop: Iterations, steady: Selection, phases: dict[str, int], has_gpu: bool
+) -> IterationSummary:
+    steady_ns = loop.steady_ns
     return IterationSummary(
         count=len(loop),
         warmup_count=loop.warmup,
@@ -27,11 +70,7 @@ def statistics(loop: Iterations, steady: Selection, window: Window, has_gpu: boo
         gpu_busy_ns=round(steady.busy_ns / len(steady_ns)) if has_gpu else None,
         kernel_ns=round(steady.time["compute"] / len(steady_ns)) if has_gpu else None,
         host_median_ns=median((loop.host_end - loop.host_start)[loop.warmup :]),
-        phases={
-            "startup": first - window.start_ns,
-            "warmup": loop.steady.start_ns - first,
-            "steady": loop.steady.length_ns,
-            "teardown": window.end_ns - loop.steady.end_ns,
-        },
+        phases=phases,
         outliers=[Outlier(index, int(loop.duration[index])) for index in loop.outliers.tolist()],
+        classes=classes(loop),
     )

@@ -1,6 +1,6 @@
 """Stretches of a run, each with the events that belong to it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from gpuwhy.model.report import BUSY_LABELS, Window
 # A few unnamed passes in a small corner of the run are a detail of it, not its main loop.
 MAIN_LOOP_SHARE = 0.2
 MAIN_LOOP_ITERATIONS = 10
+MOST_KERNELS = 0.4  # loops that hold fewer do not stand for the run, however they are named
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,19 +29,35 @@ class Selection:
     work: Mask
     host_window: Window  # the CPU can run ahead of the window in which the work completes
     iteration_count: int = 0
+    breaks: Intervals = field(default_factory=Intervals)  # the parts of the window that are left out
+    host_breaks: Intervals = field(default_factory=Intervals)
 
     def begun(self, start: Ints) -> Mask:
         if self.window.name == "all":
             return np.ones(len(start), np.bool_)
-        return (start >= self.host_window.start_ns) & (start < self.host_window.end_ns)
+        inside = (start >= self.host_window.start_ns) & (start < self.host_window.end_ns)
+        return inside & ~self.host_breaks.holds(start) if len(self.host_breaks) else inside
 
     @cached_property
     def span(self) -> Intervals:
-        return Intervals.span(self.window.start_ns, self.window.end_ns)
+        return Intervals.span(self.window.start_ns, self.window.end_ns) - self.breaks
+
+    @property
+    def host_span(self) -> Intervals:
+        return Intervals.span(self.host_window.start_ns, self.host_window.end_ns) - self.host_breaks
+
+    @property
+    def length_ns(self) -> int:
+        return self.span.total
+
+    def within(self, spans: Intervals) -> int:
+        """How much of the spans lies in it."""
+        inside = spans.within(self.window.start_ns, self.window.end_ns)
+        return inside - int(spans.covered(self.breaks.start, self.breaks.end).sum())
 
     @cached_property
     def time(self) -> dict[str, int]:
-        return self.partition.time(self.window)
+        return {label: self.within(spans) for label, spans in self.partition.labels.items()}
 
     def known_time(self, has_gpu_work: bool) -> dict[str, int]:
         """With no GPU work on record, a 0 for the busy labels would claim that there was none."""
@@ -54,11 +71,20 @@ class Selection:
     def working_ns(self) -> int:
         """The window less what is paid once, only under a profiler, or for work from before the capture."""
         lead_in_ns = (self.partition.lead_in & self.span).total
-        return self.window.length_ns - self.time["startup"] - self.time["profiler"] - lead_in_ns
+        return self.length_ns - self.time["startup"] - self.time["profiler"] - lead_in_ns
 
 
 class Windows:
-    def __init__(self, activity: Activity, loop: Iterations | None, partition: Partition) -> None:
+    def __init__(
+        self,
+        activity: Activity,
+        loop: Iterations | None,
+        partition: Partition,
+        is_chosen: bool,
+        kernel_share: float,
+    ) -> None:
+        """`is_chosen` is whether the user named the loop. `kernel_share` is what all loops hold."""
+        self._is_chosen, self._hold_most = is_chosen, kernel_share >= MOST_KERNELS
         self._activity, self._iterations, self._partition = activity, loop, partition
         self._calls, self._work = activity.calls, activity.work
 
@@ -78,16 +104,28 @@ class Windows:
         return self._from_iteration(self._loop("steady").warmup, "steady")
 
     @cached_property
+    def looping(self) -> Selection:
+        """The steady iterations, without the breaks between them."""
+        loop, steady = self._loop("steady"), self.steady
+        if not len(loop.resumed):
+            return steady
+        breaks, host_breaks = loop.breaks & steady.span, loop.host_breaks
+        calls = steady.calls & ((loop.of_call >= 0) | ~host_breaks.holds(self._calls.start))
+        work = steady.work & pick(calls, self._activity.launcher, False)
+        work |= steady.work & (self._activity.launcher < 0) & ~breaks.holds(self._work.start)
+        return replace(steady, calls=calls, work=work, breaks=breaks, host_breaks=host_breaks)
+
+    @cached_property
     def focus(self) -> Selection:
         """What the verdict is about: the steady state of the main loop if there is one, else the run."""
         loop = self._iterations
         if loop is None:
             return self.everything
-        is_main = (
-            loop.marker.ranges is not None or loop.marker.is_of_passes or len(loop) >= MAIN_LOOP_ITERATIONS
+        is_main = self._is_chosen or (
+            self._hold_most and (loop.marker.is_named or len(loop) >= MAIN_LOOP_ITERATIONS)
         )
-        large = loop.steady.length_ns >= MAIN_LOOP_SHARE * self._activity.window.length_ns
-        return self.steady if is_main or large else self.everything
+        large = loop.steady_ns.sum() >= MAIN_LOOP_SHARE * self._activity.window.length_ns
+        return self.looping if large or is_main else self.everything
 
     def _loop(self, window: str) -> Iterations:
         if self._iterations is None:

@@ -156,7 +156,7 @@ class Replayer:
             stretches.append(
                 Stretch(self.blockers, self.lanes, self.device, rows[inside], window, host_end, loop)
             )
-        return Phase(self.focus.window.length_ns, stretches, [])
+        return Phase(self.focus.length_ns, stretches, [])
 
     def _without_calls(self, change: Change | None) -> Times:
         """With no CUDA call, the run is the host code of its main thread, one thing after another."""
@@ -194,8 +194,7 @@ class Replayer:
             return self._in_order(change)
         before = self.baseline
         unit_ns = round(
-            self._pace(self._threads, change).ns
-            * share(before.unit_ns, self.focus.window.length_ns / self.units)
+            self._pace(self._threads, change).ns * share(before.unit_ns, self.focus.length_ns / self.units)
         )
         elsewhere_ns = 0.0
         if self.trace.holds(Content.CUDA):

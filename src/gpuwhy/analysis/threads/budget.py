@@ -23,7 +23,7 @@ class Budget:
     def __init__(self, pipeline: Pipeline, focus: Selection, iterations: int) -> None:
         """`iterations` counts the warm-up too."""
         self.pipeline, self._focus, self._iterations = pipeline, focus, max(iterations, 1)
-        self.period_ns = focus.window.length_ns / max(focus.iteration_count, 1)
+        self.period_ns = focus.length_ns / max(focus.iteration_count, 1)
 
     def passes_each(self, stage: Stage) -> float:
         """A stage's passes in one iteration."""
@@ -35,7 +35,7 @@ class Budget:
         """Some of a stage's time: for one of its workers, in one iteration."""
         focus = self._focus
         if not stage.passes or self.pipeline.launches(stage) or len(self.pipeline.workers) == 1:
-            window = Intervals.span(focus.host_window.start_ns, focus.host_window.end_ns)
+            window = focus.host_span
             total = sum((spans(each) & window).total for each in stage.workers) / max(
                 focus.iteration_count, 1
             )

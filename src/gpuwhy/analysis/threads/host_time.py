@@ -9,6 +9,7 @@ from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.units import MS
 
 PAUSE_NS = 1 * MS  # host code that keeps the GPU idle this long is more than the overhead of launching
@@ -22,7 +23,7 @@ class HostTime:
     def span(self) -> Intervals:
         """When the host code ran. Without iterations, from the first GPU work to the last."""
         if self._focus.iteration_count:
-            return Intervals.span(self._focus.host_window.start_ns, self._focus.host_window.end_ns)
+            return self._focus.host_span
         return self._gpu.busy.hull
 
     @cached_property
@@ -59,4 +60,7 @@ class HostTime:
 
     @cached_property
     def launches_in_range(self) -> Ints:
-        return self._nesting.sum_of_calls(self._nesting.activity.launches_kernel).astype(np.int32)
+        """Those that a stream capture takes in count too, though they start no kernel."""
+        activity = self._nesting.activity
+        launches = activity.launches_kernel | activity.of_kind([CallKind.LAUNCH])
+        return self._nesting.sum_of_calls(launches).astype(np.int32)

@@ -90,7 +90,7 @@ def check(
     part = max(part, loaded)
     return Diagnosis(
         title="The board runs below its top speed",
-        cost_ns=round(part * focus.window.length_ns),
+        cost_ns=round(part * focus.length_ns),
         evidence=evidence,
         fix=fix,
         share=max(float(load.mean()) / 100, loaded),

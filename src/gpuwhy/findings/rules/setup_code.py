@@ -47,7 +47,7 @@ def check(
     outside = focus.span - Intervals.span(first_ns, int(gpu.busy.end[-1]))
     by_thread = {thread: spans & outside for thread, spans in focus.partition.host_by_thread.items()}
     idle = Intervals.union(by_thread.values())
-    if (part := share(idle.total, focus.window.length_ns)) < MIN_SHARE:
+    if (part := share(idle.total, focus.length_ns)) < MIN_SHARE:
         return None
     before_ns = idle.within(focus.window.start_ns, first_ns)
     when = "before the first kernel" if 2 * before_ns > idle.total else "after the last GPU work"

@@ -59,7 +59,7 @@ def check(focus: Selection, gauges: Gauges) -> Diagnosis | None:
         title="Heat lowers the board's clocks"
         if evidence
         else "The board is at the temperature where it throttles",
-        cost_ns=round(part * focus.window.length_ns),
+        cost_ns=round(part * focus.length_ns),
         evidence=[
             *evidence,
             f"It reaches {number(float(degrees.max()))} °C, and is over {HOT} °C {percent(part)} of the time.",

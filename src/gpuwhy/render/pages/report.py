@@ -127,6 +127,11 @@ def _iterations(report: ReportData) -> Document:
         "warmup": f"warm-up ({counted(loop.warmup_count or 0, noun)})",
         "steady": "steady",
         "teardown": "tear-down",
+        "earlier_work": "e",
+        "idle": "i",
+        "other_loops": "l",
+        "other_work": "w",
+        "between": "b",
     }
     total, times_of_phases = durations(list(loop.phases.values()), extra_digits=1)
     phases = " + ".join(

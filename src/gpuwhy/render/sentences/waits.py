@@ -52,13 +52,18 @@ def _parts(wait: Wait, detail: WaitDetail) -> list[tuple[int, str]]:
         if wait.waited_for_gpu_ns is None
         else "the GPU ran nothing that was recorded"
     )
+    unexplained = (
+        "is probably a wait for work from before the capture"
+        if detail.is_at_cut
+        else f"is unexplained: {unrecorded}"
+    )
     return [
         (wait.waited_for_gpu_ns or 0, f"{_CAUSES[detail.cause]} {_awaited(wait)}"),
         (wait.waited_for_accelerator_ns or 0, f"is waiting for {listed(detail.accelerators)}"),
         (wait.startup_ns, startup),
         (profiler_ns, "is the profiler's overhead"),
         (rest_ns - profiler_ns, f"is the call's own cost{each}"),
-        (wait.unexplained_ns or 0, f"is unexplained: {unrecorded}"),
+        (wait.unexplained_ns or 0, unexplained),
     ]
 
 

@@ -1,0 +1,104 @@
+"""What might mark a loop: each likely family of ranges, and calls that recur."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpuwhy.analysis.loops.marker import HINTS, Marker
+from gpuwhy.analysis.loops.sequence import Sequence
+from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.model.arrays import Ints, distinct, pick, sum_by
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.units import clipped
+
+MAX_CANDIDATES = 24
+MAX_STRIDE = 8
+
+
+def usable_ranges(nesting: Nesting, sequence: Sequence, any_kind: bool = False) -> Ints:
+    ranges = nesting.ranges
+    return np.flatnonzero(
+        nesting.nests & ~ranges.unclosed & sequence.threads[ranges.thread] & (ranges.by_user | any_kind)
+    )
+
+
+def _longest_first(nesting: Nesting, usable: Ints) -> tuple[list[int], Ints]:
+    names, family = nesting.families
+    totals = sum_by(family[usable], nesting.ranges.duration[usable], len(names))
+    counts = np.bincount(family[usable], minlength=len(names))
+    return [each for each in np.argsort(-totals, kind="stable").tolist() if counts[each]], counts
+
+
+def _of_family(nesting: Nesting, usable: Ints, chosen: int) -> Iterator[Marker]:
+    """A range inside another of its family is left out."""
+    ranges, (names, family) = nesting.ranges, nesting.families
+    rows = usable[family[usable] == chosen]
+    rows = rows[pick(family, nesting.parent[rows]) != chosen]
+    rows = rows[np.argsort(ranges.start[rows], kind="stable")]
+    if len(rows):
+        known = nesting.trace.meaning.ranges[nesting.trace.names[ranges.name[rows[0]]]]
+        spans = ranges.start[rows], ranges.end[rows], ranges.thread[rows]
+        yield Marker(names[chosen], *spans, rows, known.roles, known.noun)
+
+
+def named_marker(nesting: Nesting, sequence: Sequence, wanted: str) -> Marker:
+    usable, names = usable_ranges(nesting, sequence, any_kind=True), nesting.families[0]
+    longest, _ = _longest_first(nesting, usable)
+    chosen = [each for each in longest if names[each] == wanted] or [e for e in longest if wanted in names[e]]
+    found = next((marker for each in chosen for marker in _of_family(nesting, usable, each)), None)
+    if found is None:
+        choices = ", ".join(repr(clipped(names[each])) for each in longest[:12]) or "none"
+        raise GpuwhyError(f"No range is called {wanted!r}. The longest ranges are: {choices}.")
+    return found
+
+
+def range_markers(nesting: Nesting, usable: Ints) -> list[Marker]:
+    """The longest first, but those whose names suggest an iteration before the others."""
+    ranges, family = nesting.ranges, nesting.families[1]
+    longest, counts = _longest_first(nesting, usable)
+    suggestive = usable[ranges.roles[usable] & sum(HINTS) > 0]
+    is_hinted = np.bincount(family[suggestive], minlength=len(counts)) > 0
+    hinted = [each for each in longest if is_hinted[each]]
+    repeated = [each for each in longest if counts[each] > 2]
+    chosen = dict.fromkeys(hinted[:MAX_CANDIDATES] + repeated[:MAX_CANDIDATES])
+    return [marker for each in chosen for marker in _of_family(nesting, usable, each)]
+
+
+def _alternates(sequence: Sequence, marker: Marker) -> bool:
+    """A call that occurs several times in each pass is followed by different things in turn."""
+    lane = sequence.lane()
+    contents = np.diff(lane.strict[np.searchsorted(lane.start, marker.start)])
+    return bool(np.count_nonzero(np.diff(contents)) * MAX_STRIDE >= len(contents))
+
+
+def pattern_markers(sequence: Sequence, count: int | None) -> Iterator[Marker]:
+    """A marker for the first call to occur each number of times, and for every kth of the rarest."""
+    activity, tokens = sequence.activity, sequence.token[sequence.rows]
+    occurrences = np.bincount(tokens)
+    first = np.full(len(occurrences), len(tokens))
+    np.minimum.at(first, tokens, np.arange(len(tokens)))
+    launched = np.bincount(tokens, sequence.weight, len(occurrences))
+    # Calls that occur equally often are likely parts of one loop. The heaviest groups are tried.
+    heavy = np.bincount(occurrences, launched) + 1e-9 / (1 + np.arange(occurrences.max(initial=0) + 1))
+    sizes = sorted(
+        (size for size in distinct(occurrences).tolist() if size > 2), key=lambda size: -heavy[size]
+    )
+    sizes = sorted({*sizes[:MAX_CANDIDATES], *sorted(sizes)[: MAX_CANDIDATES // 3]})
+    for rank, size in enumerate(sizes):
+        alike = np.flatnonzero(occurrences == size)
+        for token in dict.fromkeys([alike[first[alike].argmin()], alike[launched[alike].argmax()]]):
+            rows = sequence.rows[tokens == token]
+            name = activity.trace.meaning.label(activity.trace.names[token])
+            marker = Marker(
+                name, activity.calls.start[rows], activity.calls.end[rows], activity.calls.thread[rows]
+            )
+            if count is None:
+                yield marker
+                for stride in (
+                    range(2, min(MAX_STRIDE, size // 3) + 1)
+                    if rank < 2 and _alternates(sequence, marker)
+                    else ()
+                ):
+                    yield marker.take(slice(None, None, stride))
+            elif size % count == 0:
+                yield marker.take(slice(None, None, size // count))

@@ -1,0 +1,115 @@
+"""Find every loop of a run, by taking out the clearest and looking again at what is left."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuwhy.analysis.loops.candidates import named_marker, range_markers, usable_ranges
+from gpuwhy.analysis.loops.choice import MIN_CLEAR_PASSES, MIN_EXPLAINED, best_marker
+from gpuwhy.analysis.loops.growth import grown
+from gpuwhy.analysis.loops.interruptions import loops_of
+from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.analysis.loops.sequence import Sequence
+from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import ALLOCS, FREES, SYNCS, Role
+
+MAX_SEARCHES = 8
+MIN_SHARE = 0.02  # of the kernels or of the time, for a loop after the first
+MIN_TOGETHER = 0.7  # of the kernels, if no loop alone holds most. Less is a repetition within one long pass
+SETUP_WEIGHT = 0.25
+
+
+class LoopChoice(NamedTuple):
+    """The user's."""
+
+    iterations: int | None = None
+    marker: str | None = None
+    number: int | None = None
+
+    def check(self) -> None:
+        if self.iterations is not None and self.iterations < 1:
+            raise GpuwhyError(f"The number of iterations must be 1 or more, not {self.iterations}.")
+        if self.number is not None and (self.iterations or self.marker is not None):
+            raise GpuwhyError("Choose the loop by its number, or by its iterations or range, but not both.")
+
+
+MAIN_LOOP = LoopChoice()
+
+
+@dataclass(frozen=True)
+class Loops:
+    """In order of time. The user counts them from 1."""
+
+    all: list[Iterations] = field(default_factory=list)
+    main: Iterations | None = None
+    kernel_share: float = 1.0  # that they hold together
+
+    def numbered(self, number: int) -> Iterations:
+        if not 1 <= number <= len(self.all):
+            has = {0: "no loop", 1: "only loop 1"}.get(len(self.all), f"loops 1 to {len(self.all)}")
+            raise GpuwhyError(
+                f"There is no loop {number}: this capture has {has}. `gpuwhy report` lists them."
+            )
+        return self.all[number - 1]
+
+
+def _sets_up(sequence: Sequence, loop: Iterations) -> bool:
+    """Most of its passes allocate, and few free anything or wait for a result."""
+
+    def share(kinds: tuple[int, ...]) -> float:
+        made_in = loop.of_call[sequence.activity.of_kind(kinds)]
+        return np.count_nonzero(np.bincount(made_in[made_in >= 0])) / len(loop)
+
+    return share(ALLOCS) > 0.5 > share((*FREES, *SYNCS))
+
+
+def _main(sequence: Sequence, loops: list[Iterations]) -> Iterations | None:
+    """The one that holds the most time. A loop that only sets up for a later one counts for less."""
+
+    def held_ns(loop: Iterations) -> float:
+        return loop.held_ns * (SETUP_WEIGHT if loop is not loops[-1] and _sets_up(sequence, loop) else 1)
+
+    if not sequence.has_launches:  # a profiler's own steps are then the only sure sign
+        loops = [loop for loop in loops if Role.PROFILER_STEP in loop.marker.roles] or loops
+    return max(loops, key=held_ns, default=None)
+
+
+def _host_span(loop: Iterations) -> Intervals:
+    return Intervals.span(int(loop.host_start[0]), int(loop.host_end.max())) - (loop.host_breaks - loop.idle)
+
+
+def find_loops(nesting: Nesting, device: int | None, count: int | None, name: str | None) -> Loops:
+    """With `name`, only the loop of that range. With `count`, one of so many passes if there is any."""
+    whole = rest = Sequence(nesting, device)
+    if name is not None:
+        loop = grown(nesting, whole, named_marker(nesting, whole, name), count is not None)
+        return Loops([loop], loop)
+    usable, ranges, found = usable_ranges(nesting, whole), nesting.ranges, list[Iterations]()
+    if count is not None and (marker := best_marker(whole, range_markers(nesting, usable), count)):
+        loop = grown(nesting, whole, marker, is_counted=True)
+        return Loops([loop], loop)
+    least_ns, outside = MIN_SHARE * nesting.activity.window.length_ns, 1.0
+    is_doubtful = False
+    for search in range(MAX_SEARCHES):
+        if (marker := best_marker(rest, range_markers(nesting, usable), None)) is None:
+            break
+        if not search:
+            is_doubtful = 0 < marker.score < MIN_EXPLAINED
+        for each in loops_of(marker, rest):
+            loop = grown(nesting, rest, each)
+            before, rest = rest.share, rest.without(loop.of_call, _host_span(loop))
+            is_large = loop.held_ns >= least_ns or (whole.has_launches and before - rest.share >= MIN_SHARE)
+            is_named = loop.marker.ranges is not None and len(loop) > 2
+            if not search or (is_large and (is_named or len(loop) >= MIN_CLEAR_PASSES)):
+                found.append(loop)
+                outside -= before - rest.share
+        usable = usable[rest.taken.covered(ranges.start[usable], ranges.end[usable] + 1) == 0]
+        if whole.has_launches and rest.launch_count < MIN_CLEAR_PASSES:
+            break
+    if is_doubtful and outside > 1 - MIN_TOGETHER:
+        return Loops()
+    found.sort(key=lambda loop: int(loop.begin[0]))
+    return Loops(found, _main(whole, found), 1 - outside if whole.has_launches else 1.0)

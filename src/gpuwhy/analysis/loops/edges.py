@@ -1,0 +1,141 @@
+"""Where each iteration begins and ends. A marker may sit anywhere inside one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpuwhy.analysis.loops.marker import Marker
+from gpuwhy.analysis.loops.sequence import ALIKE, Sequence
+from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, distinct, max_by, no_ints, pick
+from gpuwhy.model.meaning import CallKind
+
+SLACK = 8  # calls, beyond twice those that the last pass should still make
+
+
+@dataclass(frozen=True)
+class Edges:
+    start: Ints
+    end: Ints  # of each iteration's ranges
+    limit: int  # the last iteration's calls begin before this
+    is_last_whole: bool
+
+
+def _matching(left: Ints, right: Ints) -> int:
+    """The length of the common prefix."""
+    length = min(len(left), len(right))
+    different = np.flatnonzero(left[:length] != right[:length])
+    return int(different[0]) if len(different) else length
+
+
+def _moved_back(start: Ints, floor: Ints, times: Ints, tokens: Ints) -> Ints:
+    """`start`, moved back over the events that precede both the first start and the second."""
+    at, low = np.searchsorted(times, start), np.searchsorted(times, floor)
+    shift = _matching(tokens[: at[0]][::-1], tokens[low[1] : at[1]][::-1])
+    first = np.maximum(at - shift, low)
+    return np.where(first < at, pick(times, first), start)
+
+
+def _ranks(tokens: Ints) -> Ints:
+    """How many equal tokens come before each."""
+    order, ranks = np.argsort(tokens, kind="stable"), np.empty(len(tokens), np.int64)
+    ranks[order] = np.arange(len(tokens)) - np.searchsorted(tokens[order], tokens[order])
+    return ranks
+
+
+class _Lane:
+    """One loop. The calls around its first and last markers tell the edges."""
+
+    def __init__(self, sequence: Sequence, marker: Marker, rows: Ints) -> None:
+        self.sequence, self.marker, self.rows = sequence, marker, rows
+        activity = sequence.activity
+        self.calls = activity.calls
+        kind = activity.kind[rows]
+        self.regular = rows[kind != CallKind.POLL]
+        self.telling = rows[(kind != CallKind.POLL) & (kind != CallKind.OTHER) & (kind != CallKind.INIT)]
+
+    def starts(self, range_starts: Ints, range_families: Ints) -> Ints:
+        marker, token = self.marker, self.sequence.token
+        if len(marker.start) < 2:
+            return marker.start
+        floor = np.append(NEVER, np.maximum(marker.end[:-1], marker.start[:-1] + 1))
+        start = _moved_back(marker.start, floor, range_starts, range_families)
+        times = self.calls.start[self.telling]
+        start = _moved_back(start, floor, times, token[self.telling])
+        floor = np.maximum(floor, pick(times, np.searchsorted(times, start) - 1, NEVER) + 1)
+        return _moved_back(start, floor, self.calls.start[self.regular], token[self.regular])
+
+    def _last_launch(self, before: int, until: int, limit: int) -> tuple[int, int, bool]:
+        """Just after the last launch of the pass before the last, and of the last; and whether that is whole.
+
+        An extra kernel or a missing one ends neither."""
+        rows = self.telling[self.sequence.activity.launches_kernel[self.telling]]
+        times, tokens = self.calls.start[rows], self.sequence.token[rows]
+        low, high, last = np.searchsorted(times, [before, until, limit])
+        if high <= low:
+            return before, limit, True
+        following = tokens[last : last + 2 * (high - low) + SLACK]
+        is_due = _ranks(following) < pick(
+            np.bincount(tokens[low:high]), following.clip(max=tokens[low:high].max() + 1), 0
+        )
+        lead = np.cumsum(np.where(is_due, 1, -1))
+        if not len(lead) or lead.max() <= 0:
+            return before, limit, False
+        end = len(lead) - int(lead[::-1].argmax())
+        is_whole = is_due[:end].sum() >= ALIKE * (high - low)
+        return int(times[high - 1]) + 1, int(times[last + end - 1]) + 1, bool(is_whole)
+
+    def limit(self, start: Ints) -> tuple[int, bool]:
+        marker = self.marker
+        limit = max(int(marker.end[-1]), int(marker.start[-1]) + 1)
+        if len(start) < 2:
+            return limit, True
+        before = max(int(marker.end[-2]), int(marker.start[-2]) + 1)
+        before, limit, whole = self._last_launch(before, int(start[-1]), limit)
+        for rows in (self.telling, self.regular):
+            times, tokens = self.calls.start[rows], self.sequence.token[rows]
+            low, high, last = np.searchsorted(times, [before, start[-1], limit])
+            if matched := _matching(tokens[low:high], tokens[last:]):
+                before, limit = int(times[low + matched - 1]) + 1, int(times[last + matched - 1]) + 1
+        return limit, whole or marker.ranges is not None
+
+
+def _beside(nesting: Nesting, marker: Marker) -> Ints:
+    """The ranges of the marker's kind that share its parents, on the thread of its first."""
+    if marker.ranges is None:
+        return no_ints()
+    part, kind = nesting.ranges_of_thread[int(marker.thread[0])], nesting.ranges.kind
+    alike = np.isin(nesting.parent[part], distinct(nesting.parent[marker.ranges]))
+    return (
+        np.flatnonzero(alike & ~nesting.ranges.unclosed[part] & (kind[part] == kind[marker.ranges[0]]))
+        + part.start
+    )
+
+
+def _range_ends(nesting: Nesting, beside: Ints, marker: Marker, start: Ints) -> Ints:
+    """When the ranges of each iteration end. The last has those that repeat the one before it."""
+    ranges, family = nesting.ranges, nesting.families[1]
+    owner = np.searchsorted(start, ranges.start[beside], side="right") - 1
+    last = beside[owner == len(start) - 1]
+    last = last[: _matching(family[last], family[beside[(owner == len(start) - 2) & (owner >= 0)]])]
+    inner = (owner >= 0) & (owner < len(start) - 1)
+    ends = np.maximum(max_by(owner[inner], ranges.end[beside[inner]], len(start)), marker.end)
+    ends[-1] = ranges.end[last].max(initial=ends[-1])
+    return ends
+
+
+def edges(nesting: Nesting, sequence: Sequence, marker: Marker, rows: Ints, since: int) -> Edges:
+    """Of passes that follow each other on one lane. `rows` are the calls that they may hold, from `since` on."""
+    lane, beside, ranges = _Lane(sequence, marker, rows), _beside(nesting, marker), nesting.ranges
+    beside = beside[(ranges.start[beside] >= since) & ~sequence.taken.holds(ranges.start[beside])]
+    start = lane.starts(ranges.start[beside], nesting.families[1][beside])
+    ends = _range_ends(nesting, beside, marker, start)
+    limit, whole = lane.limit(start)
+    if marker.ranges is not None:
+        # A range around the last two passes is around the loop.
+        around = int(nesting.parent[marker.ranges[-1]])
+        while around >= 0 and ranges.start[around] > marker.start[max(len(start) - 2, 0)]:
+            around = int(nesting.parent[around])
+        ceiling = ranges.end[around] if around >= 0 else FOREVER
+        limit = int(min(max(limit, ends[-1]), ceiling))
+    return Edges(start, ends, limit, whole)

@@ -1,0 +1,69 @@
+"""Where one marker's passes turn into another loop, and where other work interrupts them."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gpuwhy.analysis.loops.marker import Marker
+from gpuwhy.analysis.loops.sequence import Sequence
+from gpuwhy.model.arrays import Ints, Mask, median, no_ints
+
+MIN_RUN = 5  # equal passes in a row
+MAX_CHANGES = 5  # more are the sizes of a sweep, or a loop that keeps changing
+STRAYS = 0.1  # of one side's passes may be of the other side's kind
+PAUSE_FACTOR = 10
+OTHER_PACE = 1.2
+# A pass that has this many times the usual launches or calls holds something else.
+FOREIGN_LAUNCHES = 8
+FOREIGN_CALLS = 50
+FIRST_PASSES = 3  # these may try out many kernels
+RARE = 0.2
+MAX_BREAKS = 200
+
+
+def _lasts(kinds: Ints, before: int, after: int) -> bool:
+    """Whether the kind at `before` gives way for good to that at `after`."""
+    early, late = kinds[: before + 1], kinds[after:]
+    return bool(max((early == kinds[after]).mean(), (late == kinds[before]).mean()) <= STRAYS)
+
+
+def loops_of(marker: Marker, sequence: Sequence) -> list[Marker]:
+    """Passes that change for good are another loop: after a pause, or if no range names them, at another pace."""
+    if len(marker.lanes()) > 1 or not sequence.has_launches or len(marker.start) <= 2 * MIN_RUN:
+        return [marker]
+    passes, lengths = sequence.passes(marker), np.diff(marker.start)
+    edges = np.flatnonzero(np.diff(passes.strict[:-1], prepend=-1, append=-1))
+    is_long = np.diff(edges) >= MIN_RUN
+    runs = list(zip(edges[:-1][is_long].tolist(), edges[1:][is_long].tolist(), strict=True))
+    changes = [(a, b) for a, b in pairwise(runs) if passes.strict[a[0]] != passes.strict[b[0]]]
+    cuts = []
+    for (low, high), (begun, ended) in changes if len(changes) <= MAX_CHANGES else ():
+        slower, faster = sorted((median(lengths[low:high]), median(lengths[begun:ended])), reverse=True)
+        longest = high - 1 + int(lengths[high - 1 : begun].argmax())
+        pauses = lengths[longest] >= PAUSE_FACTOR * slower and _lasts(passes.strict, high - 1, begun)
+        differs = slower >= OTHER_PACE * faster or passes.regular[low] != passes.regular[begun]
+        if pauses or (marker.ranges is None and differs and _lasts(passes.loose, high - 1, begun)):
+            cuts.append(longest + 1)
+    return [marker.take(slice(low, high)) for low, high in pairwise([0, *cuts, len(marker.start)])]
+
+
+def _foreign(marker: Marker, sequence: Sequence) -> Mask:
+    passes, lane = sequence.passes(marker), sequence.lane()
+    launches, calls = passes.launches[:-1], passes.calls[:-1]
+    usual_launches, usual_calls = max(median(launches), 1), max(median(calls), 1)
+    if marker.ranges is not None:  # what is inside a range is its own
+        low, high = np.searchsorted(lane.start, [marker.end[:-1], marker.start[1:]])
+        launches, calls = 2 * (lane.launches[high] - lane.launches[low]), high - low
+    found = (launches >= FOREIGN_LAUNCHES * usual_launches) | (calls >= FOREIGN_CALLS * usual_calls)
+    found[:FIRST_PASSES] = False
+    return found & (found.sum() <= min(RARE * len(found), MAX_BREAKS))
+
+
+def resumptions(marker: Marker, sequence: Sequence) -> Ints:
+    """The passes that follow other work, such as the evaluation between two epochs."""
+    if len(marker.lanes()) > 1 or len(marker.start) < 2:
+        return no_ints()
+    interrupted = sequence.taken.covered(marker.start[:-1], marker.start[1:]) > 0
+    if sequence.has_launches:
+        interrupted |= _foreign(marker, sequence)
+    return np.flatnonzero(interrupted) + 1

@@ -1,0 +1,115 @@
+"""A run as a sequence of phases, some of them loops."""
+
+from functools import cached_property
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.partition import Partition
+from gpuwhy.analysis.loops.discovery import Loops
+from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.report import Phase, PhaseKind
+from gpuwhy.model.trace import Content
+from gpuwhy.model.units import MS
+
+WORKING = 0.2  # a stretch that runs kernels for this much of its time is neither start-up nor tear-down
+
+
+class Phases:
+    def __init__(
+        self, activity: Activity, loops: Loops, loop: Iterations | None, partition: Partition
+    ) -> None:
+        """`loop` is the one that the answers are about."""
+        self._activity, self._loops, self._loop, self._partition = activity, loops, loop, partition
+        self._whole = Intervals.span(activity.window.start_ns, activity.window.end_ns)
+
+    @cached_property
+    def _of_loops(self) -> dict[int, Intervals]:
+        """By number. Where the GPU lags, loops can overlap, and the chosen one then keeps its time."""
+        found, taken = {}, Intervals()
+        for number, loop in sorted(enumerate(self._loops.all, 1), key=lambda each: each[1] is not self._loop):
+            found[number] = (loop.span & self._whole) - taken
+            taken |= loop.span
+        return found
+
+    @cached_property
+    def looping(self) -> Intervals:
+        return Intervals.union(self._of_loops.values())
+
+    def _earlier_work(self, middle: Intervals) -> Intervals:
+        """A capture that was cut from a longer run begins with work that it did not launch, or with a wait for it."""
+        activity, lead_in = self._activity, self._partition.lead_in
+        start, end = activity.window.start_ns, int(lead_in.end.max(initial=activity.window.start_ns))
+        if self._loops.all and len(middle) and activity.trace.holds(Content.CALLS):
+            launchers = activity.launcher[activity.is_kernel & (activity.work.start < middle.start[0])]
+            if len(launchers) and (launchers < 0).all():
+                end = max(end, int(middle.start[0]))
+        if end > start and len(middle) and middle.start[0] <= activity.cut_until + MS:
+            end = max(end, int(middle.start[0]))
+        return Intervals.span(start, end)
+
+    @cached_property
+    def outside(self) -> dict[PhaseKind, Intervals]:
+        """The time that no loop holds."""
+        kernels = self._partition.labels["compute"]
+        middle = (self.looping if self._loops.all else kernels).hull
+        rest = self._whole - self.looping
+        earlier = rest & self._earlier_work(middle)
+        idle = (Intervals.union(loop.idle for loop in self._loops.all) & rest) - earlier
+        rest -= earlier | idle
+        works = Intervals() if self._loops.all else rest & middle
+        rest -= works
+        works |= rest.where(kernels.covered(rest.start, rest.end) >= WORKING * rest.lengths)
+        rest -= works
+        before = rest.where(rest.end <= middle.start[0]) if len(middle) else rest
+        return {
+            PhaseKind.EARLIER_WORK: earlier,
+            PhaseKind.STARTUP: before,
+            PhaseKind.IDLE: idle,
+            PhaseKind.OTHER_WORK: works,
+            PhaseKind.BETWEEN: rest & middle,
+            PhaseKind.TEARDOWN: rest - before - middle,
+        }
+
+    def around_loop(self) -> dict[str, int]:
+        """The run's time, as the chosen loop divides it. The parts that only some runs have are left out if empty."""
+        loop, outside = self._loop, {str(kind): spans.total for kind, spans in self.outside.items()}
+        assert loop is not None
+        own = loop.span & self._whole
+        steady_ns = own.within(loop.steady.start_ns, loop.steady.end_ns)
+        parts = {
+            "earlier_work": outside["earlier_work"],
+            "startup": outside["startup"],
+            "warmup": own.total - steady_ns,
+            "steady": steady_ns,
+            "other_loops": self.looping.total - own.total,
+        } | outside
+        return {
+            name: ns
+            for name, ns in parts.items()
+            if ns or name in ("startup", "warmup", "steady", "teardown")
+        }
+
+    def _phase(self, kind: PhaseKind, number: int | None, spans: Intervals) -> Phase:
+        time = {
+            label: int(each.covered(spans.start, spans.end).sum())
+            for label, each in self._partition.labels.items()
+        }
+        label = max(time, key=time.__getitem__) if self._activity.trace.holds(Content.GPU_WORK) else None
+        return Phase(
+            kind,
+            number,
+            int(spans.start[0]),
+            int(spans.end[-1]),
+            spans.total,
+            label,
+            time[label] if label else None,
+        )
+
+    def listed(self) -> list[Phase]:
+        """In order of their first moments. Stretches of one kind, or of one loop, are one phase."""
+        if not (self._loops.all or len(self._partition.labels["compute"])):
+            return []
+        parts = [(PhaseKind.LOOP, number, spans) for number, spans in self._of_loops.items()]
+        others = [(kind, None, spans) for kind, spans in self.outside.items()]
+        phases = [self._phase(*each) for each in (*parts, *others) if len(each[2])]
+        return sorted(phases, key=lambda phase: phase.start_ns)
