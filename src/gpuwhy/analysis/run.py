@@ -140,6 +140,11 @@ class Run:
         return Scale(focus.iteration_count, noun, focus.length_ns, focus.working_ns, focus.busy_ns)
 
     @property
+    def is_loop_minor(self) -> bool:
+        is_open = self.loop and self.focus.iteration_count and self._choice == MAIN_LOOP
+        return bool(is_open and self.phases.is_loop_minor(self.waits.startup))
+
+    @property
     def has_timing(self) -> bool:
         """Whether the GPU's work is on record, with the program's own times."""
         return self.device in self.activity.busy and not self.trace.collected_metrics

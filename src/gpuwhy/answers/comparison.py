@@ -5,6 +5,7 @@ from dataclasses import replace
 from gpuwhy.analysis.compare.differences import compare
 from gpuwhy.analysis.compare.side import Side
 from gpuwhy.analysis.loops.noise import margin_ns
+from gpuwhy.analysis.loops.statistics import classes
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables
 from gpuwhy.answers.report import waits
@@ -22,7 +23,8 @@ def _side(run: Run, by_iteration: bool) -> Side:
         has_loop=run.focus.iteration_count > 0,
         passes=run.passes,
         noun=run.scale.noun,
-        margin_ns=margin_ns(run.loop.steady_ns) if by_iteration and run.loop else None,
+        margin_ns=margin_ns(run.loop.evened_ns) if by_iteration and run.loop else None,
+        classes=classes(run.loop) if by_iteration and run.loop else [],
         devices=list(run.activity.busy),
         all_kernels=tables.kernels(trace, whole),
         time=chosen.time,

@@ -17,7 +17,10 @@ from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import listed, share
 from gpuwhy.render.sentences import prediction as sentences
 
-MAX_NOISE = 0.5
+# Two runs of one program differ by more than its iterations do. The GPU's own work differs the least.
+MIN_NOISE, MAX_NOISE = 0.05, 0.5
+FLOOR_NOISE = 0.02
+MUCH_UNKNOWN = 0.05
 
 
 def _check_replayable(trace: Trace) -> None:
@@ -43,6 +46,7 @@ def _less(price: Price, estimate: Estimate, units: int) -> Price:
         less(price.expected, estimate.share),
         less(price.slowest, estimate.low_share),
         less(price.fastest, estimate.high_share),
+        price.least_ns,
     )
 
 
@@ -81,12 +85,15 @@ def prediction(
     for estimate in estimates:
         price = _less(price, estimate, replayer.units)
     # Another run of the same program would differ by the noise between iterations.
-    margin = margin_ns(run.loop.steady_ns) if run.loop and focus.iteration_count else None
-    noise = min(share(margin or 0, before.unit_ns), MAX_NOISE)
+    margin = margin_ns(run.loop.evened_ns) if run.loop and focus.iteration_count else None
+    noise = min(max(share(margin or 0, before.unit_ns), MIN_NOISE), MAX_NOISE)
     if moved := replayer.moved_wait(fix.expected):
         notes.append(phrases.moved_wait(*moved))
     if binding := replayer.binding(fix.expected):
         notes.append(sentences.binds(binding))
+    if price.expected != before and share(replayer.unknown_ns, before.unit_ns) >= MUCH_UNKNOWN:
+        notes.append(sentences.unknown_waits(share(replayer.unknown_ns, before.unit_ns)))
+    floor = replayer.floor(fix.expected)
     if replayer.pinned_share:
         notes.append(sentences.pinned(replayer.pinned_share))
     if not run.trace.holds(Content.GPU_WORK):
@@ -99,8 +106,15 @@ def prediction(
         unit="iteration" if focus.iteration_count else "run",
         baseline_ns=before.unit_ns,
         predicted_ns=price.expected.unit_ns,
-        low_ns=round(price.fastest.unit_ns * (1 - noise)),
+        low_ns=round(
+            max(
+                price.fastest.unit_ns * (1 - noise),
+                min(price.least_ns * (1 - FLOOR_NOISE), price.fastest.unit_ns),
+            )
+        ),
         high_ns=round(price.slowest.unit_ns * (1 + noise)),
+        floor_ns=min(round(floor.ns), price.expected.unit_ns),
+        floor_resource=sentences.resource(floor.resource),
         recorded_ns=round(focus.length_ns / replayer.units),
         run_baseline_ns=before.run_ns,
         run_predicted_ns=price.expected.run_ns,

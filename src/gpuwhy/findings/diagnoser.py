@@ -97,4 +97,6 @@ class Diagnoser:
 
     @cached_property
     def diagnosed(self) -> Diagnosed:
-        return ranked([self._candidate(rule, diagnosis) for rule, diagnosis in self.fired()])
+        return ranked(
+            [self._candidate(rule, diagnosis) for rule, diagnosis in self.fired()], self.run.is_loop_minor
+        )

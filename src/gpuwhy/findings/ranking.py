@@ -79,8 +79,11 @@ def _as_clause(title: str) -> str:
     return title if first_word[1:] != first_word[1:].lower() else title[0].lower() + title[1:]
 
 
-def ranked(candidates: list[Candidate]) -> Diagnosed:
+def ranked(candidates: list[Candidate], by_whole_run: bool) -> Diagnosed:
+    """What recurs comes first, unless the loop is too small a part of the work for that."""
     ordered = _merged(candidates)
+    if by_whole_run:
+        ordered.sort(key=lambda each: (each.finding.minor, -(each.finding.saving_ns or each.finding.cost_ns)))
     findings = [each.finding for each in ordered]
     if not findings or findings[0].minor:
         return Diagnosed(findings, Bottleneck())

@@ -58,7 +58,13 @@ def _category(name: str) -> KernelCategory:
 def describe(names: Iterable[str]) -> dict[str, KernelName]:
     return {
         name: KernelName(
-            function, label, signatures.common_key(name), _role(name), _precision(name), _category(name)
+            function,
+            label,
+            signatures.common_key(name),
+            _role(name),
+            _precision(name),
+            _category(name),
+            "softmax" in name[:400].lower(),
         )
         for name, (function, label) in signatures.short_names(names).items()
     }

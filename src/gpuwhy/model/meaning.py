@@ -153,6 +153,7 @@ class KernelName:
     role: KernelRole
     precision: Precision
     category: KernelCategory
+    is_softmax: bool
 
 
 @dataclass(frozen=True)

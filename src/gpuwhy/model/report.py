@@ -204,6 +204,7 @@ class Outlier:
 class PhaseKind(StrEnum):
     EARLIER_WORK = "earlier_work"  # from before the capture began
     STARTUP = "startup"
+    WARMUP = "warmup"
     LOOP = "loop"
     IDLE = "idle"  # a server waits for requests
     OTHER_WORK = "other_work"
@@ -400,6 +401,8 @@ class Prediction:
     predicted_ns: int
     low_ns: int
     high_ns: int
+    floor_ns: int
+    floor_resource: str
     recorded_ns: int
     run_baseline_ns: int
     run_predicted_ns: int
@@ -451,6 +454,7 @@ class ComparisonData:
     api: list[Difference]
     ranges: list[Difference]
     layers: list[Difference]
+    classes: list[Difference]
     short_names: dict[str, str]  # of the kernels
 
 

@@ -96,14 +96,27 @@ class BindingKind(Enum):
     LOCK = auto()
     GIL = auto()
     CORES = auto()
+    THREAD = auto()  # the one that launches
+    STREAM = auto()
+    KERNELS = auto()
+    COPIES_IN = auto()
+    COPIES_OUT = auto()
 
 
 @dataclass(frozen=True)
 class Binding:
-    """What sets a pipeline's pace."""
+    """What sets the pace."""
 
     kind: BindingKind
     name: str | None = None
+
+
+@dataclass(frozen=True)
+class Floor:
+    """The time that the busiest resource needs, which no iteration can be shorter than."""
+
+    ns: float
+    resource: Binding
 
 
 class Alignment(Enum):
@@ -167,6 +180,7 @@ class Doubt(Enum):
     ONE_WITHOUT_ITERATIONS = auto()
     METRICS = auto()
     PROFILERS_DIFFER = auto()
+    CLASSES_DIFFER = auto()
     BATCHES_DIFFER = auto()
     NO_WALL_TIME = auto()
 

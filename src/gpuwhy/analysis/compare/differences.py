@@ -137,6 +137,9 @@ def compare(sides: list[Side], items: tuple[float, float] | None) -> tuple[Compa
         api=table(lambda side: [_Row(row.name, row.count, row.total_ns) for row in side.api]),
         ranges=table(_ranges),
         short_names={row.name: row.short_name for side in reversed(sides) for row in side.kernels},
+        classes=_differences(
+            ([_Row(each.name, None, each.mean_ns) for each in side.classes], 1) for side in sides
+        ),
         layers=_differences((_layer_means(side), 1) for side in sides),
     )
     devices = [sorted({side.trace.devices[each].name for each in side.devices} - {""}) for side in sides]

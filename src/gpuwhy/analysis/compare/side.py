@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from gpuwhy.analysis.operators.networks import Networks
-from gpuwhy.model.report import KernelSummary, RangeSummary, Summary, Transfer, Wait
+from gpuwhy.model.report import KernelSummary, PassClass, RangeSummary, Summary, Transfer, Wait
 from gpuwhy.model.trace import Trace
 
 
@@ -17,6 +17,7 @@ class Side:
     has_loop: bool
     passes: int | None  # in the whole run
     noun: str
+    classes: list[PassClass]
     margin_ns: float | None
     devices: list[int]  # those that worked
     all_kernels: list[KernelSummary]

@@ -32,6 +32,13 @@ class DeviceWork:
         rows = np.flatnonzero(self.rows & (self._work.kind == WorkKind.COPY))
         return rows[np.isin(self._work.direction[rows], [Direction.TO_DEVICE, Direction.TO_HOST])]
 
+    @cached_property
+    def in_graphs(self) -> Mask:
+        """For each kernel, whether it is a graph, or one of several that one call launched."""
+        launcher = self._activity.launcher[self.kernels]
+        shares_call = (np.bincount(launcher + 1)[launcher + 1] > 1) & (launcher >= 0)
+        return shares_call | (self._work.kind[self.kernels] == WorkKind.GRAPH)
+
     def to_device(self, copies: Ints) -> Mask:
         return self._work.direction[copies] == Direction.TO_DEVICE
 

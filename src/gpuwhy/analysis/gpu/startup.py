@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.loops.iterations import Iterations
-from gpuwhy.model.arrays import Ints, Mask, max_by, median, pick
+from gpuwhy.model.arrays import FOREVER, Ints, Mask, max_by, median, pick
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
 from gpuwhy.model.trace import OverheadKind
 from gpuwhy.model.units import MS
@@ -16,6 +16,8 @@ from gpuwhy.model.units import MS
 MIN_NS = 20 * MS  # creating a context takes 80 ms or more; a descheduled thread loses up to about this
 TIMES_THE_USUAL = 20
 STAGING_NS_PER_BYTE = 2  # pageable copies manage 0.5 GB/s even on a Jetson Nano
+LONG_PINNING_NS = 100 * MS  # setting up the pool of pinned memory takes less
+MAX_LIBRARIES = 5  # that initialise inside an allocation, or inside a free
 
 _NEVER_STARTUP = (CallKind.PREFETCH, CallKind.SHUTDOWN, CallKind.PROFILER, CallKind.POLL)
 
@@ -58,8 +60,21 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
         earliest = -max_by(key, -activity.issued, int(key.max()) + 1)
         first_run = launches & (activity.issued[own] <= earliest[key[own]])
     paid &= np.where(launches, first_run, ~steady[slow])
+    if len(activity.work_of_device) == 1:  # each further GPU has a context to pay for
+        paid &= ~_only_large(activity, slow, paid, not_waiting_ns[slow])
     found[slow[paid]] = True
     return found & activity.is_outer
+
+
+def _only_large(activity: Activity, slow: Ints, paid: Mask, own_ns: Ints) -> Mask:
+    """Once there is a context, allocations are slow for their size if they pin much, or if many are slow."""
+    start = activity.calls.start[slow]
+    later = paid & (start > start[paid].min(initial=FOREVER))
+    found = later & (activity.kind[slow] == CallKind.ALLOC_HOST) & (own_ns >= LONG_PINNING_NS)
+    for kinds in (ALLOCS, FREES):
+        alike = later & np.isin(activity.kind[slow], kinds)
+        found |= alike & (alike.sum() > MAX_LIBRARIES)
+    return found
 
 
 def _usual(durations: Ints) -> int:

@@ -1,5 +1,6 @@
 """Choose the marker that best explains a sequence of calls."""
 
+from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from gpuwhy.analysis.loops.candidates import pattern_markers
 from gpuwhy.analysis.loops.marker import HINTS, Marker
 from gpuwhy.analysis.loops.sequence import ALIKE_IF_AS_LONG, Passes, Sequence
 from gpuwhy.model.arrays import median
-from gpuwhy.model.meaning import KernelCategory, Role
+from gpuwhy.model.meaning import KernelCategory, KernelName, Role
 
 # A loop counts if its regular passes hold this share of the kernels, by number and by time.
 MIN_EXPLAINED = 0.5
@@ -27,6 +28,15 @@ MAX_LAYERS = 130
 MAX_LAYER_LAUNCHES = 100
 
 
+def _attends_once(kernels: list[KernelName]) -> bool:
+    """In one fused kernel, or in a softmax between two more matrix products than a layer's four others."""
+    counts = Counter(each.category for each in kernels)
+    if fused := [each for each in kernels if each.category == KernelCategory.ATTENTION]:
+        return len(fused) == len(set(fused)) and counts[KernelCategory.MATMUL] > 2
+    has_norms = counts[KernelCategory.REDUCTION] > 2
+    return sum(each.is_softmax for each in kernels) == 1 and counts[KernelCategory.MATMUL] >= 6 and has_norms
+
+
 def _are_layers(sequence: Sequence, marker: Marker, passes: Passes) -> bool:
     """The host waits for none of a network's layers. They each attend once, differ in size, or come in runs."""
     at = np.flatnonzero(passes.regular)
@@ -35,12 +45,10 @@ def _are_layers(sequence: Sequence, marker: Marker, passes: Passes) -> bool:
     launched = sequence.lane().launched(start, end)
     if len(launched) > MAX_LAYER_LAUNCHES or sequence.waits_within(start, end):
         return False
-    kernels = [trace.meaning.kernels.get(trace.names[name]) for name in launched.tolist()]
-    categories = [each.category for each in kernels if each]
-    multiplies = KernelCategory.MATMUL in categories or KernelCategory.CONVOLUTION in categories
-    attending = [each for each in kernels if each and each.category == KernelCategory.ATTENTION]
-    if categories.count(KernelCategory.MATMUL) > 2 and 0 < len(attending) == len(set(attending)):
+    kernels = [each for name in launched.tolist() if (each := trace.meaning.kernels.get(trace.names[name]))]
+    if _attends_once(kernels):
         return True
+    multiplies = any(each.category in (KernelCategory.MATMUL, KernelCategory.CONVOLUTION) for each in kernels)
     if median(passes.meetings[at]):
         return False
     if multiplies and 2 * np.unique(passes.strict[at], return_counts=True)[1].max() < len(at):

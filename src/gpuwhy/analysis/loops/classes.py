@@ -9,7 +9,7 @@ from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import Floats, Ints, factorize, groups, median, pick, sum_by
 from gpuwhy.model.meaning import Role
-from gpuwhy.model.trace import WorkKind
+from gpuwhy.model.trace import WorkKind, volume
 from gpuwhy.model.units import counted, size
 
 MIN_PASSES = 3
@@ -68,14 +68,12 @@ def _trained(nesting: Nesting, of_call: Ints, count: int) -> Classes | None:
 
 
 def _is_sweep(sizes: Ints) -> bool:
+    """The first pass may also set up, and so does not count towards the spread."""
     steps = np.sign(np.diff(sizes))
     steps = steps[steps != 0]
     is_one_way = max((steps > 0).sum(), (steps < 0).sum()) >= ONE_WAY * len(steps)
-    return bool(
-        MIN_PASSES <= len(steps) + 1 <= MAX_SIZES
-        and is_one_way
-        and sizes.max() >= SWEEP_SPREAD * sizes.min() > 0
-    )
+    is_wide = sizes[1:].max() >= SWEEP_SPREAD * sizes[1:].min() > 0
+    return bool(MIN_PASSES <= len(steps) + 1 <= MAX_SIZES and is_one_way and is_wide)
 
 
 def _swept(nesting: Nesting, of_call: Ints, count: int) -> Classes | None:
@@ -84,7 +82,7 @@ def _swept(nesting: Nesting, of_call: Ints, count: int) -> Classes | None:
     if _is_sweep(copied):
         sizes, which = factorize(copied)
         return Classes(Division.SWEEP, [f"{size(each)} copied" for each in sizes.tolist()], which)
-    if _is_sweep(blocks := sum_by(of_work, np.maximum(work.grid, 0), count + 1)[:-1]):
+    if _is_sweep(blocks := sum_by(of_work, np.maximum(volume(work.grid), 0), count + 1)[:-1]):
         sizes, which = factorize(blocks)
         return Classes(Division.SWEEP, [counted(each, "block") for each in sizes.tolist()], which)
     return None

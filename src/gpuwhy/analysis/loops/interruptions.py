@@ -7,6 +7,7 @@ import numpy as np
 from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.loops.sequence import Sequence
 from gpuwhy.model.arrays import Ints, Mask, median, no_ints
+from gpuwhy.model.meaning import ALLOCS
 
 MIN_RUN = 5  # equal passes in a row
 MAX_CHANGES = 5  # more are the sizes of a sweep, or a loop that keeps changing
@@ -32,15 +33,18 @@ def loops_of(marker: Marker, sequence: Sequence) -> list[Marker]:
     if len(marker.lanes()) > 1 or not sequence.has_launches or len(marker.start) <= 2 * MIN_RUN:
         return [marker]
     passes, lengths = sequence.passes(marker), np.diff(marker.start)
-    edges = np.flatnonzero(np.diff(passes.strict[:-1], prepend=-1, append=-1))
+    activity = sequence.activity
+    allocations = activity.calls.start[sequence.all[activity.of_kind(ALLOCS)[sequence.all]]]
+    kinds = passes.strict + np.diff(np.searchsorted(allocations, marker.start), append=len(allocations))
+    edges = np.flatnonzero(np.diff(kinds[:-1], prepend=-1, append=-1))
     is_long = np.diff(edges) >= MIN_RUN
     runs = list(zip(edges[:-1][is_long].tolist(), edges[1:][is_long].tolist(), strict=True))
-    changes = [(a, b) for a, b in pairwise(runs) if passes.strict[a[0]] != passes.strict[b[0]]]
+    changes = [(a, b) for a, b in pairwise(runs) if kinds[a[0]] != kinds[b[0]]]
     cuts = []
     for (low, high), (begun, ended) in changes if len(changes) <= MAX_CHANGES else ():
         slower, faster = sorted((median(lengths[low:high]), median(lengths[begun:ended])), reverse=True)
         longest = high - 1 + int(lengths[high - 1 : begun].argmax())
-        pauses = lengths[longest] >= PAUSE_FACTOR * slower and _lasts(passes.strict, high - 1, begun)
+        pauses = lengths[longest] >= PAUSE_FACTOR * slower and _lasts(kinds, high - 1, begun)
         differs = slower >= OTHER_PACE * faster or passes.regular[low] != passes.regular[begun]
         if pauses or (marker.ranges is None and differs and _lasts(passes.loose, high - 1, begun)):
             cuts.append(longest + 1)

@@ -12,6 +12,7 @@ from gpuwhy.model.trace import Content
 from gpuwhy.model.units import MS
 
 WORKING = 0.2  # a stretch that runs kernels for this much of its time is neither start-up nor tear-down
+MINOR_SHARE = 0.25
 
 
 class Phases:
@@ -70,6 +71,14 @@ class Phases:
             PhaseKind.TEARDOWN: rest - before - middle,
         }
 
+    def is_loop_minor(self, initialising: Intervals) -> bool:
+        """Whether a loop that no range names holds little of the time from the first kernel to the last."""
+        working = self._partition.labels["compute"].hull - initialising
+        loop = self._loop
+        return bool(
+            loop and not loop.marker.is_named and (loop.span & working).total < MINOR_SHARE * working.total
+        )
+
     def around_loop(self) -> dict[str, int]:
         """The run's time, as the chosen loop divides it. The parts that only some runs have are left out if empty."""
         loop, outside = self._loop, {str(kind): spans.total for kind, spans in self.outside.items()}
@@ -109,7 +118,10 @@ class Phases:
         """In order of their first moments. Stretches of one kind, or of one loop, are one phase."""
         if not (self._loops.all or len(self._partition.labels["compute"])):
             return []
-        parts = [(PhaseKind.LOOP, number, spans) for number, spans in self._of_loops.items()]
+        parts = []
+        for number, loop in enumerate(self._loops.all, 1):
+            spans, warming = self._of_loops[number], Intervals.span(int(loop.begin[0]), loop.steady.start_ns)
+            parts += [(PhaseKind.WARMUP, number, spans & warming), (PhaseKind.LOOP, number, spans - warming)]
         others = [(kind, None, spans) for kind, spans in self.outside.items()]
         phases = [self._phase(*each) for each in (*parts, *others) if len(each[2])]
         return sorted(phases, key=lambda phase: phase.start_ns)

@@ -26,6 +26,7 @@ class Change:
     workers: tuple[tuple[int, float], ...] = ()  # a thread, and the share of its items that it keeps
     uncontended: tuple[WaitReason, ...] = ()  # kinds of resource that threads no longer share
     is_supplied: bool = False  # other threads keep up with those that feed the GPU
+    graphed: tuple[tuple[Ints, int], ...] = ()  # work, and the longest gap that is left before each
 
     def __add__(self, other: "Change") -> "Change":
         return Change(
@@ -38,6 +39,7 @@ class Change:
             self.workers + other.workers,
             self.uncontended + other.uncontended,
             self.is_supplied or other.is_supplied,
+            self.graphed + other.graphed,
         )
 
 
@@ -59,6 +61,10 @@ def shorten(work: Ints, factor: Factor) -> Change:
 
 def overlap(work: Ints, still_exposed: Factor) -> Change:
     return Change(overlapped=((work, still_exposed),))
+
+
+def close_gaps(work: Ints, gap_ns: int) -> Change:
+    return Change(graphed=((work, gap_ns),))
 
 
 def cut_host(by_thread: dict[int, Intervals], factor: float) -> Change:

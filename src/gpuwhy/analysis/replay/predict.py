@@ -1,9 +1,9 @@
 """Price a change over the whole run, by replaying its phases or samples of them."""
 
+import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
@@ -11,50 +11,28 @@ from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Change, Fix, cut_host
+from gpuwhy.analysis.replay.floor import GpuFloor
 from gpuwhy.analysis.replay.graph import Edge
 from gpuwhy.analysis.replay.lanes import Lanes
 from gpuwhy.analysis.replay.remaining import Remaining
+from gpuwhy.analysis.replay.sampling import MAX_CALLS, Phase, Sampler
 from gpuwhy.analysis.replay.stretch import PACED_FROM_ITERATIONS, Outcome, Stretch
 from gpuwhy.analysis.replay.threads import GpuSide, Pace, ThreadReplay
 from gpuwhy.analysis.threads.budget import Budget
 from gpuwhy.analysis.threads.main_thread import main_thread
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import Ints, Mask, distinct, no_ints
+from gpuwhy.model.arrays import Ints, no_ints
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.report import PathPart, Window
-from gpuwhy.model.told import Binding, BindingKind
+from gpuwhy.model.report import PathPart, SavingKind, Window
+from gpuwhy.model.told import Binding, BindingKind, Floor
 from gpuwhy.model.trace import Content
 from gpuwhy.model.units import share
 
-# Replay is a sequential loop. A longer phase is sampled, in stretches spread evenly over it.
-MAX_CALLS = 24_000
-SAMPLES = 6
-LONG_CALLS = 8  # of a sampled phase without iterations, these get stretches of their own
 MOVED_SHARE = 0.5
-
-
-@dataclass(frozen=True)
-class Phase:
-    length_ns: int
-    stretches: list[Stretch]
-    exact: list[Stretch]  # these stand only for themselves
-
-    def replayed_ns(self, change: Change | None) -> float:
-        """The phase's length, in proportion to what its stretches took."""
-
-        def length(stretch: Stretch) -> int:
-            return (stretch.baseline if change is None else stretch.outcome(change)).length_ns
-
-        rest_ns = self.length_ns - sum(each.recorded_ns for each in self.exact)
-        recorded = sum(each.recorded_ns for each in self.stretches)
-        if (
-            not self.exact
-            and len(self.stretches) == 1
-            and self.stretches[0].periods + 1 < PACED_FROM_ITERATIONS
-        ):
-            return max(rest_ns + length(self.stretches[0]) - recorded, 0)
-        scale = share(sum(map(length, self.stretches)), recorded) if recorded else 1.0
-        return rest_ns * scale + sum(map(length, self.exact))
+MAX_BREAKS = 4  # the longest are replayed, and the others keep their time
+# A change also moves what is not replayed: caches, clocks, and contention for cores and memory. The doubt is this
+# share of the saving, or of the time that is left if that is less.
+MODEL_DOUBT = 0.2
 
 
 @dataclass(frozen=True)
@@ -70,6 +48,7 @@ class Price:
     expected: Times
     slowest: Times
     fastest: Times
+    least_ns: float  # for a unit, by the hard floor
 
 
 class Replayer:
@@ -89,82 +68,44 @@ class Replayer:
         is_paced = loop is not None and focus.iteration_count >= PACED_FROM_ITERATIONS
         if loop and is_paced and budget.pipeline.is_concurrent and budget.pipeline.runs(loop):
             self._threads = ThreadReplay(budget, loop)
-        window, included = self.activity.window, self.lanes.included
-        self.units = max(focus.iteration_count, 1)
+        self.units, self._sampler = max(focus.iteration_count, 1), Sampler(waits, self.lanes, device)
+        self._gpu_floor = GpuFloor(self.activity, device, focus)
+        # Of each unit: waits that the capture does not explain, and so may or may not shrink with the rest.
+        self.unknown_ns = int(waits.unexplained_ns[focus.calls & self.lanes.included].sum()) / self.units
         self.others: list[Phase] = []
-        if not focus.iteration_count:
-            self.main = self._plain_phase(included, window)
-            return
-        self.main = self._loop_phase(included & focus.calls)
-        early = self.trace.calls.start < focus.host_window.start_ns
-        if loop:
-            early |= loop.of_call >= 0
-        self.others = [
-            self._plain_phase(
-                included & ~focus.calls & early, Window(window.start_ns, focus.window.start_ns)
-            ),
-            self._plain_phase(included & ~focus.calls & ~early, Window(focus.window.end_ns, window.end_ns)),
+        if loop and focus.iteration_count:
+            self.main = self._sampler.looped(self.lanes.included & focus.calls, loop)
+            self.others = self._around_loop(loop)
+        else:
+            self.main = self._sampler.plain(self.lanes.included, self.activity.window)
+
+    def _around_loop(self, loop: Iterations) -> list[Phase]:
+        window, focus, start = self.activity.window, self.focus, self.trace.calls.start
+        rest, plain = self.lanes.included & ~focus.calls, self._sampler.plain
+        early = (start < focus.host_window.start_ns) | (loop.of_call >= 0)
+        late = ~early & ~focus.host_breaks.holds(start)
+        phases = [
+            plain(rest & early, Window(window.start_ns, focus.window.start_ns)),
+            plain(rest & late, Window(focus.window.end_ns, window.end_ns)),
         ]
+        resumed = loop.resumed[loop.resumed > loop.warmup]
+        lengths = loop.begin[resumed] - loop.done[resumed - 1]
+        order = np.argsort(-lengths, kind="stable")
+        for at in resumed[order[:MAX_BREAKS]].tolist():
+            inside = rest & ~early & (start >= loop.host_end[at - 1]) & (start < loop.host_start[at])
+            phases.append(plain(inside, Window(int(loop.done[at - 1]), int(loop.begin[at]))))
+        return [*phases, Phase(int(lengths[order[MAX_BREAKS:]].sum()), [], [])]
 
-    def _stretch(self, calls: Ints, window: Window) -> Stretch:
-        return Stretch(self.blockers, self.lanes, self.device, calls, window, window.end_ns, None)
-
-    def _plain_phase(self, chosen: Mask, window: Window) -> Phase:
-        rows = np.flatnonzero(chosen)
-        if len(rows) <= MAX_CALLS:
-            return Phase(window.length_ns, [self._stretch(rows, window)], [])
-        rows = rows[np.argsort(self.trace.calls.start[rows], kind="stable")]
-        edges = np.append(np.arange(0, len(rows), MAX_CALLS // SAMPLES // 2), len(rows))
-        reach = np.maximum.accumulate(self.trace.calls.end[rows])
-        ends = np.clip(
-            np.concatenate([[window.start_ns], reach[edges[1:-1] - 1], [window.end_ns]]),
-            window.start_ns,
-            window.end_ns,
-        )
-
-        def stretch(at: int) -> Stretch:
-            part = Window(int(ends[at]), int(ends[at + 1]))
-            return self._stretch(np.sort(rows[edges[at] : edges[at + 1]]), part)
-
-        lengths = np.diff(ends)
-        longest = np.argsort(-lengths)[:LONG_CALLS]
-        unusual = longest[lengths[longest] > 3 * np.median(lengths)]
-        rest = np.setdiff1d(np.arange(len(lengths)), unusual)
-        sampled = distinct(rest[((np.arange(SAMPLES) + 0.5) * len(rest) / SAMPLES).astype(np.int64)])
-        return Phase(
-            window.length_ns,
-            [stretch(at) for at in sampled.tolist()],
-            [stretch(at) for at in unusual.tolist()],
-        )
-
-    def _loop_phase(self, chosen: Mask) -> Phase:
-        loop, rows = self.loop, np.flatnonzero(chosen)
-        assert loop is not None
-        count = len(loop) - loop.warmup
-        each = max(count * MAX_CALLS // SAMPLES // max(len(rows), 1), PACED_FROM_ITERATIONS)
-        spans = [(loop.warmup, len(loop))]
-        if len(rows) > MAX_CALLS and count > each:
-            samples = int(np.clip(count * MAX_CALLS // len(rows) // each, 1, min(SAMPLES, count // each)))
-            edges = np.linspace(loop.warmup, len(loop), samples + 1)
-            spans = [(first := int((low + high - each) / 2), first + each) for low, high in pairwise(edges)]
-        iteration, start, stretches = loop.of_call[rows], self.trace.calls.start[rows], []
-        for low, high in spans:
-            host_end = int(loop.host_end[low:high].max())
-            inside = (iteration >= low) & (iteration < high)
-            inside |= (iteration < 0) & (start >= loop.host_start[low:high].min()) & (start < host_end)
-            window = Window(int(loop.begin[low]), int(loop.done[high - 1]))
-            stretches.append(
-                Stretch(self.blockers, self.lanes, self.device, rows[inside], window, host_end, loop)
-            )
-        return Phase(self.focus.length_ns, stretches, [])
+    def _main_ns(self, change: Change | None) -> float:
+        before, after = (self._gpu_floor.after(each).ns for each in (Change(), change or Change()))
+        return max(self.main.replayed_ns(change, (before, after)), after * self.units)
 
     def _without_calls(self, change: Change | None) -> Times:
         """With no CUDA call, the run is the host code of its main thread, one thing after another."""
-        cuts = change.host if change else ()
+        cuts, window = change.host if change else (), self.activity.window
         left = Remaining((spans, factor) for thread, spans, factor in cuts if thread == self._main_thread)
         focus_ns, whole_ns = (
-            left.total(Intervals.span(each.start_ns, each.end_ns))
-            for each in (self.focus.window, self.activity.window)
+            left.total(each) for each in (self.focus.span, Intervals.span(window.start_ns, window.end_ns))
         )
         return Times(round(focus_ns / self.units), round(whole_ns))
 
@@ -176,12 +117,12 @@ class Replayer:
 
     @cached_property
     def _unhindered_ns(self) -> float:
-        return self.main.replayed_ns(self._unhindered) / self.units
+        return self._main_ns(self._unhindered) / self.units
 
     def _pace(self, threads: ThreadReplay, change: Change) -> Pace:
         gpu = GpuSide()
         if self._pipeline.launchers:
-            pace_ns = self.main.replayed_ns(change + self._unhindered) / self.units
+            pace_ns = self._main_ns(change + self._unhindered) / self.units
             gpu = GpuSide(share(pace_ns, self._unhindered_ns) or 1.0, pace_ns)
         return threads.pace(change, gpu)
 
@@ -196,7 +137,7 @@ class Replayer:
         unit_ns = round(
             self._pace(self._threads, change).ns * share(before.unit_ns, self.focus.length_ns / self.units)
         )
-        elsewhere_ns = 0.0
+        unit_ns, elsewhere_ns = max(unit_ns, round(self._gpu_floor.after(change).ns)), 0.0
         if self.trace.holds(Content.CUDA):
             elsewhere_ns = sum(each.replayed_ns(None) - each.replayed_ns(change) for each in self.others)
         return Times(unit_ns, round(before.run_ns - (before.unit_ns - unit_ns) * self.units - elsewhere_ns))
@@ -205,7 +146,7 @@ class Replayer:
         """By the order of CUDA's calls alone."""
         if not self.trace.holds(Content.CUDA):
             return self._without_calls(change)
-        main_ns = self.main.replayed_ns(change)
+        main_ns = self._main_ns(change)
         return Times(
             round(main_ns / self.units),
             round(main_ns + sum(each.replayed_ns(change) for each in self.others)),
@@ -215,16 +156,51 @@ class Replayer:
     def baseline(self) -> Times:
         return self.times(None)
 
-    def price(self, fix: Fix) -> Price:
-        expected = self.times(fix.expected)
-        cases = [
-            expected,
-            *(self.times(change) for change in (fix.cautious, fix.hopeful) if change is not None),
-        ]
-        slowest = Times(max(case.unit_ns for case in cases), max(case.run_ns for case in cases))
-        return Price(
-            expected, slowest, Times(min(case.unit_ns for case in cases), min(case.run_ns for case in cases))
+    def hard_floor_ns(self, change: Change) -> float:
+        """That of the GPU and the source, which do not vary from run to run as a thread's time does."""
+        of_threads = self._floor_of_threads(change)
+        source_ns = of_threads.ns if of_threads and of_threads.resource.kind == BindingKind.SOURCE else 0
+        return max(self._gpu_floor.after(change).ns, source_ns)
+
+    def _floor_of_threads(self, change: Change) -> Floor | None:
+        return self._pace(self._threads, change).floor if self._threads else None
+
+    def floor(self, change: Change) -> Floor:
+        """The busiest resource after a change, in one iteration."""
+        unit_ns, stretches = self.times(change).unit_ns, self._main_stretches
+        of_host = self._floor_of_threads(change)
+        if of_host is None:
+            own = change + self._unhindered if self._threads else change
+            part = share(
+                sum(each.host_ns(own) for each in stretches),
+                sum(each.outcome(own).length_ns for each in stretches),
+            )
+            of_host = Floor(
+                unit_ns * (part if self.trace.holds(Content.CUDA) else 1), Binding(BindingKind.THREAD)
+            )
+        of_host = replace(of_host, ns=min(of_host.ns, unit_ns))
+        return max(self._gpu_floor.after(change), of_host, key=lambda each: each.ns)
+
+    def _doubted(self, times: Times, direction: int, least_ns: float) -> Times:
+        """Moved by the model's doubt, but not past the floor, nor back past where it began."""
+        before = self.baseline
+        saved_ns = before.unit_ns - times.unit_ns
+        doubt_ns = MODEL_DOUBT * min(abs(saved_ns), times.unit_ns) + min(self.unknown_ns, abs(saved_ns))
+        low, high = (
+            (min(least_ns, times.unit_ns), before.unit_ns) if saved_ns > 0 else (before.unit_ns, math.inf)
         )
+        moved_ns = round(min(max(times.unit_ns + direction * doubt_ns, low), high)) - times.unit_ns
+        return Times(times.unit_ns + moved_ns, times.run_ns + moved_ns * self.units)
+
+    def price(self, fix: Fix) -> Price:
+        changes = [each for each in (fix.expected, fix.cautious, fix.hopeful) if each is not None]
+        cases = [self.times(change) for change in changes]
+        slowest = Times(max(case.unit_ns for case in cases), max(case.run_ns for case in cases))
+        fastest = Times(min(case.unit_ns for case in cases), min(case.run_ns for case in cases))
+        least_ns = self.hard_floor_ns(changes[int(np.argmin([case.unit_ns for case in cases]))])
+        if fix.kind != SavingKind.CEILING:
+            fastest = self._doubted(fastest, -1, least_ns)
+        return Price(cases[0], self._doubted(slowest, 1, least_ns), fastest, least_ns)
 
     @property
     def _main_stretches(self) -> list[Stretch]:
@@ -303,7 +279,7 @@ class Replayer:
             rows = np.flatnonzero(self.lanes.included & (loop.of_call == len(loop) - 1))
             window = Window(int(loop.begin[-1]), int(loop.done[-1]))
             if len(rows) <= MAX_CALLS:
-                stretches.append(self._stretch(rows, window))
+                stretches.append(self._sampler.stretch(rows, window))
         calls, work = [no_ints()], [no_ints()]
         for stretch in stretches:
             edges, path = stretch.graph.edges, stretch.critical_edges(stretch.baseline)

@@ -6,14 +6,17 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.analysis.gpu.blockers import Blockers
+from gpuwhy.analysis.gpu.device_work import SHORT_GAP_NS
+from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.replay.change import Change, factors
 from gpuwhy.analysis.replay.graph import Edge, Graph
 from gpuwhy.analysis.replay.lanes import Lanes
 from gpuwhy.analysis.replay.remaining import Remaining
 from gpuwhy.model.arrays import NEVER, Floats, Ints, groups, pick, sum_by
+from gpuwhy.model.meaning import Direction
 from gpuwhy.model.report import Window
+from gpuwhy.model.trace import OverheadKind
 
 PACED_FROM_ITERATIONS = 3
 
@@ -30,7 +33,7 @@ class Stretch:
 
     def __init__(
         self,
-        blockers: Blockers,
+        waits: Waits,
         lanes: Lanes,
         device: int | None,
         calls: Ints,
@@ -38,6 +41,7 @@ class Stretch:
         host_end_ns: int,
         loop: Iterations | None,
     ) -> None:
+        blockers, self._profiler_ns = waits.blockers, waits.profiler_ns
         self.blockers, self.lanes, self.device = blockers, lanes, device
         self.window, self.host_end_ns = window, host_end_ns
         self.activity = activity = blockers.activity
@@ -60,12 +64,15 @@ class Stretch:
             self.iteration = pick(loop.of_call, self.owner)
         self.first = int(self.iteration[self.iteration >= 0].min(initial=self.iteration.max(initial=0)))
         self.periods = int(self.iteration.max(initial=0)) - self.first
+        self.is_paced = self.periods + 1 >= PACED_FROM_ITERATIONS
+        self.timed_iterations = self.periods if self.is_paced else self.periods + 1
         self._of_kind = {kind: np.flatnonzero(graph.edges.kind == kind) for kind in Edge}
 
     def _host_factor(self, change: Change, thread: Ints, start: Ints, end: Ints) -> Floats:
         factor, lane, cuts = np.ones(len(start)), self.lanes.of_thread, defaultdict(list)
         for cut_thread, spans, remains in change.host:
-            cuts[int(lane[cut_thread])].append((spans, remains))
+            own = spans - self.activity.overhead(OverheadKind.PROFILER, cut_thread)
+            cuts[int(lane[cut_thread])].append((own, remains))
         for key, rows in groups(lane[thread]):
             if key in cuts:
                 rows = rows[end[rows] > start[rows]]
@@ -73,6 +80,7 @@ class Stretch:
         return factor
 
     def weights(self, change: Change) -> Ints:
+        """No change takes away the profiler's own time, since the program would not have had it to lose."""
         graph, edges = self.graph, self.graph.edges
         weight = edges.weight.astype(np.float64)
         host, call, wait, launch, ran = (
@@ -81,11 +89,15 @@ class Stretch:
         if change.host:
             span = graph.recorded[edges.source[host]], graph.recorded[edges.target[host]]
             weight[host] *= self._host_factor(change, self.trace.calls.thread[edges.row[host]], *span)
-        weight[call] *= factors(change.calls, edges.row[call])
+        own = np.maximum(weight[call] - self._profiler_ns[edges.row[call]], 0)
+        weight[call] -= own * (1 - factors(change.calls, edges.row[call]))
         launcher = self.activity.launcher[edges.row[launch]]
-        weight[launch] -= np.clip(weight[launch], 0, self.trace.calls.duration[launcher]) * (
-            1 - factors(change.calls, launcher)
-        )
+        own = np.minimum(weight[launch], self.trace.calls.duration[launcher]) - self._profiler_ns[launcher]
+        weight[launch] -= np.maximum(own, 0) * (1 - factors(change.calls, launcher))
+        for rows, gap_ns in change.graphed:
+            gaps = self._of_kind[Edge.ORDER]
+            gaps = gaps[(factors(((rows, 0.0),), edges.row[gaps]) == 0) & (weight[gaps] < SHORT_GAP_NS)]
+            weight[gaps] = np.minimum(weight[gaps], gap_ns)
         weight[ran] *= factors(change.work + change.overlapped, edges.row[ran])
         # A negative weight is the part of a copy that went on after its call returned.
         awaited = factors(change.work + change.overlapped, self.blockers.of_call[edges.row[wait]])
@@ -97,10 +109,11 @@ class Stretch:
         """Work that shared the GPU cannot all be moved on top of other work for nothing."""
         floor = 0.0
         mine = counted[self.activity.device[counted] == self.device]
-        talks = self.activity.is_communication[mine]
+        talks, direction = self.activity.is_communication[mine], self.trace.work.direction[mine]
         for rows in (
             mine[self.activity.is_kernel[mine] & ~talks],
-            mine[~self.activity.is_kernel[mine]],
+            mine[direction == Direction.TO_DEVICE],
+            mine[direction == Direction.TO_HOST],
             mine[talks],
         ):
             if total := int((durations := self.trace.work.duration[rows]).sum()):
@@ -115,7 +128,7 @@ class Stretch:
     def _length(self, change: Change, time: Ints) -> float:
         graph, ends = self.graph, time[self.ends]
         on_host, counted = np.arange(len(ends)) < len(graph.calls), self.iteration >= 0
-        if self.periods + 1 >= PACED_FROM_ITERATIONS:
+        if self.is_paced:
             first = self.iteration == self.first
             # A CPU that had run ahead would hide its own pace behind its lead, so that is measured too.
             paces = [ends[counted & part].max() - ends[first & part].max() for part in (counted, on_host)]
@@ -151,6 +164,15 @@ class Stretch:
         same = np.array_equal(weight, self.baseline.weight)
         time = self.baseline.time if same else self.graph.play(weight)
         return Outcome(round(self._length(change, time)), weight, time)
+
+    def host_ns(self, change: Change) -> float:
+        """The busiest lane's own code and calls, in the part of the stretch that is timed."""
+        edges, own = self.graph.edges, np.concatenate([self._of_kind[Edge.HOST], self._of_kind[Edge.CALL]])
+        if self.is_paced:
+            own = own[self.iteration[np.searchsorted(self.graph.calls, edges.row[own])] > self.first]
+        weight = self.weights(change)[own]
+        lane = self.lanes.of_thread[self.trace.calls.thread[edges.row[own]]]
+        return float(np.bincount(lane, weight).max(initial=0))
 
     def waiting_by_name(self, outcome: Outcome) -> Ints:
         """For each API name, the time that its calls spend blocked."""

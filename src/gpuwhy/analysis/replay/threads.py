@@ -5,7 +5,7 @@ where a thread did wait, so each stage and each resource also sets a floor.
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from gpuwhy.analysis.threads.workers import Worker
 from gpuwhy.model.arrays import Floats, Ints, distinct
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import WaitReason
-from gpuwhy.model.told import Binding, BindingKind
+from gpuwhy.model.told import Binding, BindingKind, Floor
 from gpuwhy.model.units import share
 
 MAX_LINKS = 30_000  # a longer run is replayed from a stretch in its middle
@@ -45,6 +45,7 @@ class Pace:
     ns: float
     binding: Binding
     path: Counter[str]  # the time on the critical path, by stage
+    floor: Floor | None = None
 
 
 class ThreadReplay:
@@ -192,12 +193,13 @@ class ThreadReplay:
                 )
                 floors.append((self._resource_floor(resource, work) / excess, Binding(_KINDS[resource.kind])))
         floor_ns, binding = max(floors, key=lambda each: each[0])
+        floor = Floor(floor_ns, binding)
         if change.uncontended and pipeline.is_one_way:
             played_ns = floor_ns  # the lock decided which worker took each item, and no longer would
         if floor_ns < TIE * played_ns:
             binding = Binding(BindingKind.TURNS)
         return Pace(
-            max(played_ns, floor_ns), binding, path if binding.kind == BindingKind.TURNS else Counter()
+            max(played_ns, floor_ns), binding, path if binding.kind == BindingKind.TURNS else Counter(), floor
         )
 
     def pace(self, change: Change, gpu: GpuSide) -> Pace:
@@ -222,7 +224,11 @@ class ThreadReplay:
         if source and source.clock:
             source_ns = period_ns if pipeline.is_source_paced else min(source.clock.period_ns, period_ns)
             paces.insert(0, Pace(source_ns, Binding(BindingKind.SOURCE, source.stage.name), Counter()))
-        slowest = max(paces, key=lambda each: each.ns)
+        floors = [replace(found.floor, ns=found.floor.ns * scale)] if found.floor else []
+        floors += [Floor(each.ns, each.binding) for each in paces if each.binding.kind == BindingKind.SOURCE]
+        slowest = replace(
+            max(paces, key=lambda each: each.ns), floor=max(floors, key=lambda each: each.ns, default=None)
+        )
         if slowest.binding.kind == BindingKind.TURNS and gpu.pace_ns >= TIE * slowest.ns:
-            return Pace(slowest.ns, Binding(BindingKind.GPU), Counter())
+            return replace(slowest, binding=Binding(BindingKind.GPU), path=Counter())
         return slowest

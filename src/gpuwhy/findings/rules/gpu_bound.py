@@ -37,7 +37,7 @@ from gpuwhy.findings.rule import Diagnosis, Rule, Standing
 from gpuwhy.model.insights import Bound
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
-from gpuwhy.model.trace import Content, Trace
+from gpuwhy.model.trace import Content, Trace, WorkKind
 from gpuwhy.model.units import clipped, percent, share
 
 CERTAIN_SHARE = 0.8
@@ -45,6 +45,10 @@ LIKELY_SHARE = 0.6
 MUCH_OF_BUSY = 0.4
 TOP_KERNELS = 3
 NEARLY_ALL = 0.98
+_INSIDE_GRAPH = (
+    "The graph was traced as a whole, so its kernels are unknown. Record again with `gpuwhy run`, or with "
+    "`nsys profile --cuda-graph-trace=node`."
+)
 
 
 def check(trace: Trace, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
@@ -69,6 +73,9 @@ def check(trace: Trace, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
         name=top[0][0],
         fix=Fix(shorten(heaviest, 0.5), f"{which} twice as fast.", Change(), kind=None),
         work=heaviest,
+        advice=_INSIDE_GRAPH
+        if work.kind[heaviest[work.duration[heaviest].argmax()]] == WorkKind.GRAPH
+        else None,
         standing=Standing.CERTAIN if busy >= CERTAIN_SHARE else Standing.LIKELY,
         fires=fires,
     )

@@ -12,8 +12,9 @@ enqueue takes 80% as long as the GPU.
 
 ## How the saving is estimated
 
-Launches, and host code shorter than 1 ms between calls, are replayed at no cost, as under a CUDA graph;
-cautiously, at half. Waits stay where they are.
+Launches, and host code shorter than 1 ms between calls, are replayed at no cost, as under a CUDA graph, and the
+GPU's own gaps between dependent kernels fall to 1 µs; cautiously, to half and to 3 µs. Waits stay where they are,
+and so does the loading of input.
 
 ## What to do
 
@@ -30,28 +31,34 @@ from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.operators.networks import Networks, is_enqueue_bound
-from gpuwhy.analysis.replay.change import Change, Fix, cheaper, cut_host
+from gpuwhy.analysis.replay.change import Change, Fix, cheaper, close_gaps, cut_host
 from gpuwhy.analysis.threads.host_time import PAUSE_NS, HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
 from gpuwhy.model.arrays import median
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import SUBMITS, CallKind
+from gpuwhy.model.meaning import SUBMITS, CallKind, Role
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace
-from gpuwhy.model.units import duration
+from gpuwhy.model.units import US, duration
 
 MIN_SHARE = 0.1
 LIKELY_SHARE = 0.5
 MIN_LAUNCHES = 10
+GRAPH_GAP_NS = 1 * US
+_HAS_GRAPHS = (
+    "The work is in CUDA graphs already. Put more in each graph, fuse small kernels, or enlarge the batch."
+)
 
 
 def _between_launches(
     trace: Trace, activity: Activity, nesting: Nesting, focus: Selection, host: HostTime
 ) -> dict[int, Intervals]:
-    """The short stretches of host code that surround CUDA calls."""
+    """The short stretches of host code that surround CUDA calls, less those that load input."""
     found, by_process = {}, {}
+    is_input = trace.ranges.has(Role.LOADS_INPUT | Role.PREPARES_INPUT) & trace.ranges.by_user
+    loading = host.range_spans(host.ranges(is_input | trace.ranges.has(Role.DATA_LOADER)))
     for thread in host.idle:
         process = activity.thread_process[thread]
         if nesting.works_for.get(thread) in host.idle:
@@ -62,7 +69,7 @@ def _between_launches(
             near = Intervals.of(trace.calls.start[mine], trace.calls.end[mine] + PAUSE_NS)
             gaps = Intervals(near.start, near.end - PAUSE_NS + 1).gaps() & host.span
             by_process[process] = gaps.where(gaps.lengths >= PAUSE_NS).gaps() & host.span
-        found[thread] = by_process[process]
+        found[thread] = by_process[process] - loading.get(thread, Intervals())
     return found
 
 
@@ -84,8 +91,8 @@ def check(
     idle_ns, between = gpu.launch_gaps_ns, _between_launches(trace, activity, nesting, focus, host)
     typical = duration(median(trace.work.duration[gpu.kernels]))
 
-    def graphed(remains: float) -> Change:
-        return cheaper(launches, remains) + cut_host(between, remains)
+    def graphed(remains: float, gap_ns: int) -> Change:
+        return cheaper(launches, remains) + cut_host(between, remains) + close_gaps(gpu.kernels, gap_ns)
 
     each = max(scale.iterations, 1)
     one_launch = Change(least_pace_ns=api.usual_launch_ns)
@@ -98,11 +105,13 @@ def check(
             f"to {duration(idle_ns / each)}.",
         ],
         fix=Fix(
-            graphed(0.0) + one_launch,
+            graphed(0.0, GRAPH_GAP_NS) + one_launch,
             "A CUDA graph replaces the launches and the host code between them.",
-            graphed(0.5),
+            graphed(0.5, 3 * GRAPH_GAP_NS),
+            graphed(0.0, 0) + one_launch,
         ),
         calls=launches,
+        advice=_HAS_GRAPHS if 2 * gpu.in_graphs.sum() > len(gpu.kernels) else None,
         because=f"the GPU finishes {scale.each_count(len(gpu.kernels), 'kernel')} (median {typical}) faster than "
         "the CPU launches them",
         share=scale.share(idle_ns),

@@ -12,8 +12,9 @@ overlapped time over copy time.
 
 ## How the saving is estimated
 
-Copies are hidden behind as much kernel time as there is, or half of that without iterations. Cautiously
-nothing is saved, since the data may not be ready early.
+The data is cut into eight pieces, so that copies in, kernels and copies out all run at once. The longest of the
+three is then left, with an eighth of the others. An integrated GPU is taken to have one copy engine. Cautiously
+nothing is saved, since the kernels may need all the data at once.
 
 ## What to do
 
@@ -22,6 +23,8 @@ nothing is saved, since the data may not be ready early.
 - **PyTorch:** Copy the next batch in a torch.cuda.Stream with non_blocking=True while this one is computed.
 - **Jetson:** A Jetson's CPU and GPU share their memory, so mapped memory can replace the copies.
 """
+
+import math
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.device_work import DeviceWork
@@ -33,6 +36,7 @@ from gpuwhy.model.trace import Content
 from gpuwhy.model.units import percent
 
 LOW_OVERLAP = 0.1
+PIECES = 8
 
 
 def check(activity: Activity, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
@@ -44,9 +48,15 @@ def check(activity: Activity, scale: Scale, gpu: DeviceWork) -> Diagnosis | None
     possible_ns = min(copying.total, gpu.kernel_ns)
     if not possible_ns or hidden_ns >= LOW_OVERLAP * possible_ns:
         return None
-    # Copies can hide only behind as much kernel time as there is. A single pass must be cut into pieces first.
-    hideable = possible_ns / copying.total
-    most, half = overlap(copies, 1 - hideable), overlap(copies, 1 - hideable / 2)
+    in_ns = activity.spans_of(copies[gpu.to_device(copies)]).total
+    longest_ns = max(
+        gpu.kernel_ns, *([copying.total] if gpu.device.integrated else [in_ns, copying.total - in_ns])
+    )
+
+    def in_pieces(count: float) -> Change:
+        total_ns = longest_ns + (gpu.kernel_ns + copying.total - longest_ns) / count
+        return overlap(copies, (total_ns - gpu.kernel_ns) / copying.total)
+
     return Diagnosis(
         title="Copies and kernels do not overlap",
         cost_ns=copying.total - hidden_ns,
@@ -55,10 +65,10 @@ def check(activity: Activity, scale: Scale, gpu: DeviceWork) -> Diagnosis | None
             "of that."
         ],
         fix=Fix(
-            most if scale.iterations > 1 else half,
-            "The next piece is copied in another stream while kernels work on this one.",
+            in_pieces(PIECES),
+            f"The data is cut into {PIECES} pinned pieces, and each is copied while kernels work on another.",
             Change(),
-            most,
+            in_pieces(math.inf),
         ),
         work=copies,
     )

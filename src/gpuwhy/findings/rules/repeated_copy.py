@@ -7,7 +7,8 @@ Weights, tables and other constants need to cross only once.
 ## How it is found
 
 A copy to the device of one size, 4 KiB or more, occurs in 90% of the iterations. A capture does not hold the
-data, so the finding is minor unless the CPU had no time to rewrite it.
+data, so the finding is minor unless the CPU had no time to rewrite it, and the copies do not look like the
+pieces of one large buffer.
 
 ## How the saving is estimated
 
@@ -30,6 +31,7 @@ from gpuwhy.analysis.threads.host_time import HostTime
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import factorize
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import SYNCS, CallKind
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace
@@ -59,10 +61,12 @@ def check(
     in_calls = Intervals.of(trace.calls.start[focus.calls], trace.calls.end[focus.calls])
     threads = np.count_nonzero(np.bincount(trace.calls.thread[calls]))
     outside_ns = host.span.total - int(in_calls.covered(host.span.start, host.span.end).sum())
-    unchanged = threads == 1 and outside_ns * WRITE_BYTES_PER_NS < total_bytes
+    # Pieces of one large buffer have equal sizes too, but go in several streams, or with no wait between them.
+    is_whole = np.ptp(work.stream[copies]) == 0 and api.recur(api.of_kind([*SYNCS, CallKind.COPY]))
+    unchanged = threads == 1 and is_whole and outside_ns * WRITE_BYTES_PER_NS < total_bytes
     dropped = remove(calls) + shorten(copies, 0.0)
     verdict = (
-        "The CPU spends too little time outside CUDA to have rewritten that much."
+        "The CPU has too little time outside CUDA to rewrite that much, so it is possibly the same data."
         if unchanged
         else "A capture does not hold the data. If it is new input each time, there is nothing to fix."
     )

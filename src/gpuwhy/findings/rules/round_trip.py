@@ -1,22 +1,24 @@
-"""Data is copied to the host and then back, where a copy within the GPU would do.
+"""Data seems to be copied to the host and then back, where it could stay on the GPU.
 
 ## Why it matters
 
-This is typical where one library hands its result to another through a host array. It crosses the bus twice,
-and makes the CPU wait.
+This is typical where one library hands its result to another through a host array, and where OpenMP or OpenACC
+maps arrays around each kernel. The data crosses the bus twice, and the CPU waits.
 
 ## How it is found
 
-A copy to the host of 4 KiB or more is promptly followed by one of the same size to the device, with no kernel
-between.
+The host waits for copies from the GPU of 4 KiB or more, and promptly sends copies of the same sizes back, with
+no kernel between. Profilers do not record the addresses of such copies, so equal sizes are only a sign, and the
+finding says "possibly".
 
 ## How the saving is estimated
 
-Both are replaced by one copy at a tenth of the time. Cautiously nothing is saved, since the data may differ.
+All those copies are removed. Cautiously nothing is saved, since the data may differ.
 
 ## What to do
 
-- **CUDA C++:** Pass the device pointer on, or copy with cudaMemcpyDeviceToDevice.
+- **CUDA C++:** Pass the device pointer on, or copy with cudaMemcpyDeviceToDevice. With OpenMP or OpenACC, put one
+  data region around the loop.
 - **TensorRT:** Bind the device pointer of your preprocessed input (array.data.ptr, tensor.data_ptr())
   directly.
 - **PyTorch:** Avoid .cpu().numpy() between steps; torch.from_dlpack shares GPU memory with other libraries.
@@ -24,47 +26,84 @@ Both are replaced by one copy at a tenth of the time. Cautiously nothing is save
 """
 
 import numpy as np
+import polars as pl
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.api_calls import ApiCalls
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.replay.change import Change, Fix, remove, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.model.arrays import median, union_of_rows
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, max_by, median, pick, sum_by, union_of_rows
+from gpuwhy.model.meaning import SYNCS, CallKind
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
-from gpuwhy.model.trace import Content, Trace
+from gpuwhy.model.trace import Content, Memory, Trace
 from gpuwhy.model.units import US, size
 
 MIN_BYTES = 4096
-DEVICE_COPY_FACTOR = 0.1  # device memory is ten times as fast as PCIe, or more
+PROMPT_NS = 200 * US
 PASS_NS_PER_BYTE = 1  # what one simple pass of the CPU over the data takes, at most
+MOST = 0.8  # of the iterations
+
+
+def _of_equal_size(trace: Trace, gpu: DeviceWork, copies: Ints) -> tuple[Ints, Ints]:
+    """Copies out, each with a later copy in of its size between the same two kernels."""
+    table = pl.DataFrame(
+        {"row": copies, "gap": np.searchsorted(gpu.kernels, copies), "size": trace.work.size_bytes[copies]}
+    ).with_columns(is_in=pl.Series(gpu.to_device(copies)))
+    table = table.filter(~pl.col("is_in") | ((~pl.col("is_in")).cum_sum().over("gap", "size") > 0))
+    table = table.with_columns(rank=pl.int_range(pl.len()).over("gap", "size", "is_in"))
+    pairs = table.filter(~pl.col("is_in")).join(table.filter("is_in"), on=["gap", "size", "rank"]).sort("row")
+    return pairs["row"].to_numpy(), pairs["row_right"].to_numpy()
+
+
+def _arrived(trace: Trace, activity: Activity, down: Ints) -> Ints:
+    """When the host could first know that each copy had ended."""
+    calls, work, call = trace.calls, trace.work, activity.launcher[down]
+    waits = np.sort(calls.end[activity.of_kind([*SYNCS, CallKind.COPY, CallKind.POLL])])
+    blocks = (pick(activity.kind, call) == CallKind.COPY) | (work.memory[down] == Memory.PAGEABLE)
+    blocks |= pick(calls.end, call, NEVER) >= work.end[down]
+    return np.where(blocks, work.end[down], pick(waits, np.searchsorted(waits, work.end[down]), FOREVER))
+
+
+def _at_the_edges(trace: Trace, gpu: DeviceWork, copies: Ints, paired: Ints) -> Ints:
+    """The loop's first copies in and its last copies out have no partner, but would leave the loop too."""
+    sizes = trace.work.size_bytes
+    alike = copies[np.isin(sizes[copies], sizes[paired])]
+    gap = np.searchsorted(gpu.kernels, alike)
+    return alike[np.where(gpu.to_device(alike), gap == 0, gap == len(gpu.kernels))]
 
 
 def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork, api: ApiCalls) -> Diagnosis | None:
     work, copies = trace.work, gpu.host_copies
-    down, up, to_device = copies[:-1], copies[1:], gpu.to_device(copies)
-    size_bytes = work.size_bytes[down]
-    pair = ~to_device[:-1] & to_device[1:] & (size_bytes == work.size_bytes[up]) & (size_bytes >= MIN_BYTES)
-    pair &= np.searchsorted(gpu.kernels, down) == np.searchsorted(gpu.kernels, up)
-    # After a longer pause, the second copy is more likely the next input.
-    pair &= activity.issued[up] - work.end[down] <= 200 * US + size_bytes * PASS_NS_PER_BYTE
-    if not pair.any():
+    copies = copies[work.size_bytes[copies] >= MIN_BYTES]
+    down, up = _of_equal_size(trace, gpu, copies)
+    if not len(down):
         return None
-    down, up = down[pair], up[pair]
-    both = union_of_rows(down, up)
-    calls = api.launchers(both)
+    # After a longer pause, the copies in are more likely the next input.
+    _, trip = np.unique(np.searchsorted(gpu.kernels, down), return_inverse=True)
+    count = int(trip.max()) + 1
+    pause_ns = -max_by(trip, -activity.issued[up], count) - max_by(trip, work.end[down], count)
+    is_prompt = pause_ns <= PROMPT_NS + sum_by(trip, work.size_bytes[down], count) * PASS_NS_PER_BYTE
+    is_pair = is_prompt[trip] & (_arrived(trace, activity, down) <= activity.issued[up])
+    if not is_pair.any():
+        return None
+    down, both = down[is_pair], union_of_rows(down[is_pair], np.sort(up[is_pair]))
+    if api.recur(api.launchers(down), MOST):
+        both = union_of_rows(both, _at_the_edges(trace, gpu, copies, down))
+    cost_ns = int(work.duration[both].sum())
     return Diagnosis(
-        title="Data goes to the host and straight back",
-        cost_ns=int(work.duration[both].sum()),
+        title="Data possibly goes to the host and straight back",
+        cost_ns=cost_ns,
         evidence=[
             f"{scale.each_count(len(down), 'copy', 'copies')} to the host, of typically "
-            f"{size(median(work.size_bytes[down]))}, "
-            "followed by one of the same size to the GPU with no kernel between."
+            f"{size(median(work.size_bytes[down]))}, then the same sizes back, with no kernel between.",
+            "The capture holds no addresses, so check in the code that it is the same data.",
         ],
+        because=f"data possibly goes to the host and straight back, which takes {scale.each(cost_ns)}",
         fix=Fix(
-            remove(calls) + shorten(down, 0.0) + shorten(up, DEVICE_COPY_FACTOR),
-            "It is the same data, and one copy within the GPU replaces both.",
+            remove(api.launchers(both)) + shorten(both, 0.0),
+            "It is the same data, and stays on the GPU.",
             Change(),
         ),
         work=both,

@@ -1,4 +1,4 @@
-"""The program's own code takes long before the first kernel, or after the last.
+"""The program's own code takes long outside its loops, or before the first kernel or after the last.
 
 ## Why it matters
 
@@ -7,8 +7,8 @@ work. No change to the CUDA code can win that time back.
 
 ## How it is found
 
-In a run without a main loop, host code before the first kernel or after the last GPU work takes a fifth of
-the time.
+Host code before, between or after the loops takes a fifth of the run. Without a main loop, that is host code
+before the first kernel or after the last GPU work.
 
 ## How the saving is estimated
 
@@ -21,7 +21,12 @@ A ceiling: that host code is removed. The saving is once for each run.
 - **Python:** Build and check large arrays on the GPU, or keep the process alive and give it more work.
 """
 
+from itertools import pairwise
+
+import numpy as np
+
 from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.loops.phases import Phases
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Fix, cut_host
 from gpuwhy.analysis.threads.host_code import host_breakdown
@@ -29,33 +34,63 @@ from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.model.arrays import FOREVER, NEVER
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.report import HostSource, Limit, SavingKind
+from gpuwhy.model.report import HostSource, Limit, PhaseKind, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import duration, share
 
 MIN_SHARE = 0.2
+_NOT_THE_HOSTS = (PhaseKind.EARLIER_WORK, PhaseKind.IDLE)
+
+
+def _outside(trace: Trace, focus: Selection, phases: Phases, gpu: DeviceWork) -> dict[str, Intervals]:
+    if focus.iteration_count:
+        around = Intervals.union(
+            spans for kind, spans in phases.outside.items() if kind not in _NOT_THE_HOSTS
+        )
+        start, end = int(phases.looping.start[0]), int(phases.looping.end[-1])
+        names = "before the loop", "between loops", "after the loop"
+    else:
+        start, end = (
+            int(trace.work.start[gpu.kernels[0]] if len(gpu.kernels) else gpu.busy.start[0]),
+            int(gpu.busy.end[-1]),
+        )
+        around = focus.span - Intervals.span(start, end)
+        names = "before the first kernel", "", "after the last GPU work"
+    edges = pairwise((int(NEVER), start, end, int(FOREVER)))
+    return {name: around & Intervals.span(*part) for name, part in zip(names, edges, strict=True)}
 
 
 def check(
-    pipeline: Pipeline, trace: Trace, nesting: Nesting, focus: Selection, scale: Scale, gpu: DeviceWork
+    pipeline: Pipeline, trace: Trace, nesting: Nesting, focus: Selection, phases: Phases, gpu: DeviceWork
 ) -> Diagnosis | None:
-    if scale.iterations or not len(gpu.busy):
+    if not len(gpu.busy):
         return None
-    first_ns = int(trace.work.start[gpu.kernels[0]] if len(gpu.kernels) else gpu.busy.start[0])
-    outside = focus.span - Intervals.span(first_ns, int(gpu.busy.end[-1]))
+    places, run_ns = _outside(trace, focus, phases, gpu), nesting.activity.window.length_ns
+    outside = Intervals.union(places.values())
     by_thread = {thread: spans & outside for thread, spans in focus.partition.host_by_thread.items()}
     idle = Intervals.union(by_thread.values())
-    if (part := share(idle.total, focus.length_ns)) < MIN_SHARE:
+    if (part := share(idle.total, run_ns)) < MIN_SHARE:
         return None
-    before_ns = idle.within(focus.window.start_ns, first_ns)
-    when = "before the first kernel" if 2 * before_ns > idle.total else "after the last GPU work"
+    when, longest = (
+        max(places, key=lambda name: (places[name] & idle).total),
+        idle.where(np.argsort(idle.lengths)[-1:]),
+    )
     parts = host_breakdown(nesting, pipeline, by_thread, outside, None)
+    lines = phrases.host_lines(Scale(0, "", run_ns, run_ns, 0), parts, idle.total) or [
+        "It is spread over many functions."
+    ]
+    pause = (
+        f"The longest pause lasts {duration(longest.total)}, and begins at {duration(int(longest.start[0]))}."
+    )
     return Diagnosis(
         title=f"Host code takes {duration(idle.total)}, mostly {when}",
         cost_ns=idle.total,
-        evidence=phrases.host_lines(scale, parts, idle.total) or ["It is spread over many functions."],
+        evidence=[f"{pause} {lines[0]}", *lines[1:]]
+        if len(idle) > 1 and 3 * longest.total > idle.total
+        else lines,
         name=None if parts[0].source == HostSource.NONE else parts[0].name,
         fix=Fix(
             cut_host(by_thread, 0.0),

@@ -8,7 +8,8 @@ Spikes suggest garbage collection, logging, checkpoints or another process.
 ## How it is found
 
 Among nine or more steady iterations, three quarters of the last third are 15% slower than the first third's
-median, or there are outliers that launch no more than the rest, and the excess is 5% of the time.
+median, or there are outliers that launch no more than the rest, and the excess is 5% of the time. Passes
+of different classes, such as the sizes of a sweep, are each set against their own class.
 
 ## How the saving is estimated
 
@@ -54,7 +55,7 @@ def check(
 ) -> Diagnosis | None:
     if loop is None or scale.iterations < MIN_ITERATIONS:
         return None
-    steady, third = loop.steady_ns, scale.iterations // 3
+    steady, third = loop.evened_ns, scale.iterations // 3
     early, late = median(steady[:third]), median(steady[-third:])
     factor = np.ones(len(loop))
     if np.quantile(steady[-third:], 0.25) > DRIFT * early:
@@ -64,14 +65,14 @@ def check(
             f"The median rises from {duration(early)} in the first third to {duration(late)} in the last.",
         )
     elif len(spikes := _spikes(activity, loop)):
-        factor[spikes] = np.minimum(median(steady) / loop.duration[spikes], 1)
+        factor[spikes] = np.minimum(median(steady) / steady[spikes - loop.warmup], 1)
         title = (
             f"{counted(len(spikes), scale.noun)} in {scale.iterations:,} "
             f"{'is' if len(spikes) == 1 else 'are'} far slower than the rest"
         )
         evidence = (
             f"Number {spikes[0] + 1:,} takes {duration(int(loop.duration[spikes[0]]))}, against a median "
-            f"of {duration(median(steady))}."
+            f"of {duration(loop.duration[spikes[0]] * factor[spikes[0]])}."
         )
     else:
         return None

@@ -14,7 +14,7 @@ that.
 
 ## How the saving is estimated
 
-A ceiling: those calls are replayed at no cost. The saving is once for each run.
+A ceiling: those calls are replayed at no cost, less the profiler's part. The saving is once for each run.
 
 ## What to do
 
@@ -34,9 +34,10 @@ from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host
 from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
-from gpuwhy.model.trace import Content, Trace
+from gpuwhy.model.trace import Content, OverheadKind, Trace
 from gpuwhy.model.units import duration, listed
 
 REAL_PART = 0.15  # of the run
@@ -44,16 +45,18 @@ REAL_PART = 0.15  # of the run
 
 def check(trace: Trace, activity: Activity, waits: Waits, scale: Scale) -> Diagnosis | None:
     calls = np.flatnonzero(waits.is_startup)
-    if not (cost_ns := waits.startup.total):
+    overheads = trace.overheads.take(trace.overheads.kind == OverheadKind.PROFILER)
+    spans = waits.startup - Intervals.of(overheads.start, overheads.end)
+    if not (cost_ns := spans.total):
         return None
-    payers = longest(trace, trace.calls.name[calls], trace.calls.duration[calls])
+    payers = longest(trace, trace.calls.name[calls], trace.calls.duration[calls] - waits.profiler_ns[calls])
     evidence = [f"{name} takes {duration(ns)} of it." for name, _, ns in payers if 20 * ns >= cost_ns]
     if 20 * (profiler_ns := int(waits.profiler_ns[calls].sum())) >= cost_ns:
-        evidence.append(f"{duration(profiler_ns)} of it is the profiler's, and goes when you run without it.")
+        evidence.append(f"{duration(profiler_ns)} more is the profiler's, and goes when you run without it.")
     run_ns, working = activity.window.length_ns, activity.spans_of(activity.is_kernel).hull - waits.startup
     outweighs_work = cost_ns >= REAL_PART * run_ns and cost_ns > working.total
     # A thread that is silent while another initialises is taken to be waiting for it.
-    gone = cheaper(calls, 0.0) + cut_host(dict.fromkeys(activity.calls_of_thread, waits.startup), 0.0)
+    gone = cheaper(calls, 0.0) + cut_host(dict.fromkeys(activity.calls_of_thread, spans), 0.0)
     return Diagnosis(
         title=f"One-time initialisation takes {duration(cost_ns)}",
         cost_ns=cost_ns,

@@ -65,7 +65,7 @@ class _Reader:
 
 
 def _has_strays(pieces: list[Ranges], limit_ns: int) -> bool:
-    """nsys 2026.1 gives the ranges that a daemon thread leaves open at exit the times of another clock.
+    """nsys 2026.1 gives the ranges that a thread leaves open at exit the times of another clock.
 
     They lie after the capture's end, and those of one thread all end together.
     """
@@ -77,6 +77,13 @@ def _has_strays(pieces: list[Ranges], limit_ns: int) -> bool:
     return 0 < len(ends) <= min(len(threads), MAX_STRAY_ENDS - 1)
 
 
+def _brought_back(ranges: Ranges, limit_ns: int, last: int) -> Ranges:
+    """A stray's length is right, and it was still open at the last event."""
+    is_stray = ranges.end > limit_ns
+    start = np.where(is_stray, np.maximum(last - (ranges.end - ranges.start), 0), ranges.start)
+    return replace(ranges, start=start, unclosed=ranges.unclosed | is_stray)
+
+
 def add_ranges(out: Assembler, strings: dict[int, str], scan: Scan, duration_ns: int | None) -> None:
     reader = _Reader(out, strings, min(duration_ns or 2**62, 2**62) + SECOND)
     pieces = [reader.piece(rows, inline) for rows, inline in scan if len(rows["start"])]
@@ -85,7 +92,8 @@ def add_ranges(out: Assembler, strings: dict[int, str], scan: Scan, duration_ns:
     )
     samples = [slot for key, slot in reader.slots.items() if reader.domains.get(key) == PYTHON_SAMPLES]
     if _has_strays(pieces, reader.limit_ns):
-        pieces, reader.last = [each.take(each.end <= reader.limit_ns) for each in pieces], reader.last_in_time
+        reader.last = reader.last_in_time
+        pieces = [_brought_back(each, reader.limit_ns, reader.last) for each in pieces]
     while pieces:
         ranges = pieces.pop(0)
         ranges = ranges.take(~np.isin(ranges.domain, samples))

@@ -27,6 +27,8 @@ def prediction(result: Prediction) -> Document:
         _lead(result.summary, result.simulated),
         *(Text(note, "warning") for note in result.notes),
     ]
+    if result.floor_ns:
+        blocks.append(Text(f"The floor is {duration(result.floor_ns)}, for {result.floor_resource}."))
     if result.unit == "iteration":
         blocks.append(
             Text(f"The whole run: {duration(result.run_baseline_ns)} to {duration(result.run_predicted_ns)}.")
@@ -94,6 +96,7 @@ def comparison(result: ComparisonData) -> Document:
     whole_ns = max(result.before_ns, result.after_ns)
     if result.kernels or result.transfers or result.api:
         blocks += _differences("GPU time", result.time, whole_ns, _state)
+    blocks += _differences("Classes of passes", result.classes, whole_ns)
     blocks += _differences("Kernels", result.kernels, whole_ns, result.short_names.__getitem__)
     blocks += _differences("Layers", result.layers, whole_ns)
     blocks += _differences("Transfers", result.transfers, whole_ns)

@@ -4,20 +4,10 @@ from pathlib import PurePath
 
 from gpuwhy.model.insights import Origin
 from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, Held, HostSource, RangeRole, ReportData
-from gpuwhy.model.units import (
-    apportioned,
-    clipped,
-    counted,
-    duration,
-    durations,
-    listed,
-    number,
-    percent,
-    size,
-)
+from gpuwhy.model.units import apportioned, clipped, counted, duration, durations, listed, percent, size
 from gpuwhy.model.wait_words import awaited
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
-from gpuwhy.render.pages import insights, pipeline, ranks
+from gpuwhy.render.pages import insights, loops, pipeline, ranks
 from gpuwhy.render.pages.tables import TABLES, full_table, host_memory, places
 from gpuwhy.render.sentences.savings import saving
 
@@ -103,55 +93,6 @@ def _time(report: ReportData, everything: bool) -> Document:
     return blocks
 
 
-def _iterations(report: ReportData) -> Document:
-    loop = report.iterations
-    if loop.count is None or loop.phases is None:
-        return []
-    noun = loop.noun or "iteration"
-    marker = clipped(loop.marker or "", 50)
-    by = {"range": f"the range '{marker}'", "passes": f"the passes of '{marker}'"}.get(
-        loop.source or "", "the repeating pattern of calls"
-    )
-    times = f"mean {duration(loop.mean_ns)}, median {duration(loop.median_ns)}, p99 {duration(loop.p99_ns)}"
-    times = times if loop.count > 1 else duration(loop.mean_ns)
-    times += f", {number(loop.per_second)} a second." if loop.per_second else "."
-    times += "" if loop.kernel_ns is None else f" Kernels take {duration(loop.kernel_ns)} of each."
-    if (
-        loop.source == "range"
-        and loop.median_ns
-        and 2 * (loop.host_median_ns or 0) < loop.median_ns <= 1.25 * (loop.gpu_busy_ns or 0)
-    ):
-        times += f" The CPU needs only {duration(loop.host_median_ns)}, and runs ahead."
-    words = {
-        "startup": "start-up",
-        "warmup": f"warm-up ({counted(loop.warmup_count or 0, noun)})",
-        "steady": "steady",
-        "teardown": "tear-down",
-        "earlier_work": "e",
-        "idle": "i",
-        "other_loops": "l",
-        "other_work": "w",
-        "between": "b",
-    }
-    total, times_of_phases = durations(list(loop.phases.values()), extra_digits=1)
-    phases = " + ".join(
-        f"{words[name]} {time}" for name, time in zip(loop.phases, times_of_phases, strict=True) if time
-    )
-    blocks: Document = [
-        Heading("Iterations", f"{counted(loop.count, noun)}, found from {by}"),
-        Item("Steady:", times),
-    ]
-    if sum(map(bool, times_of_phases)) > 1:
-        blocks.append(Item("Phases:", f"{total} = {phases}."))
-    if loop.outliers:
-        slowest = [
-            f"number {each.index + 1:,} ({duration(each.duration_ns)})" for each in loop.outliers[:SHOWN]
-        ]
-        more = [f"{len(loop.outliers) - SHOWN:,} more"] if len(loop.outliers) > SHOWN else []
-        blocks.append(Item("Outliers:", f"{listed(slowest + more)}."))
-    return blocks
-
-
 def _calls_per_iteration(report: ReportData) -> Document:
     times = {row.name: row.total_ns for row in report.api}
     looped = [
@@ -208,8 +149,8 @@ def _largest(report: ReportData) -> Document:
     if report.kernel_metrics:
         return []
     rows = [
-        [duration(k.total_ns), f"{k.count:,}", "kernel", k.short_name]
-        for k in (report.kernels or report.graphs)[:SHOWN]
+        [duration(k.total_ns), f"{k.count:,}", "graph" if k in report.graphs else "kernel", k.short_name]
+        for k in sorted([*report.kernels, *report.graphs], key=lambda row: -row.total_ns)[:SHOWN]
     ]
     for each in report.transfers[:2]:
         facts = [
@@ -281,7 +222,7 @@ def _notices(report: ReportData) -> Document:
 
 
 def overview(report: ReportData) -> Document:
-    loop = [*_iterations(report), *_calls_per_iteration(report)]
+    loop = [*loops.iterations(report), *_calls_per_iteration(report), *loops.overview(report)]
     return [
         *_head(report),
         *_findings(report),
@@ -313,7 +254,7 @@ def in_full(report: ReportData) -> Document:
         *_head(report),
         *tables[0],
         *_time(report, True),
-        *_iterations(report),
+        *loops.iterations(report),
         *rest,
         *insights.board(report),
         *insights.memory(report),

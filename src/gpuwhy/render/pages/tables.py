@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from gpuwhy.model.report import Finding, Location, RangeSummary, ReportData, Summary
 from gpuwhy.model.units import duration, number, percent, size
 from gpuwhy.render.document import NAME, Code, Column, Document, Heading, Item, Table, Text
-from gpuwhy.render.pages import insights, pipeline, ranks
+from gpuwhy.render.pages import insights, loops, pipeline, ranks
 from gpuwhy.render.sentences.savings import saving
 
 
@@ -124,6 +124,8 @@ def _plain(titles: list[str], rows: list[list[str]]) -> Document:
 TABLES: dict[str, tuple[str, Callable[[ReportData], Document]]] = {
     "findings": ("Findings", _findings),
     "ranks": ("Ranks", lambda r: ranks.table(r.ranks)),
+    "loops": ("Loops", loops.table),
+    "phases": ("Phases", loops.phase_table),
     "stages": ("Stages", pipeline.table),
     "hot_functions": ("Hot functions", lambda r: pipeline.hot_functions(r.hot_functions)),
     "waits": (

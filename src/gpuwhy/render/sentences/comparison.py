@@ -19,6 +19,10 @@ _DOUBTS = {
     Doubt.ONE_WITHOUT_ITERATIONS: "Only one of the runs has iterations, so whole runs are compared.",
     Doubt.METRICS: "A run collected metrics, which replays kernels, so its times are not the program's own.",
     Doubt.PROFILERS_DIFFER: "The runs were recorded by different profilers, whose overheads differ.",
+    Doubt.CLASSES_DIFFER: (
+        "The runs have different mixes of passes, so the classes that both have are weighted as in the first. "
+        "The other tables are not."
+    ),
     Doubt.BATCHES_DIFFER: "The batch sizes differ. Give them with --items to compare items a second.",
     Doubt.NO_WALL_TIME: (
         "A summary has no wall time, so GPU time is compared. A change in the CPU's share does not show."

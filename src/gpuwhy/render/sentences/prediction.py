@@ -39,8 +39,15 @@ def pinned(part: float) -> str:
     return f"{percent(part)} of the GPU's time has no recorded launch, and cannot start sooner."
 
 
-def binds(binding: Binding) -> str:
-    what = {
+def unknown_waits(part: float) -> str:
+    return (
+        f"{percent(min(part, 1))} of the time is in waits that the capture does not explain, so the range is wide. "
+        "`nsys profile --gpuctxsw=true` would show whether another process holds the GPU."
+    )
+
+
+def resource(binding: Binding) -> str:
+    return {
         BindingKind.STAGE: f"the stage '{binding.name}'",
         BindingKind.TURNS: "stages that wait for each other's results",
         BindingKind.SOURCE: "the source",
@@ -48,5 +55,13 @@ def binds(binding: Binding) -> str:
         BindingKind.LOCK: "a lock",
         BindingKind.GIL: "the GIL",
         BindingKind.CORES: "the number of cores",
+        BindingKind.THREAD: "the program's own thread",
+        BindingKind.STREAM: f"the work in stream {binding.name}",
+        BindingKind.KERNELS: "the GPU's kernels",
+        BindingKind.COPIES_IN: "the copies to the GPU",
+        BindingKind.COPIES_OUT: "the copies from the GPU",
     }[binding.kind]
-    return f"The pace is then set by {what}."
+
+
+def binds(binding: Binding) -> str:
+    return f"The pace is then set by {resource(binding)}."

@@ -4,7 +4,7 @@ from gpuwhy.model.report import BUSY_LABELS, LABELS, Held, Limit, ReportData
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.told import Alignment, Context, Diagnosed, JobFacts
 from gpuwhy.model.units import clipped, counted, duration, listed, percent
-from gpuwhy.render.sentences import without_timeline
+from gpuwhy.render.sentences import phases, without_timeline
 
 # By the share of the time that the first finding accounts for.
 MOST = 0.5
@@ -77,7 +77,7 @@ def _without_gpu_work(report: ReportData, scale: Scale, context: Context, is_exp
     ]
 
 
-def _proportion(diagnosed: Diagnosed, scale: Scale, context: Context) -> str:
+def _proportion(report: ReportData, diagnosed: Diagnosed, scale: Scale, context: Context) -> str:
     busy = f"is busy {percent(min(scale.busy_ns, scale.whole_ns), scale.whole_ns)} of {scale.scope}"
     if diagnosed.because is None:
         idle = (
@@ -88,6 +88,13 @@ def _proportion(diagnosed: Diagnosed, scale: Scale, context: Context) -> str:
         return f"No bottleneck was found. The GPU {busy}{idle}."
     if diagnosed.bottleneck.kind == Limit.STARTUP and not scale.iterations:
         return f"The GPU works for {duration(scale.busy_ns)} in all."
+    if scale.iterations and len(report.iterations.classes) > 1:
+        said = phases.class_times(report.iterations)
+        return (
+            said
+            if diagnosed.bottleneck.kind == Limit.GPU
+            else f"The GPU is busy {percent(scale.busy_ns, scale.whole_ns)} of the loop. {said}"
+        )
     if diagnosed.bottleneck.kind == Limit.GPU and diagnosed.share >= MOST and scale.iterations:
         return (
             f"{'Each' if scale.iterations > 1 else 'The'} {scale.noun} takes "
@@ -96,7 +103,7 @@ def _proportion(diagnosed: Diagnosed, scale: Scale, context: Context) -> str:
     return f"The GPU {busy}."
 
 
-def _aside(report: ReportData, diagnosed: Diagnosed, context: Context) -> list[str]:
+def _aside(report: ReportData, diagnosed: Diagnosed, scale: Scale, context: Context) -> list[str]:
     """What else would catch the eye in a profiler's table."""
     window = report.window
     if window.length_ns != context.run_ns:
@@ -104,10 +111,13 @@ def _aside(report: ReportData, diagnosed: Diagnosed, context: Context) -> list[s
         return [
             f"In this window of {duration(window.length_ns)}, it is busy {percent(busy_ns, window.length_ns)}."
         ]
-    if diagnosed.bottleneck.kind != Limit.STARTUP and context.startup_ns >= STARTUP_MATTERS * context.run_ns:
+    is_large = context.startup_ns >= (MOST if scale.iterations else STARTUP_MATTERS) * context.run_ns
+    if diagnosed.bottleneck.kind != Limit.STARTUP and is_large:
         return [
             f"One-time initialisation takes {duration(context.startup_ns)} of the {duration(context.run_ns)} run."
         ]
+    if scale.iterations and scale.window_ns < MOST * context.run_ns:
+        return [phases.rest_of_run(report, scale.window_ns, context.run_ns)]
     longest = max(report.waits, key=lambda wait: wait.waited_for_gpu_ns or 0, default=None)
     if longest and (longest.waited_for_gpu_ns or 0) > LONG_WAIT * context.run_ns:
         return [
@@ -131,7 +141,7 @@ def _facts(report: ReportData, diagnosed: Diagnosed, scale: Scale, context: Cont
         return [
             "This run collected metrics, which replays and serialises kernels, so its times do not show what bounds it."
         ]
-    return [_proportion(diagnosed, scale, context), *_aside(report, diagnosed, context)]
+    return [_proportion(report, diagnosed, scale, context), *_aside(report, diagnosed, scale, context)]
 
 
 def verdict(

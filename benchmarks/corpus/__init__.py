@@ -1,0 +1,1 @@
+"""Score gpuwhy on real public captures whose facts are known."""

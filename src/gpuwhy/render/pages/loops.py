@@ -1,0 +1,106 @@
+"""The main loop's iterations, the list of loops, and the phases of the run."""
+
+from gpuwhy.model.report import IterationSummary, PassClass, ReportData
+from gpuwhy.model.units import clipped, counted, duration, durations, listed, number
+from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table
+from gpuwhy.render.sentences import phases as words
+
+SHOWN = 3
+SHOWN_CLASSES = 6
+
+
+def _steady(loop: IterationSummary) -> str:
+    times = f"mean {duration(loop.mean_ns)}, median {duration(loop.median_ns)}, p99 {duration(loop.p99_ns)}"
+    times = duration(loop.mean_ns) if loop.count == 1 else times
+    times += f", {number(loop.per_second)} a second." if loop.per_second else "."
+    times += "" if loop.kernel_ns is None else f" Kernels take {duration(loop.kernel_ns)} of each."
+    if (
+        loop.source == "range"
+        and loop.median_ns
+        and 2 * (loop.host_median_ns or 0) < loop.median_ns <= 1.25 * (loop.gpu_busy_ns or 0)
+    ):
+        times += f" The CPU needs only {duration(loop.host_median_ns)}, and runs ahead."
+    return times
+
+
+def _class(each: PassClass, noun: str) -> Item:
+    times = f"mean {duration(each.mean_ns)}, median {duration(each.median_ns)}, p99 {duration(each.p99_ns)}"
+    rate = f", {number(each.tokens_per_second)} tokens a second" if each.tokens_per_second else ""
+    times = times if each.count > 1 else duration(each.mean_ns)
+    return Item(
+        f"{each.name.capitalize() if each.name.islower() else each.name}:",
+        f"{counted(each.count, noun)}, {times}{rate}.",
+    )
+
+
+def iterations(report: ReportData) -> Document:
+    loop = report.iterations
+    if loop.count is None or loop.phases is None:
+        return []
+    noun = loop.noun or "iteration"
+    marker = clipped(loop.marker or "", 50)
+    by = {"range": f"the range '{marker}'", "passes": f"the passes of '{marker}'"}.get(
+        loop.source or "", "the repeating pattern of calls"
+    )
+    which = next(
+        (f"loop {each.number}: " for each in report.loops if each.is_shown and len(report.loops) > 1), ""
+    )
+    blocks: Document = [Heading("Iterations", f"{which}{counted(loop.count, noun)}, found from {by}")]
+    if len(loop.classes) < 2:
+        blocks.append(Item("Steady:", _steady(loop)))
+    blocks += [_class(each, noun) for each in loop.classes[:SHOWN_CLASSES]]
+    if len(loop.classes) > SHOWN_CLASSES:
+        blocks.append(Item("", f"--json has {len(loop.classes) - SHOWN_CLASSES:,} more classes."))
+    names = words.NAMES | {"warmup": f"warm-up ({counted(loop.warmup_count or 0, noun)})"}
+    total, times = durations(list(loop.phases.values()), extra_digits=1)
+    if sum(map(bool, times)) > 1:
+        phases = " + ".join(
+            f"{names[name]} {time}" for name, time in zip(loop.phases, times, strict=True) if time
+        )
+        blocks.append(Item("Phases:", f"{total} = {phases}."))
+    blocks += [
+        Item(
+            f"{words.name(each, len(report.loops)).capitalize()}:",
+            f"{duration(each.total_ns)}, {words.reason(each)}.",
+        )
+        for each in words.large(report)
+        if words.reason(each)
+    ]
+    if loop.outliers:
+        slowest = [
+            f"number {each.index + 1:,} ({duration(each.duration_ns)})" for each in loop.outliers[:SHOWN]
+        ]
+        more = [f"{len(loop.outliers) - SHOWN:,} more"] if len(loop.outliers) > SHOWN else []
+        blocks.append(Item("Outliers:", f"{listed(slowest + more)}."))
+    return blocks
+
+
+def table(report: ReportData) -> Document:
+    rows = [
+        [
+            str(each.number),
+            f"{each.count:,}",
+            *map(duration, (each.median_ns, each.total_ns, each.start_ns)),
+            each.name + (" (main)" if each.is_main else ""),
+        ]
+        for each in report.loops
+    ]
+    titles = ("loop", "count", "median", "total", "start")
+    return [Table([*map(Column, titles), NAME], rows)]
+
+
+def phase_table(report: ReportData) -> Document:
+    rows = [
+        [
+            duration(each.start_ns),
+            duration(each.total_ns),
+            words.name(each, len(report.loops)),
+            words.reason(each),
+        ]
+        for each in report.phases
+    ]
+    return [Table([Column("start"), Column("total"), Column("phase", True), Column("mostly", True)], rows)]
+
+
+def overview(report: ReportData) -> Document:
+    return [Heading("Loops", "--loop N takes another"), *table(report)] if len(report.loops) > 1 else []
