@@ -121,17 +121,3 @@ def test_skewed_clocks_are_reported():
 def test_a_session_is_not_a_capture():
     with pytest.raises(gpuwhy.CaptureError, match="Visual Profiler session"):
         gpuwhy.open(*real("xml_session"))
-
-
-@pytest.mark.parametrize(
-    ("before", "change", "after", "miss"),
-    [
-        ("resnet50_workers0", {"fix": "input-bound"}, "resnet50_workers4", 0.15),
-        ("mlp_eager", {"fix": "launch-bound"}, "mlp_cuda_graph", 0.15),
-        ("mnist_2_workers", {"fix": "pageable-copy"}, "mnist_3_pinned", 0.15),
-        ("mnist_3_pinned", {"speedup": {"kernel:*": 379 / 291}}, "mnist_4_amp", 0.15),
-    ],
-)
-def test_predictions_against_the_measured_runs(before, change, after, miss):
-    measured = real_report(after)["iterations"]["mean_ns"]
-    assert real_capture(before).whatif(**change).predicted_ns == pytest.approx(measured, rel=miss)

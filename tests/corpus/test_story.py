@@ -2,7 +2,7 @@ import pytest
 
 import gpuwhy
 from tests.support.optional import CORPUS, nsys, real, real_report
-from tests.support.story import assert_one_story, assert_savings, assert_story
+from tests.support.story import assert_above_the_floor, assert_one_story, assert_savings, assert_story
 
 NOT_READ = ("xml_session.nvvp", "nsys_cut_short.txt", "small_grid.txt")
 CAPTURES = [
@@ -19,6 +19,7 @@ def test_one_story(path):
     capture = gpuwhy.open(path)
     assert_one_story(report := capture.report())
     if report.iterations["phases"]:
+        assert_above_the_floor(capture)
         last = capture.report("last").to_dict()
         assert last["bottleneck"] == report.bottleneck
         assert_story(last)

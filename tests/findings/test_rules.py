@@ -19,7 +19,7 @@ from tests.findings.test_facts import CASES as FACT_CASES
 from tests.support import by
 from tests.support.pipelines import video
 from tests.support.programs import loop, machines, steady
-from tests.support.story import assert_one_story
+from tests.support.story import assert_above_the_floor, assert_one_story
 
 CASES = {}
 MB = 10**6
@@ -224,6 +224,17 @@ def setup_code(bad):
 
 
 @case
+def slow_allocation(bad):
+    program = Program()
+    program.call("cudaFree", 100 * MS)
+    for _ in range(2):
+        program.call("cudaHostAlloc", 400 * MS if bad else MS)
+    program.launch("k", 200 * MS)
+    program.sync()
+    return program
+
+
+@case
 def slow_stage(bad):
     return video(preprocess=12 if bad else 3)
 
@@ -283,6 +294,7 @@ def test_each_case_tells_one_story(capture, rule):
 def test_so_does_any_program(tmp_path_factory, machine):
     write_sqlite(machine, path := tmp_path_factory.mktemp("story") / "run.sqlite")
     assert_one_story(gpuwhy.open(path).report())
+    assert_above_the_floor(gpuwhy.open(path))
 
 
 def test_whatif_still_prices_faster_kernels(capture):

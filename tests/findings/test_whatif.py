@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 
 import gpuwhy
-from gpuwhy.analysis.replay import predict
+from gpuwhy.analysis.replay import sampling
 from gpuwhy.model.units import MS, US
 from gpuwhy.simulate.detector import detector
 from tests.findings.test_rules import CASES
@@ -57,7 +57,7 @@ def test_a_faster_range_and_several_changes_at_once(capture):
 def test_sampling_a_long_run_gives_the_same_answer(capture, monkeypatch):
     program = steady(200 * US, 100 * US, count=400)
     whole = capture(program).whatif(speedup={"work": 2})
-    monkeypatch.setattr(predict, "MAX_CALLS", 200)
+    monkeypatch.setattr(sampling, "MAX_CALLS", 200)
     sampled = capture(program).whatif(speedup={"work": 2})
     assert sampled.replayed_share < 0.3 < whole.replayed_share
     assert sampled.predicted_ns == pytest.approx(whole.predicted_ns, rel=0.005)

@@ -3,6 +3,7 @@
 import re
 from decimal import Decimal
 
+from gpuwhy.model.report import LABELS
 from gpuwhy.model.units import duration
 
 KINDS_OF = {
@@ -13,7 +14,7 @@ KINDS_OF = {
     "communication": "exposed-communication straggler",
     "accelerator": "accelerator-bound codec-bound dla-fallback",
     "host": "alloc-in-loop cpu-loop gpu-gap implicit-sync input-bound serial-pipeline setup-code low-clocks slowdown "
-    "slow-stage lock-contention polling",
+    "slow-allocation slow-stage lock-contention polling",
     "source": "source-paced",
     "startup": "startup",
     "unknown": "gpu-gap memory-pressure",
@@ -29,6 +30,10 @@ LEADS = {
     "startup": "start-up",
     "unknown": "limit is unknown",
 }
+LEAVE_KERNELS = (
+    "launch-bound sync-per-launch alloc-in-loop cpu-loop gpu-gap implicit-sync input-bound serial-pipeline "
+    "no-overlap pageable-copy repeated-copy round-trip small-copies exposed-communication"
+)
 _TIME = r"([\d,.]+) (?:s|ms|µs|ns)\b"
 
 
@@ -74,11 +79,48 @@ def assert_sums(text):
     assert re.findall(r"(?<![\d,])([\d,]+) = \1 (?!in each)", flat) == []
 
 
+def assert_covers_the_run(found, text):
+    """Phases divide the run, and each that holds a fifth of it is named, with a reason."""
+    run_ns = found["window"]["end_ns"] - found["window"]["start_ns"]
+    if not found["phases"]:
+        return
+    assert sum(each["total_ns"] for each in found["phases"]) == run_ns
+    if parts := found["iterations"]["phases"]:
+        assert sum(parts.values()) == run_ns and min(parts.values()) >= 0
+        shown = next(each["number"] for each in found["loops"] if each["is_shown"])
+        for each in found["phases"]:
+            needs_reason = each["label"] and each["kind"] not in ("earlier_work", "idle")
+            if (
+                needs_reason
+                and (each["kind"], each["loop"]) != ("loop", shown)
+                and 5 * each["total_ns"] > run_ns
+            ):
+                assert re.search(
+                    rf": {duration(each['total_ns'])}, \S+% {LABELS[each['label']]}", " ".join(text.split())
+                )
+
+
+def assert_above_the_floor(capture):
+    """No fix leaves an iteration less time than its kernels, if they are left as they were."""
+    found = capture.report().to_dict()
+    for finding in (each for each in found["findings"] if each["saving_per_iteration_ns"] and found["time"]):
+        result = capture.whatif(finding["id"])
+        assert result.low_ns <= result.predicted_ns <= result.high_ns
+        assert result.floor_ns <= result.predicted_ns
+        if finding["id"] in LEAVE_KERNELS.split():
+            assert result.floor_ns >= 0.97 * found["iterations"]["kernel_ns"]
+            assert (
+                result.baseline_ns - finding["saving_per_iteration_ns"]
+                >= 0.97 * found["iterations"]["kernel_ns"]
+            )
+
+
 def assert_one_story(report):
     found, text = report.to_dict(), repr(report)
     assert_story(found)
     assert_savings(found)
     assert_sums(text)
+    assert_covers_the_run(found, text)
     shown = [each for each in found["findings"] if not each["minor"]][:3]
     assert len(re.findall(r"^ +Fix: ", text, re.MULTILINE)) == len(shown)
     assert " ".join(text.split()).count("A fix saves at most") == [

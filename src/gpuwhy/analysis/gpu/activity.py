@@ -10,6 +10,9 @@ from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, CallKind, KernelRole
 from gpuwhy.model.report import Window
 from gpuwhy.model.trace import Content, OverheadKind, RangeKind, Trace, WorkKind
+from gpuwhy.model.units import MS
+
+UNDER_WAY = 0.01  # of the kernel time, or a millisecond of it
 
 
 class Activity:
@@ -71,13 +74,19 @@ class Activity:
 
     @cached_property
     def cut_until(self) -> int:
-        """If the capture was cut from a longer run, when its first kernel began. Such a one needs no memory first."""
-        kernels, sets_up = (
-            self.work.start[self.is_kernel][:1],
-            self.calls.start[self.of_kind([*ALLOCS, CallKind.INIT, CallKind.POOL])],
-        )
-        is_cut = len(kernels) and len(self.calls) and not (sets_up <= kernels[0]).any()
-        return int(kernels[0]) if is_cut else int(NEVER)
+        """If the capture was cut from a longer run, when its own kernels got under way.
+
+        A whole program allocates before its first kernel."""
+        kernels = np.flatnonzero(self.is_kernel)
+        if not (len(kernels) and len(self.calls)):
+            return int(NEVER)
+        if (
+            self.calls.start[self.of_kind([*ALLOCS, CallKind.INIT, CallKind.POOL])]
+            <= self.work.start[kernels[0]]
+        ).any():
+            return int(NEVER)
+        so_far = np.cumsum(self.work.duration[kernels])
+        return int(self.work.start[kernels[np.searchsorted(so_far, min(UNDER_WAY * so_far[-1], MS))]])
 
     @cached_property
     def is_communication(self) -> Mask:

@@ -90,7 +90,12 @@ def pattern_markers(sequence: Sequence, count: int | None) -> Iterator[Marker]:
             rows = sequence.rows[tokens == token]
             name = activity.trace.meaning.label(activity.trace.names[token])
             marker = Marker(
-                name, activity.calls.start[rows], activity.calls.end[rows], activity.calls.thread[rows]
+                name,
+                activity.calls.start[rows],
+                activity.calls.end[rows],
+                activity.calls.thread[rows],
+                is_shared=not launched[token],
+                closes=bool(sequence.closes(rows[:1])[0]),
             )
             if count is None:
                 yield marker

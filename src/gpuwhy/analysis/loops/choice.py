@@ -78,6 +78,11 @@ def _scored(sequence: Sequence, marker: Marker, strict: bool, must_be_clear: boo
         return marker
     # Each lane's last pass has no next marker to end it, and is taken to be like the others.
     last = min(passes.weight[at].max() * len(sample.lanes()), 1 - passes.weight.sum())
+    if (
+        marker.is_shared and sample is marker
+    ):  # the first may have been another loop's, and then none is missing
+        kernels = sequence.lane().launched(marker.start[at[0]], marker.start[at[-1] + 1])
+        last = min(last, max(sequence.weight_of(kernels) - passes.weight[at].sum(), 0))
     score = (passes.weight[at].sum() + last) * len(marker.start) / len(sample.start)
     return replace(marker, score=min(float(score), 1.0))
 
@@ -91,8 +96,12 @@ def _finest(markers: list[Marker], least: float) -> Marker | None:
     best = max((marker.score for marker in markers), default=0.0)
     good = [marker for marker in markers if marker.score >= max(best * NEARLY_AS_GOOD, least)]
     most = max((len(marker.start) for marker in good), default=0)
-    # Counts that differ by an edge are the same loop: take the marker that comes first in it.
-    return min((m for m in good if len(m.start) * 1.5 > most), key=lambda m: int(m.start[0]), default=None)
+    # Counts that differ by an edge are the same loop: take the marker that comes first, unless it ends a pass.
+    return min(
+        (m for m in good if len(m.start) * 1.5 > most),
+        key=lambda m: (m.closes, int(m.start[0])),
+        default=None,
+    )
 
 
 def _holds_its_kernels(sequence: Sequence, marker: Marker) -> bool:
@@ -167,7 +176,7 @@ def best_marker(sequence: Sequence, ranges: list[Marker], count: int | None) -> 
             each for each in finer if len(each.start) <= sequence.meets.sum() and _each_meets(sequence, each)
         ]
         pattern = best(finer, MIN_EXPLAINED_BY_NAMES) or pattern
-    if marked := best(ranges, max(MIN_EXPLAINED, RANGES_WIN_FROM * pattern.score if pattern else 0)):
+    if marked := best(ranges, RANGES_WIN_FROM * pattern.score if pattern else MIN_EXPLAINED):
         return marked
     if count is not None:
         return pattern or next(iter(ranges + calls), None)

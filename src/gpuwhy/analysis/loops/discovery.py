@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuwhy.analysis.loops.candidates import named_marker, range_markers, usable_ranges
-from gpuwhy.analysis.loops.choice import MIN_CLEAR_PASSES, MIN_EXPLAINED, best_marker
+from gpuwhy.analysis.loops.choice import MIN_CLEAR_PASSES, MIN_EXPLAINED, RANGES_WIN_FROM, best_marker
 from gpuwhy.analysis.loops.growth import grown
 from gpuwhy.analysis.loops.interruptions import loops_of
 from gpuwhy.analysis.loops.iterations import Iterations
@@ -97,7 +97,7 @@ def find_loops(nesting: Nesting, device: int | None, count: int | None, name: st
         if (marker := best_marker(rest, range_markers(nesting, usable), None)) is None:
             break
         if not search:
-            is_doubtful = 0 < marker.score < MIN_EXPLAINED
+            is_doubtful = 0 < marker.score < RANGES_WIN_FROM * MIN_EXPLAINED
         for each in loops_of(marker, rest):
             loop = grown(nesting, rest, each)
             before, rest = rest.share, rest.without(loop.of_call, _host_span(loop))

@@ -7,7 +7,7 @@ import numpy as np
 from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.loops.sequence import ALIKE, Sequence
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, distinct, max_by, no_ints, pick
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, distinct, max_by, no_ints, pick
 from gpuwhy.model.meaning import CallKind
 
 SLACK = 8  # calls, beyond twice those that the last pass should still make
@@ -28,10 +28,12 @@ def _matching(left: Ints, right: Ints) -> int:
     return int(different[0]) if len(different) else length
 
 
-def _moved_back(start: Ints, floor: Ints, times: Ints, tokens: Ints) -> Ints:
+def _moved_back(start: Ints, floor: Ints, times: Ints, tokens: Ints, closes: Mask | None = None) -> Ints:
     """`start`, moved back over the events that precede both the first start and the second."""
     at, low = np.searchsorted(times, start), np.searchsorted(times, floor)
     shift = _matching(tokens[: at[0]][::-1], tokens[low[1] : at[1]][::-1])
+    while shift and closes is not None and closes[at[0] - shift]:
+        shift -= 1
     first = np.maximum(at - shift, low)
     return np.where(first < at, pick(times, first), start)
 
@@ -61,7 +63,7 @@ class _Lane:
         floor = np.append(NEVER, np.maximum(marker.end[:-1], marker.start[:-1] + 1))
         start = _moved_back(marker.start, floor, range_starts, range_families)
         times = self.calls.start[self.telling]
-        start = _moved_back(start, floor, times, token[self.telling])
+        start = _moved_back(start, floor, times, token[self.telling], self.sequence.closes(self.telling))
         floor = np.maximum(floor, pick(times, np.searchsorted(times, start) - 1, NEVER) + 1)
         return _moved_back(start, floor, self.calls.start[self.regular], token[self.regular])
 

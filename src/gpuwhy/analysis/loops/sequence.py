@@ -9,7 +9,7 @@ from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import Floats, Ints, Mask, expand, median, pick, prefix_sums, sum_by
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import SUBMITS, SYNCS, CallKind, Direction
+from gpuwhy.model.meaning import FREES, SUBMITS, SYNCS, CallKind, Direction
 
 ALIKE = 0.75  # two passes have this share of the longer one's kernels in common
 # Libraries choose kernels by size, so long passes of nearly one length need fewer.
@@ -125,11 +125,17 @@ class Sequence:
                 regular[whole] |= lane.alike(edges, kinds[whole], regular[whole])
         return Passes(loose, exact, calls, launches, meetings, weight, regular & (launches > 0))
 
+    def weight_of(self, kernels: Ints) -> float:
+        return float(self.weight[np.isin(self.token[self.rows], kernels)].sum())
+
+    def closes(self, calls: Ints) -> Mask:
+        """A wait, a result or a free ends what came before, and so does not begin an iteration."""
+        activity = self.activity
+        reads = pick(activity.work.direction, activity.last_work[calls]) == Direction.TO_HOST
+        return reads | np.isin(activity.kind[calls], [*SYNCS, *FREES])
+
     def waits_within(self, start: int, end: int) -> bool:
-        """Whether the host synchronizes then, or reads a result."""
-        activity, rows = self.activity, self.rows[slice(*np.searchsorted(self.start, [start, end]))]
-        reads = pick(activity.work.direction, activity.last_work[rows]) == Direction.TO_HOST
-        return bool((reads | np.isin(activity.kind[rows], SYNCS)).any())
+        return bool(self.closes(self.rows[slice(*np.searchsorted(self.start, [start, end]))]).any())
 
     def inside(self, marker: Marker) -> tuple[float, float]:
         """The weight of what is launched inside the marker's spans, and from its first span to its last."""

@@ -18,8 +18,10 @@ class _Resources:
     def __init__(self, activity: Activity, focus: Selection, keys: Ints) -> None:
         self._keys, self._work = keys, activity.work
         self._busy, self._summed = np.zeros((2, int(keys.max(initial=0)) + 1))
-        for key, rows in groups(keys):
-            self._busy[key] = focus.within(activity.spans_of(rows))
+        used = np.flatnonzero(keys >= 0)
+        for key, at in groups(keys[used]):
+            rows = used[at]
+            self._busy[key] = min(activity.spans_of(rows).total, focus.length_ns)
             self._summed[key] = self._work.duration[rows].sum()
 
     def busy_ns(self, parts: tuple[tuple[Ints, Factor], ...]) -> Floats:

@@ -13,7 +13,8 @@ finding says "possibly".
 
 ## How the saving is estimated
 
-All those copies are removed. Cautiously nothing is saved, since the data may differ.
+All those copies are removed. Cautiously nothing is saved, since the data may differ. Where a single array
+leaves one iteration and one enters the next, the sign is too weak for a figure, and only `whatif` gives one.
 
 ## What to do
 
@@ -31,11 +32,12 @@ import polars as pl
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.api_calls import ApiCalls
 from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.replay.change import Change, Fix, remove, shorten
-from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, max_by, median, pick, sum_by, union_of_rows
+from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, distinct, max_by, median, pick, sum_by, union_of_rows
 from gpuwhy.model.meaning import SYNCS, CallKind
-from gpuwhy.model.report import Limit
+from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Memory, Trace
 from gpuwhy.model.units import US, size
@@ -43,7 +45,7 @@ from gpuwhy.model.units import US, size
 MIN_BYTES = 4096
 PROMPT_NS = 200 * US
 PASS_NS_PER_BYTE = 1  # what one simple pass of the CPU over the data takes, at most
-MOST = 0.8  # of the iterations
+MOST = 0.7  # of the iterations, or of the time
 
 
 def _of_equal_size(trace: Trace, gpu: DeviceWork, copies: Ints) -> tuple[Ints, Ints]:
@@ -51,6 +53,8 @@ def _of_equal_size(trace: Trace, gpu: DeviceWork, copies: Ints) -> tuple[Ints, I
     table = pl.DataFrame(
         {"row": copies, "gap": np.searchsorted(gpu.kernels, copies), "size": trace.work.size_bytes[copies]}
     ).with_columns(is_in=pl.Series(gpu.to_device(copies)))
+    # Two inputs and one result of one size are a sum of vectors, not a trip.
+    table = table.filter(2 * pl.col("is_in").sum().over("gap", "size") <= pl.len().over("gap", "size"))
     table = table.filter(~pl.col("is_in") | ((~pl.col("is_in")).cum_sum().over("gap", "size") > 0))
     table = table.with_columns(rank=pl.int_range(pl.len()).over("gap", "size", "is_in"))
     pairs = table.filter(~pl.col("is_in")).join(table.filter("is_in"), on=["gap", "size", "rank"]).sort("row")
@@ -74,7 +78,17 @@ def _at_the_edges(trace: Trace, gpu: DeviceWork, copies: Ints, paired: Ints) -> 
     return alike[np.where(gpu.to_device(alike), gap == 0, gap == len(gpu.kernels))]
 
 
-def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork, api: ApiCalls) -> Diagnosis | None:
+def _is_likely(activity: Activity, loop: Iterations | None, down: Ints, up: Ints, trip: Ints) -> bool:
+    """One array that leaves an iteration, and one of its size that enters the next, may be a filter's images."""
+    if loop is None or len(trip) > 1.5 * len(distinct(trip)):
+        return True
+    first, second = (pick(loop.of_call, activity.launcher[each]) for each in (down, up))
+    return bool((first == second).mean() >= 0.5)
+
+
+def check(
+    trace: Trace, activity: Activity, loop: Iterations | None, scale: Scale, gpu: DeviceWork, api: ApiCalls
+) -> Diagnosis | None:
     work, copies = trace.work, gpu.host_copies
     copies = copies[work.size_bytes[copies] >= MIN_BYTES]
     down, up = _of_equal_size(trace, gpu, copies)
@@ -88,7 +102,8 @@ def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork, api: 
     is_pair = is_prompt[trip] & (_arrived(trace, activity, down) <= activity.issued[up])
     if not is_pair.any():
         return None
-    down, both = down[is_pair], union_of_rows(down[is_pair], np.sort(up[is_pair]))
+    down, up = down[is_pair], up[is_pair]
+    both, is_likely = union_of_rows(down, np.sort(up)), _is_likely(activity, loop, down, up, trip[is_pair])
     if api.recur(api.launchers(down), MOST):
         both = union_of_rows(both, _at_the_edges(trace, gpu, copies, down))
     cost_ns = int(work.duration[both].sum())
@@ -105,9 +120,11 @@ def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork, api: 
             remove(api.launchers(both)) + shorten(both, 0.0),
             "It is the same data, and stays on the GPU.",
             Change(),
+            kind=SavingKind.ESTIMATE if is_likely else None,
         ),
         work=both,
-        absorbs=("no-overlap", "pageable-copy", "repeated-copy"),
+        absorbs=("no-overlap", "pageable-copy", "repeated-copy") if is_likely else (),
+        standing=Standing.CERTAIN if is_likely and scale.share(cost_ns) >= MOST else Standing.NONE,
     )
 
 

@@ -82,9 +82,13 @@ def check(
     lines = phrases.host_lines(Scale(0, "", run_ns, run_ns, 0), parts, idle.total) or [
         "It is spread over many functions."
     ]
-    pause = (
-        f"The longest pause lasts {duration(longest.total)}, and begins at {duration(int(longest.start[0]))}."
+    before = np.flatnonzero(trace.calls.end <= longest.start[0])
+    call = (
+        f", after {trace.names[trace.calls.name[before[trace.calls.end[before].argmax()]]]}"
+        if len(before)
+        else ""
     )
+    pause = f"The longest pause lasts {duration(longest.total)}{call}."
     return Diagnosis(
         title=f"Host code takes {duration(idle.total)}, mostly {when}",
         cost_ns=idle.total,

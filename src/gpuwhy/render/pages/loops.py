@@ -85,8 +85,11 @@ def table(report: ReportData) -> Document:
         ]
         for each in report.loops
     ]
-    titles = ("loop", "count", "median", "total", "start")
-    return [Table([*map(Column, titles), NAME], rows)]
+    columns = [
+        *map(Column, ("loop", "count", "median")),
+        *(Column(each, optional=True) for each in ("total", "start")),
+    ]
+    return [Table([*columns, NAME], rows)]
 
 
 def phase_table(report: ReportData) -> Document:
@@ -99,7 +102,17 @@ def phase_table(report: ReportData) -> Document:
         ]
         for each in report.phases
     ]
-    return [Table([Column("start"), Column("total"), Column("phase", True), Column("mostly", True)], rows)]
+    return [
+        Table(
+            [
+                Column("start", optional=True),
+                Column("total"),
+                Column("phase", True),
+                Column("mostly", True, True),
+            ],
+            rows,
+        )
+    ]
 
 
 def overview(report: ReportData) -> Document:
