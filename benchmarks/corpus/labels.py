@@ -102,7 +102,7 @@ PAIRS = [
     Pair(
         "Llama: bf16, a KV cache and no `.item()`",
         "llama_fp32_no_cache",
-        {"fix": ["full-precision", "implicit-sync"]},
+        {"fix": ["growing-input", "full-precision", "implicit-sync"]},
         "llama_bf16_cached",
     ),
     Pair(

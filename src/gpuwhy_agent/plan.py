@@ -91,7 +91,7 @@ def _nsys(tool: str, job: Job, folder: str) -> Plan:
         "--accelerator-trace": ["tegra-accelerators", "nvmedia"],
         "--cpuctxsw": ["process-tree"],
         "--cuda-graph-trace": ["node"],
-        "--pytorch": ["autograd-nvtx"] if is_python(job["command"]) else [],
+        "--pytorch": ["autograd-shapes-nvtx", "autograd-nvtx"] if is_python(job["command"]) else [],
         "--cuda-memory-usage": ["true"] if job["memory"] else [],
     }
     for flag, values in wishes.items():

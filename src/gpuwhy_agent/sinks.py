@@ -35,7 +35,7 @@ class TorchSink:
         self._path = os.path.join(folder, f"torch-{os.getpid()}")
         self._open: List[Any] = []
         __import__("torch.profiler")
-        self._profiler = self._torch.profiler.profile(profile_memory=memory)
+        self._profiler = self._torch.profiler.profile(record_shapes=True, profile_memory=memory)
         open(self._path + ".busy", "w").close()
         self._profiler.__enter__()
 

@@ -20,6 +20,7 @@ from gpuwhy.analysis.loops.phases import Phases
 from gpuwhy.analysis.loops.pipelined import of_pipeline
 from gpuwhy.analysis.loops.windows import Selection, Windows
 from gpuwhy.analysis.operators.dla import possible_dla_ns
+from gpuwhy.analysis.operators.kernels import KernelFacts
 from gpuwhy.analysis.operators.networks import Networks, networks
 from gpuwhy.analysis.replay.predict import Replayer
 from gpuwhy.analysis.summary import totals
@@ -165,6 +166,10 @@ class Run:
     @cached_property
     def gpu(self) -> DeviceWork:
         return DeviceWork(self.activity, self.device, self.focus)
+
+    @cached_property
+    def kernels(self) -> KernelFacts:
+        return KernelFacts(self.nesting, self.gpu.traits.peaks)
 
     @cached_property
     def api(self) -> ApiCalls:

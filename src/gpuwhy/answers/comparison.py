@@ -6,6 +6,7 @@ from gpuwhy.analysis.compare.differences import compare
 from gpuwhy.analysis.compare.side import Side
 from gpuwhy.analysis.loops.noise import margin_ns
 from gpuwhy.analysis.loops.statistics import classes
+from gpuwhy.analysis.operators.tables import categories, operators
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables
 from gpuwhy.answers.report import waits
@@ -32,6 +33,8 @@ def _side(run: Run, by_iteration: bool) -> Side:
         transfers=tables.transfers(trace, chosen),
         api=tables.api(trace, chosen),
         ranges=tables.ranges(trace, run.range_times, chosen),
+        categories=categories(run.kernels, chosen),
+        operators=operators(run.kernels, chosen),
         waits=waits(run, chosen),
         networks=run.networks_in(chosen),
     )

@@ -9,11 +9,13 @@ from gpuwhy.analysis.gpu.wait_totals import wait_totals
 from gpuwhy.analysis.loops.call_counts import call_counts
 from gpuwhy.analysis.loops.statistics import listed, statistics
 from gpuwhy.analysis.loops.windows import Selection
+from gpuwhy.analysis.operators import tables as operator_tables
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables, totals
 from gpuwhy.analysis.threads.call_tree import call_tree
 from gpuwhy.analysis.threads.main_thread import own_time
 from gpuwhy.analysis.threads.profile import hot_functions
+from gpuwhy.findings.places import Places
 from gpuwhy.model.arrays import sum_by
 from gpuwhy.model.report import (
     BUSY_LABELS,
@@ -105,7 +107,7 @@ def _context(run: Run) -> Context:
     )
 
 
-def tables_of(run: Run, selection: Selection) -> ReportData:
+def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
     """All but the findings and the verdict, which `with_story` adds."""
     trace, window, networks = run.trace, selection.window, run.networks_in(selection)
     ranges = tables.ranges(trace, run.range_times, selection)
@@ -150,6 +152,10 @@ def tables_of(run: Run, selection: Selection) -> ReportData:
         input=run.budget.source(),
         latency=run.budget.latency(),
         hot_functions=hot_functions(trace, selection.begun(trace.samples.start)),
+        categories=operator_tables.categories(run.kernels, selection),
+        operators=operator_tables.operators(run.kernels, selection, places.commonest),
+        utilisation=operator_tables.utilisation(run.kernels, run.gpu.kernels, run.focus),
+        collectives=operator_tables.collectives(run.kernels, selection),
         memory=process_memory(run.gauges, window, run.focus),
     )
     found_iterations = len(run.loop) if run.loop else None

@@ -18,6 +18,7 @@ from gpuwhy.api.results import Comparison, Report, WhatIf
 from gpuwhy.files import atomic_output
 from gpuwhy.findings import catalogue
 from gpuwhy.findings.diagnoser import Diagnoser
+from gpuwhy.findings.places import Places
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import ReportData
 from gpuwhy.model.threads import side_by_side
@@ -61,12 +62,13 @@ class Capture:
     def _report(self, window: str | tuple[int, int]) -> ReportData:
         run = self._loaded.analysed()
         selection, _ = run.windows.select(window), run.networks  # both threads need the networks
+        index = self._diagnoser.index
         self._progress("Pricing fixes, and making the tables")
         diagnosed, data = side_by_side(
             lambda: self._remembered(
                 ("findings", self._rank_names), Diagnosed, lambda: self._diagnoser.diagnosed
             ),
-            lambda: tables_of(run, selection),
+            lambda: tables_of(run, selection, Places(run.nesting, index)),
         )
         data, job = with_story(data, run, diagnosed), self._loaded.job
         shows_rank = job and job.facts.member == Member.RANK and self._loaded.choices.device is None

@@ -11,7 +11,8 @@ from gpuwhy.cli import recording_arguments
 TABLES = (
     "findings ranks waits calls_per_iteration host api kernels graphs transfers ranges marks "
     "library_calls os_calls "
-    "call_tree networks layers kernel_metrics gpu_metrics threads stages hot_functions loops phases"
+    "call_tree networks layers kernel_metrics gpu_metrics threads stages hot_functions loops phases categories "
+    "operators collectives"
 ).split()
 _UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 

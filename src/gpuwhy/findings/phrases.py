@@ -1,12 +1,16 @@
 """Words that several rules use."""
 
+import numpy as np
+
+from gpuwhy.analysis.operators.kernels import KernelFacts
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.model.advice import SHOWS_HOST_CODE
-from gpuwhy.model.arrays import Ints
+from gpuwhy.model.arrays import Ints, groups, pick
+from gpuwhy.model.meaning import OperatorCall
 from gpuwhy.model.report import HostShare, HostSource, RangeRole
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Trace
-from gpuwhy.model.units import clipped, duration
+from gpuwhy.model.units import clipped, duration, percent
 from gpuwhy.model.wait_words import awaited
 
 
@@ -45,3 +49,35 @@ def host_lines(scale: Scale, parts: list[HostShare], whole_ns: int) -> list[str]
         for part in parts[:3]
         if 10 * part.total_ns >= whole_ns
     ]
+
+
+def _by_operator(kernels: KernelFacts, rows: Ints) -> list[Ints]:
+    """The kernels of each operator and shape, or without operators of each name; the longest first."""
+    trace = kernels.trace
+    operator = pick(trace.ranges.operator, kernels.owner[rows])
+    key = np.where(operator >= 0, len(trace.names) + operator, trace.work.name[rows])
+    return sorted((rows[at] for _, at in groups(key)), key=lambda each: -int(trace.work.duration[each].sum()))
+
+
+def _operator(kernels: KernelFacts, row: int) -> OperatorCall | None:
+    owner = kernels.owner[row]
+    return kernels.trace.meaning.operators[kernels.trace.ranges.operator[owner]] if owner >= 0 else None
+
+
+def operator_name(kernels: KernelFacts, rows: Ints) -> str | None:
+    if not len(rows):
+        return None
+    row = int(_by_operator(kernels, rows)[0][0])
+    call = _operator(kernels, row)
+    return call.name if call else kernels.trace.names[kernels.trace.work.name[row]]
+
+
+def operator_lines(kernels: KernelFacts, rows: Ints, most: int) -> list[str]:
+    trace, lines = kernels.trace, []
+    for part in _by_operator(kernels, rows)[:most]:
+        call, reached = _operator(kernels, int(part[0])), kernels.share_of_peak(part)
+        name = clipped(call.name) if call else trace.meaning.label(trace.names[trace.work.name[part[0]]])
+        shapes = f" on {clipped(call.shapes, 70)}" if call and call.shapes else ""
+        roof = f", at {percent(reached[0])} of its roof" if reached else ""
+        lines.append(f"{name}{shapes} takes {duration(int(trace.work.duration[part].sum()))} in all{roof}.")
+    return lines

@@ -73,6 +73,11 @@ class Places:
             found[rest] = self._numbered(self.trace.work.name[rest], self.index.kernel_definitions)
         return found
 
+    def commonest(self, ranges: Ints) -> Location | None:
+        places = self.of_range[ranges]
+        places = places[places >= 0]
+        return list(self.known)[np.bincount(places).argmax()][0] if len(places) else None
+
     def locations(self, diagnosis: Diagnosis) -> list[Location]:
         places = (
             self.of_range[diagnosis.ranges],

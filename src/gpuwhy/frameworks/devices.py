@@ -1,12 +1,31 @@
 """What a GPU's name and compute capability tell."""
 
 import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Any
 
-from gpuwhy.model.meaning import DeviceTraits
+from gpuwhy.model.meaning import DeviceTraits, Peaks, Precision
 from gpuwhy.model.trace import Device
 
 JETSON_GPU = re.compile("Tegra|Xavier|Orin|Thor")
 _FAST_HALF_BEFORE_VOLTA = ((5, 3), (6, 0), (6, 2))
+
+
+@cache
+def _listed() -> list[dict[str, Any]]:
+    gpus: list[dict[str, Any]] = tomllib.loads((files(__package__) / "peaks.toml").read_text("utf-8"))["gpus"]
+    return gpus
+
+
+def _peaks(device: Device) -> Peaks | None:
+    """A slice of a GPU has its name, and not its speed."""
+    for gpu in _listed() if "MIG" not in device.name else ():
+        if re.search(gpu["name"], device.name) and gpu.get("sms", device.sm_count) == device.sm_count:
+            rates = {each: 1e12 * gpu[each.name.lower()] for each in Precision if each.name.lower() in gpu}
+            return Peaks(rates, 1e9 * gpu["memory"])
+    return None
 
 
 def traits(device: Device) -> DeviceTraits:
@@ -19,4 +38,5 @@ def traits(device: Device) -> DeviceTraits:
         is_jetson=bool(device.integrated or JETSON_GPU.search(device.name)),
         may_have_dla=re.search("Xavier|Orin(?! Nano)", device.name) is not None,
         has_fast_half=has_fast_half,
+        peaks=_peaks(device),
     )

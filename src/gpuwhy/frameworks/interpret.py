@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.frameworks import cuda, devices, kernels, pytorch, ranges, system, tensorrt
-from gpuwhy.model.arrays import Ints, compact
+from gpuwhy.frameworks import cuda, devices, kernels, operators, pytorch, ranges, system, tensorrt
+from gpuwhy.model.arrays import Ints, compact, factorize
 from gpuwhy.model.canonical import canonical
-from gpuwhy.model.meaning import Direction, Frame, Meaning, RangeName, Role, Stack, WaitReason
+from gpuwhy.model.meaning import Collective, Direction, Frame, Meaning, RangeName, Role, Stack, WaitReason
 from gpuwhy.model.trace import RangeKind, Trace, WorkKind
 from gpuwhy.source.frames import is_users, python_frame, user_location
 
@@ -77,7 +77,9 @@ def _with_work(trace: Trace) -> Trace:
 
     return replace(
         trace,
-        work=replace(work, direction=direction, role=of_kernel("role"), precision=of_kernel("precision")),
+        work=replace(
+            work, direction=direction, **{each: of_kernel(each) for each in ("role", "precision", "category")}
+        ),
     )
 
 
@@ -112,6 +114,28 @@ def _with_ranges(trace: Trace) -> Trace:
         ranges=replace(table, family=family, roles=roles, library=library, waits_for=waits_for),
         meaning=replace(trace.meaning, families=list(families), libraries=list(libraries)),
     )
+
+
+def _with_operators(trace: Trace) -> Trace:
+    table, names = trace.ranges, trace.names
+    rows = np.flatnonzero(table.kind == RangeKind.OPERATOR)
+    if not len(rows):
+        return trace
+    pairs, which = factorize(table.name[rows].astype(np.int64) * (len(names) + 1) + table.inputs[rows] + 1)
+    calls = [
+        operators.describe(names[name], names[inputs - 1] if inputs else None)
+        for name, inputs in (divmod(each, len(names) + 1) for each in pairs.tolist())
+    ]
+    operator = np.full(len(table), -1, np.int32)
+    operator[rows] = which
+    return replace(
+        trace, ranges=replace(table, operator=operator), meaning=replace(trace.meaning, operators=calls)
+    )
+
+
+def _collective(text: str) -> Collective:
+    name, _, group = text.partition("\n")
+    return Collective(name, group or None)
 
 
 def _range_names(trace: Trace) -> dict[str, RangeName]:
@@ -164,9 +188,11 @@ def interpreted(trace: Trace) -> Trace:
         functions={
             name: tuple(text.split(";")) for name, text in _stacks(trace, trace.samples.stack).items()
         },
+        collectives={name: _collective(text) for name, text in _stacks(trace, trace.work.collective).items()},
         backward_threads=frozenset(
             at for at, thread in enumerate(trace.threads) if pytorch.is_backward_thread(thread.name)
         ),
     )
     trace = _with_ranges(_with_work(_with_waits(_with_calls(replace(trace, meaning=meaning)))))
+    trace = _with_operators(trace)
     return replace(trace, meaning=replace(trace.meaning, stack=_stack(trace)))

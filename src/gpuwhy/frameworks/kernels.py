@@ -10,9 +10,9 @@ from gpuwhy.model.meaning import KernelCategory, KernelName, KernelRole, Precisi
 _PRECISIONS = [
     (re.compile(pattern), name)
     for pattern, name in (
-        (r"int8|_i8(?![a-z\d])|i8i8|_i(8816|16832)|icudnn|imma|igemm", Precision.INT8),
-        (r"e4m3|e5m2|fp8", Precision.FP8),
-        (r"bf16", Precision.BF16),
+        (r"int8|_i8(?![a-z\d])|i8i8|_i(8816|16832)|icudnn|imma|igemm(?!_(fwd|bwd|wrw))", Precision.INT8),
+        (r"e4m3|e5m2|fp8|nvjet_(sm\d+_)?q", Precision.FP8),
+        (r"bf16|nvjet_(sm\d+_)?t|Cijk_\w{9}_BB", Precision.BF16),
         (r"fp16|f16f16|_f16|_h(884|1688|16816)|hcudnn|hgemm|hmma|nvjet_h", Precision.FP16),
         (r"tf32|tensorop_s1688", Precision.TF32),
         (r"scudnn|sgemm|f32f32|(gemv|convolve|[dw]grad|winograd)\w*<float", Precision.FP32),
@@ -31,6 +31,9 @@ _CATEGORIES = [
         (r"elementwise|pointwise|triton_poi_|multi_tensor_apply|act_and_mul", KernelCategory.ELEMENTWISE),
     )
 ]
+_COMMUNICATES = re.compile(
+    r"(?i)\b(nccl|rccl|msccl|nvshmem)|cross_device_reduce|dpsk::ep|deep_ep::|all_?reduce|quickreduce|multimem_all"
+)
 _STACKS = {
     Stack.TENSORRT: re.compile(r"^trt_|nvinfer|_trt$|^__myl|cuInt8::"),
     Stack.PYTORCH: re.compile(r"at::native|^triton_"),
@@ -44,7 +47,7 @@ def _precision(name: str) -> Precision:
 
 
 def _role(name: str) -> KernelRole:
-    if not re.search(r"(?i)\b(nccl|rccl|msccl|nvshmem)|cross_device_reduce", name[:200]):
+    if not _COMMUNICATES.search(name[:200]):
         return KernelRole.COMPUTE
     return KernelRole.POINT_TO_POINT if "SendRecv" in name else KernelRole.COLLECTIVE
 
@@ -55,19 +58,24 @@ def _category(name: str) -> KernelCategory:
     return next((found for pattern, found in _CATEGORIES if pattern.search(name[:400])), KernelCategory.OTHER)
 
 
+def _described(name: str, function: str, label: str) -> KernelName:
+    head = name[:400]
+    return KernelName(
+        function,
+        label,
+        signatures.common_key(name),
+        _role(name),
+        _precision(name),
+        _category(name),
+        is_softmax=re.search(r"(?i)soft_?max", head) is not None,
+        is_misaligned=re.search(r"(f16|bf16)\w*_align[124]\b", head) is not None,
+        is_compiled=head.startswith(("triton_poi", "triton_red", "triton_per", "triton_tem", "triton__")),
+        converts_layout=re.search(r"nchwToNhwc|nhwcToNchw|batched_transpose", head) is not None,
+    )
+
+
 def describe(names: Iterable[str]) -> dict[str, KernelName]:
-    return {
-        name: KernelName(
-            function,
-            label,
-            signatures.common_key(name),
-            _role(name),
-            _precision(name),
-            _category(name),
-            "softmax" in name[:400].lower(),
-        )
-        for name, (function, label) in signatures.short_names(names).items()
-    }
+    return {name: _described(name, *short) for name, short in signatures.short_names(names).items()}
 
 
 def stacks(names: Iterable[str]) -> set[Stack]:

@@ -13,6 +13,8 @@ _ROLES = {
     Role.INTERNAL: re.compile(r"^aten::_"),
     Role.BACKWARD: re.compile(r"Backward|autograd::"),
     Role.DATA_LOADER: re.compile(r"DataLoader|utils/data/dataloader\.py.*__next__"),
+    Role.COMPILED: re.compile(r"^Torch-Compiled Region|CompiledF(xGraph|unction)|^triton_(poi|red|per|tem)_"),
+    Role.COMMUNICATES: re.compile(r"^(c10d::|_c10d_functional::|nccl:|record_param_comms)"),
     Role.LOADS_IN_WORKERS: re.compile(r"_MultiProcessingDataLoaderIter"),
 }
 

@@ -70,6 +70,10 @@ class Precision(IntEnum):
     INT8 = 6
 
 
+HALF = (Precision.FP16, Precision.BF16)
+FULL = (Precision.FP32, Precision.TF32)
+
+
 class Role(IntFlag):
     """What a range, or a layer of an engine, stands for. It can have several roles."""
 
@@ -98,6 +102,8 @@ class Role(IntFlag):
     CODEC_CALL = auto()
     SERVING_STEP = auto()  # a serving engine's own mark of one step of its model
     REQUEST = auto()
+    COMPILED = auto()
+    COMMUNICATES = auto()
 
 
 class StepKind(StrEnum):
@@ -154,6 +160,9 @@ class KernelName:
     precision: Precision
     category: KernelCategory
     is_softmax: bool
+    is_misaligned: bool  # a library's fallback for rows that are no multiple of 16 bytes
+    is_compiled: bool  # a compiler made it, by fusing operators
+    converts_layout: bool
 
 
 @dataclass(frozen=True)
@@ -177,11 +186,40 @@ class Frame:
 
 
 @dataclass(frozen=True)
+class Peaks:
+    flops_per_second: dict[Precision, float]
+    bytes_per_second: float
+
+
+@dataclass(frozen=True)
+class OperatorCall:
+    """An operator with the shapes that it was given. Without shapes, its work is unknown."""
+
+    name: str
+    category: KernelCategory | None
+    is_whole: bool  # whatever runs inside it does its work
+    is_batched: bool = False  # a matrix product for each of several heads or items
+    shapes: str | None = None
+    dtype: str | None = None
+    precision: Precision = Precision.UNKNOWN
+    flops: int | None = None
+    size_bytes: int | None = None  # read and written, if each input and output crosses once
+    is_misaligned: bool = False  # a row of one of its matrices is no multiple of 16 bytes
+
+
+@dataclass(frozen=True)
+class Collective:
+    name: str
+    group: str | None
+
+
+@dataclass(frozen=True)
 class DeviceTraits:
     model: str = ""  # the same whichever profiler named it
     is_jetson: bool = False
     may_have_dla: bool = False
     has_fast_half: bool | None = None
+    peaks: Peaks | None = None
 
 
 @dataclass(frozen=True)
@@ -200,6 +238,8 @@ class Meaning:
     frames: dict[int, tuple[Frame, ...]] = field(default_factory=dict)  # of each stack in `lines`, the user's
     functions: dict[int, tuple[str, ...]] = field(default_factory=dict)  # of each stack in `samples`
     stack: Stack = Stack.CUDA
+    operators: list[OperatorCall] = field(default_factory=list)  # what `ranges.operator` refers to
+    collectives: dict[int, Collective] = field(default_factory=dict)  # of each text in `work.collective`
 
     def label(self, name: str) -> str:
         """A kernel's short name. Any other name is short already."""

@@ -3,7 +3,17 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from gpuwhy.model.insights import Board, KernelMetrics, Layer, Network, ProcessMemory
+from gpuwhy.model.insights import (
+    Board,
+    Category,
+    CollectiveSummary,
+    KernelMetrics,
+    Layer,
+    Network,
+    Operator,
+    ProcessMemory,
+    Utilisation,
+)
 from gpuwhy.model.ranks import Failure, Rank
 from gpuwhy.model.trace import Notice, RunFacts, Source
 
@@ -455,6 +465,8 @@ class ComparisonData:
     ranges: list[Difference]
     layers: list[Difference]
     classes: list[Difference]
+    categories: list[Difference]
+    operators: list[Difference]
     short_names: dict[str, str]  # of the kernels
 
 
@@ -503,3 +515,7 @@ class ReportData:
     input: SourceSummary | None = None
     latency: Latency | None = None
     hot_functions: list[HotFunction] = field(default_factory=list)
+    categories: list[Category] = field(default_factory=list)
+    operators: list[Operator] = field(default_factory=list)
+    utilisation: Utilisation | None = None
+    collectives: list[CollectiveSummary] = field(default_factory=list)

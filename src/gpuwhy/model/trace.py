@@ -158,9 +158,11 @@ class Work(Spans):
     block: Ints = column(np.int64)
     registers: Ints = column(np.int16, -1)
     shared_bytes: Ints = column(np.int32, -1)
+    collective: Ints = reference("names")  # its name and its group's ranks, on two lines
     direction: Ints = interpreted(np.int8)  # a Direction
     role: Ints = interpreted(np.int8)  # a KernelRole
     precision: Ints = interpreted(np.int8)  # a Precision
+    category: Ints = interpreted(np.int8)  # a KernelCategory, by the kernel's name
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,6 +171,10 @@ class Ranges(ThreadSpans):
     domain: Ints = reference("names")
     stack: Ints = reference("names")  # Python frames joined by ";", innermost first
     unclosed: Mask = column(np.bool_)
+    inputs: Ints = reference(
+        "names"
+    )  # of an operator, as JSON: their shapes, their types, and constants' values
+    operator: Ints = interpreted(np.int32, -1)
     roles: Ints = interpreted(np.int32)
     family: Ints = interpreted(np.int32)
     library: Ints = interpreted(np.int16, -1)

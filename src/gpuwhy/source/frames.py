@@ -14,7 +14,8 @@ _MAX_NAME = 2000
 # PyTorch strips the site-packages prefix from a file's path, which leaves the package's name in front.
 _PACKAGES = frozenset(
     "torch torchvision torchaudio transformers diffusers accelerate lightning pytorch_lightning deepspeed "
-    "numpy PIL cupy triton tqdm timm nn".split()
+    "numpy PIL cupy triton tqdm timm nn vllm sglang aiter flashinfer flash_attn xformers triton_kernels "
+    "megatron torchtitan peft einops".split()
 )
 
 
@@ -27,7 +28,8 @@ def is_users(location: Location) -> bool:
     path = location.file.replace("\\", "/")
     top = path.split("/")[0].removesuffix(".py")
     installed = re.search(r"(site|dist)-packages/|/lib/python\d", path) or top in _PACKAGES
-    return not (installed or path.startswith("<") or top in sys.stdlib_module_names)
+    is_generated = "torchinductor_" in path or "/torch_compile_cache/" in path
+    return not (installed or is_generated or path.startswith("<") or top in sys.stdlib_module_names)
 
 
 def user_location(text: str) -> Location | None:

@@ -69,6 +69,8 @@ def _doubts(sides: list[Side]) -> Iterator[Doubt]:
         share(sum(ns for name, ns in side if name in common), sum(ns for _, ns in side)) for side in kernels
     ]
     by_name = share(len(common), len(names[0] | names[1]))
+    operators = [{row.name for row in side.operators} for side in sides]
+    by_name = max(by_name, share(len(operators[0] & operators[1]), len(operators[0] | operators[1])))
     if all(kernels) and min(by_time) < RELATED_FROM and by_name < RELATED_FROM:
         yield Doubt.FEW_COMMON_KERNELS
     elif any(kernels) and not all(kernels):
@@ -135,6 +137,10 @@ def compare(sides: list[Side], items: tuple[float, float] | None) -> tuple[Compa
             lambda side: [_Row(row.kind, row.count, row.total_ns or 0) for row in side.transfers]
         ),
         api=table(lambda side: [_Row(row.name, row.count, row.total_ns) for row in side.api]),
+        categories=table(lambda side: [_Row(row.name, None, row.total_ns) for row in side.categories]),
+        operators=table(
+            lambda side: [_Row(row.name, row.count, row.gpu_ns) for row in side.operators if row.gpu_ns]
+        ),
         ranges=table(_ranges),
         short_names={row.name: row.short_name for side in reversed(sides) for row in side.kernels},
         classes=_differences(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from gpuwhy.analysis.operators.networks import Networks
+from gpuwhy.model.insights import Category, Operator
 from gpuwhy.model.report import KernelSummary, PassClass, RangeSummary, Summary, Transfer, Wait
 from gpuwhy.model.trace import Trace
 
@@ -26,5 +27,7 @@ class Side:
     transfers: list[Transfer]
     api: list[Summary]
     ranges: list[RangeSummary]
+    categories: list[Category]
+    operators: list[Operator]
     waits: list[Wait]
     networks: Networks

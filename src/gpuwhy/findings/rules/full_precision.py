@@ -11,7 +11,9 @@ kernels' names. GPUs without fast FP16, such as the GTX 10 series, are left out.
 
 ## How the saving is estimated
 
-That work takes 60% of its time; from all of it to 35%. Only a trial shows the real gain, and the accuracy.
+With shapes, each product reaches 60% of its roof in 16 bits. Without them it shrinks by the ratio of the GPU's peaks,
+but a convolution to no less than 35%, and a kernel under 20 µs to half. On a GPU whose peaks are unknown it takes 35% of its
+time, and without a timeline 60%. Cautiously nothing is saved: only a trial shows the gain, and the accuracy.
 
 ## What to do
 
@@ -23,19 +25,23 @@ That work takes 60% of its time; from all of it to 35%. Only a trial shows the r
 import numpy as np
 
 from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.operators.kernels import PRODUCTS, KernelFacts
 from gpuwhy.analysis.operators.networks import Networks
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.analysis.summary import totals
+from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Estimate, Rule
-from gpuwhy.model.meaning import Precision, Stack
+from gpuwhy.model.arrays import Floats, Ints
+from gpuwhy.model.meaning import FULL, KernelCategory, Precision, Stack
 from gpuwhy.model.report import Limit
 from gpuwhy.model.trace import Content, Trace
-from gpuwhy.model.units import percent, share
+from gpuwhy.model.units import US, number, percent, share
 
 MIN_SHARE = 0.4
 REMAINS = 0.6
 REMAINS_AT_BEST = 0.35
-_FULL = (Precision.FP32, Precision.TF32)
+GOOD_SHARE_OF_PEAK = 0.6
+SHORT_NS = 20 * US
 _ASSUMPTION = "In FP16 they take 60% of the time, and the results stay accurate enough."
 
 
@@ -43,21 +49,39 @@ def _device_line(gpu: DeviceWork) -> str | None:
     """None where half precision would be no faster."""
     if gpu.traits.has_fast_half is None:
         return "Every Jetson, and any GPU from Volta on, is faster in FP16."
-    return f"{gpu.device.name or 'This GPU'} is faster in FP16." if gpu.traits.has_fast_half else None
+    rates, name = gpu.traits.peaks.flops_per_second if gpu.traits.peaks else {}, gpu.device.name or "This GPU"
+    if rates:
+        return f"{name} has {number(round(rates[Precision.FP16] / rates[Precision.FP32], 1))} times its FP32 peak in FP16."
+    return f"{name} is faster in FP16." if gpu.traits.has_fast_half else None
 
 
-def check(trace: Trace, gpu: DeviceWork) -> Diagnosis | None:
+def _remaining(trace: Trace, kernels: KernelFacts, rows: Ints, share_of_peak: float) -> Floats:
+    duration = np.maximum(trace.work.duration[rows], 1)
+    by_roof = np.maximum(*kernels.roofs_ns(rows, Precision.FP16, 0.5)) / share_of_peak / duration
+    by_peaks = kernels.peak(kernels.precision(rows)) / kernels.peak(np.array([Precision.FP16]))
+    by_peaks = np.nan_to_num(by_peaks, nan=REMAINS_AT_BEST) * GOOD_SHARE_OF_PEAK / share_of_peak
+    by_peaks = np.maximum(by_peaks, REMAINS_AT_BEST * (kernels.category[rows] == KernelCategory.CONVOLUTION))
+    found = np.where(np.isnan(by_roof), by_peaks, by_roof)
+    return np.clip(found, np.where(duration < SHORT_NS, 0.5, 0), 1)
+
+
+def check(trace: Trace, kernels: KernelFacts, gpu: DeviceWork) -> Diagnosis | None:
     work, line = trace.work, _device_line(gpu)
-    rows = gpu.kernels[np.isin(work.precision[gpu.kernels], _FULL)]
+    rows = gpu.kernels[np.isin(kernels.category[gpu.kernels], PRODUCTS)]
+    rows = rows[np.isin(kernels.precision(rows), FULL)]
     cost_ns = int(work.duration[rows].sum())
     part = share(cost_ns, int(work.duration[gpu.kernels].sum()))
     if line is None or part < MIN_SHARE or trace.meaning.stack not in (Stack.TENSORRT, Stack.PYTORCH):
         return None
+    expected, hopeful = (
+        shorten(rows, _remaining(trace, kernels, rows, each)) for each in (GOOD_SHARE_OF_PEAK, 0.9)
+    )
     return Diagnosis(
         title=f"Matrix products and convolutions in FP32 or TF32 take {percent(part)} of the kernel time",
         cost_ns=cost_ns,
-        evidence=[line],
-        fix=Fix(shorten(rows, REMAINS), _ASSUMPTION, Change(), shorten(rows, REMAINS_AT_BEST)),
+        evidence=[line, *phrases.operator_lines(kernels, rows, 1)],
+        fix=Fix(expected, "They run in 16 bits, and the results stay accurate enough.", Change(), hopeful),
+        name=phrases.operator_name(kernels, rows),
         work=rows,
     )
 
@@ -67,7 +91,7 @@ def without_timeline(
 ) -> Diagnosis | None:
     line, engine = _device_line(gpu), trace.engine
     rows = [
-        (each.total, trace.meaning.kernels[each.name].precision in _FULL)
+        (each.total, trace.meaning.kernels[each.name].precision in FULL)
         for each in totals.table(trace, "kernels")
     ]
     count = passes

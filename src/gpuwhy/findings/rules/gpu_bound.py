@@ -30,10 +30,12 @@ import numpy as np
 
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.operators.kernels import KernelFacts
 from gpuwhy.analysis.operators.networks import Networks, is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.model.arrays import Ints
 from gpuwhy.model.insights import Bound
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
@@ -45,27 +47,46 @@ LIKELY_SHARE = 0.6
 MUCH_OF_BUSY = 0.4
 TOP_KERNELS = 3
 NEARLY_ALL = 0.98
+NEAR_ROOF = 0.5
+_AT_ROOF = (
+    "These kernels are near the hardware's limit, so tuning them can gain little. Only less work, a smaller type or "
+    "a faster GPU would help much."
+)
 _INSIDE_GRAPH = (
     "The graph was traced as a whole, so its kernels are unknown. Record again with `gpuwhy run`, or with "
     "`nsys profile --cuda-graph-trace=node`."
 )
 
 
-def check(trace: Trace, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
-    work, kernels, busy = trace.work, gpu.kernels, scale.share(gpu.kernel_ns)
-    if not len(kernels):
+def _near_roof(facts: KernelFacts, rows: Ints, total_ns: int) -> float | None:
+    """How much of their roof the kernels reach, if shapes tell it for most of their time."""
+    reached = facts.share_of_peak(rows) if facts.trace.meaning.operators else None
+    return reached[0] if reached and 2 * reached[1] >= total_ns else None
+
+
+def check(trace: Trace, scale: Scale, gpu: DeviceWork, kernels: KernelFacts) -> Diagnosis | None:
+    work, rows, busy = trace.work, gpu.kernels, scale.share(gpu.kernel_ns)
+    if not len(rows):
         return None
-    top = longest(trace, work.name[kernels], work.duration[kernels], TOP_KERNELS)
-    total_ns, label = int(work.duration[kernels].sum()), trace.meaning.label
-    heaviest = kernels[np.isin(work.name[kernels], [trace.names.index(name) for name, _, _ in top])]
+    top = longest(trace, work.name[rows], work.duration[rows], TOP_KERNELS)
+    total_ns, label = int(work.duration[rows].sum()), trace.meaning.label
+    heaviest = rows[np.isin(work.name[rows], [trace.names.index(name) for name, _, _ in top])]
     fills_gpu = scale.share(scale.busy_ns) >= CERTAIN_SHARE and gpu.kernel_ns >= MUCH_OF_BUSY * scale.busy_ns
     fires = busy >= LIKELY_SHARE or fills_gpu
     part = "nearly all" if top[0][2] >= NEARLY_ALL * total_ns else percent(top[0][2], total_ns)
     which = "The longest kernel becomes" if len(top) == 1 else f"The {len(top)} longest kernels become"
+    reached = _near_roof(kernels, rows, total_ns)
+    roof = (
+        []
+        if reached is None
+        else [f"By their shapes, the kernels reach {percent(reached)} of this GPU's roof."]
+    )
+    is_graph = work.kind[heaviest[work.duration[heaviest].argmax()]] == WorkKind.GRAPH
     return Diagnosis(
         title=f"Kernels run for {scale.portion(gpu.kernel_ns)}",
         cost_ns=gpu.kernel_ns,
-        evidence=[
+        evidence=roof
+        + [
             f"{label(name)}: {percent(ns, total_ns)} of kernel time, {scale.each_count(count, 'launch', 'launches')}."
             for name, count, ns in top
         ],
@@ -73,9 +94,7 @@ def check(trace: Trace, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
         name=top[0][0],
         fix=Fix(shorten(heaviest, 0.5), f"{which} twice as fast.", Change(), kind=None),
         work=heaviest,
-        advice=_INSIDE_GRAPH
-        if work.kind[heaviest[work.duration[heaviest].argmax()]] == WorkKind.GRAPH
-        else None,
+        advice=_INSIDE_GRAPH if is_graph else _AT_ROOF if (reached or 0) >= NEAR_ROOF else None,
         standing=Standing.CERTAIN if busy >= CERTAIN_SHARE else Standing.LIKELY,
         fires=fires,
     )

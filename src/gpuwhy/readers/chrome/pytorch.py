@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from gpuwhy.frameworks.cuda import api_name
+from gpuwhy.frameworks.operators import type_named
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.facts import MIB, Gauge
@@ -47,6 +48,14 @@ _SIGN = re.compile(
 )
 
 
+_NULL = msgspec.Raw(b"null")
+# These do no work, and are half of all operators, so their shapes are not kept.
+_VIEWS = re.compile(
+    r"aten::(as_strided|view|empty|t$|transpose|reshape|_unsafe_view|_reshape|expand|slice|select|permute|"
+    r"(un)?squeeze|detach|narrow|resize|result_type|to$|item)|autograd::|torch::autograd|\w+Backward\d*$"
+)
+
+
 class _Args(msgspec.Struct, gc=False):
     # Other categories use the same keys for other things, so types are checked once the category is known.
     correlation: Any = None
@@ -62,6 +71,15 @@ class _Args(msgspec.Struct, gc=False):
     stack: Any = msgspec.field(default=None, name="Call stack")
     allocated: Any = msgspec.field(default=None, name="Total Allocated")
     device_type: Any = msgspec.field(default=None, name="Device Type")
+    shapes: msgspec.Raw = msgspec.field(default=_NULL, name="Input Dims")
+    old_shapes: msgspec.Raw = msgspec.field(default=_NULL, name="Input dims")
+    types: msgspec.Raw = msgspec.field(default=_NULL, name="Input type")
+    values: msgspec.Raw = msgspec.field(default=_NULL, name="Concrete Inputs")
+    collective: Any = msgspec.field(default=None, name="Collective name")
+    group: Any = msgspec.field(default=None, name="Process Group Ranks")
+    elements_in: Any = msgspec.field(default=None, name="In msg nelems")
+    elements_out: Any = msgspec.field(default=None, name="Out msg nelems")
+    dtype: Any = None
     wait_on_stream: Any = None
     record: Any = msgspec.field(default=None, name="wait_on_cuda_event_record_corr_id")
 
@@ -166,9 +184,36 @@ class _Reader:
         work = Work(**batch.spans(tidy) | columns)
         self.out.add_work(work, batch.number("correlation", 0))
 
+    def collectives(self, batch: _Batch) -> dict[str, Ints]:
+        def width(dtype: str) -> int:
+            return (type_named(dtype) or (0, 0))[1]
+
+        pairs = zip(batch.arg("collective"), batch.arg("group"), strict=True)
+        texts = [f"{name}\n{group or ''}" if name else "" for name, group in pairs]
+        elements = np.maximum(batch.number("elements_in"), batch.number("elements_out")).clip(max=2**50)
+        size = elements * per_value(list(map(str, batch.arg("dtype"))), width)
+        collective = per_value(texts, lambda text: self.out.name(text) if text else -1)
+        return {"collective": collective, "size_bytes": np.where(size > 0, size, -1)}
+
+    def inputs(self, batch: _Batch) -> Ints:
+        def name(text: bytes) -> int:
+            return self.out.name(" ".join(text.decode(errors="replace").split())) if text else -1
+
+        matters = per_value(batch.field("name"), lambda text: not _VIEWS.match(text or "")).tolist()
+        texts = [
+            b"[%b,%b,%b]"
+            % (args.old_shapes if args.shapes is _NULL else args.shapes, args.types, args.values)
+            if wanted and args and (args.shapes is not _NULL or args.old_shapes is not _NULL)
+            else b""
+            for wanted, args in zip(matters, batch.field("args"), strict=True)
+        ]
+        return per_value(texts, name)
+
     def kernels(self, batch: _Batch) -> None:
         grid, block = _dimensions(batch.arg("grid")), _dimensions(batch.arg("block"))
         limits = {"registers": batch.number("registers"), "shared_bytes": batch.number("shared")}
+        if any(batch.arg("collective")):
+            limits |= self.collectives(batch)
         self.work(batch, WorkKind.KERNEL, str, grid=grid, block=block, **limits)
 
     def copies(self, batch: _Batch) -> None:
@@ -178,7 +223,7 @@ class _Reader:
     def memsets(self, batch: _Batch) -> None:
         self.work(batch, WorkKind.MEMSET, lambda _: "memset", size_bytes=batch.number("bytes"))
 
-    def ranges(self, batch: _Batch, kind: Any) -> None:
+    def ranges(self, batch: _Batch, kind: Any, **columns: Ints) -> None:
         if self.pid is None and kind is not RangeKind.PYTHON:
             self.pid = self.id_of(batch.events[0].pid)
         stacks = batch.arg("stack")
@@ -189,10 +234,10 @@ class _Reader:
         tidy = (
             (lambda text: re.sub(r" at 0x[0-9a-fA-F]+", "", text)) if kind is RangeKind.PYTHON else nvtx_name
         )
-        self.out.ranges.append(Ranges(**batch.on_thread(tidy), kind=kind, stack=stack))
+        self.out.ranges.append(Ranges(**batch.on_thread(tidy), kind=kind, stack=stack, **columns))
 
     def old_operators(self, batch: _Batch) -> None:
-        self.ranges(batch, per_value(batch.field("name"), _operator_kind))
+        self.ranges(batch, per_value(batch.field("name"), _operator_kind), inputs=self.inputs(batch))
 
     def syncs(self, batch: _Batch) -> None:
         record = batch.number("record")

@@ -59,6 +59,9 @@ class _Reader:
             domain=np.array([self.slots.setdefault(key, len(self.slots)) for key in keys.tolist()], np.int32)[
                 domain
             ],
+            inputs=np.array(
+                [self.out.name(each) if each else -1 for each in map(cupti.nvtx_inputs, texts)], np.int32
+            )[text],
             unclosed=(rows["end"] == MISSING) & ~is_mark,
         )
         return ranges.take(kind >= 0)

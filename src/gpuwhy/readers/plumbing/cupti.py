@@ -38,6 +38,12 @@ def nvtx_name(text: str) -> str:
     return _OPERATOR_SUFFIX.sub("", text)
 
 
+def nvtx_inputs(text: str) -> str | None:
+    """With record_shapes, PyTorch appends the shapes to an operator's range, but not the types."""
+    found = re.search(r", sizes = (\[[\d\[\], ]*\])", text) if ", sizes = " in text else None
+    return f"[{found[1]},null,null]" if found else None
+
+
 def nvtx_kind(text: str) -> RangeKind:
     is_operator = text.startswith(("aten::", "autograd::", "torch::autograd::")) or (
         _OPERATOR_SUFFIX.search(text) and re.match(r"\w+::|\w+Backward\d*,|detach_?,", text)

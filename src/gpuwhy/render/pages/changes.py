@@ -97,6 +97,9 @@ def comparison(result: ComparisonData) -> Document:
     if result.kernels or result.transfers or result.api:
         blocks += _differences("GPU time", result.time, whole_ns, _state)
     blocks += _differences("Classes of passes", result.classes, whole_ns)
+    if len(result.categories) > 1:
+        blocks += _differences("Kernel time by category", result.categories, whole_ns)
+    blocks += _differences("Operators", result.operators, whole_ns)
     blocks += _differences("Kernels", result.kernels, whole_ns, result.short_names.__getitem__)
     blocks += _differences("Layers", result.layers, whole_ns)
     blocks += _differences("Transfers", result.transfers, whole_ns)

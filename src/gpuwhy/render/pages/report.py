@@ -7,7 +7,7 @@ from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, Held, HostSour
 from gpuwhy.model.units import apportioned, clipped, counted, duration, durations, listed, percent, size
 from gpuwhy.model.wait_words import awaited
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
-from gpuwhy.render.pages import insights, loops, pipeline, ranks
+from gpuwhy.render.pages import insights, loops, operators, pipeline, ranks
 from gpuwhy.render.pages.tables import TABLES, full_table, host_memory, places
 from gpuwhy.render.sentences.savings import saving
 
@@ -231,6 +231,7 @@ def overview(report: ReportData) -> Document:
         *_time(report, False),
         *loop,
         *_waits(report),
+        *operators.overview(report),
         *_networks(report),
         *_kernel_metrics(report),
         *_largest(report),

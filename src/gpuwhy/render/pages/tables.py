@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from gpuwhy.model.report import Finding, Location, RangeSummary, ReportData, Summary
 from gpuwhy.model.units import duration, number, percent, size
 from gpuwhy.render.document import NAME, Code, Column, Document, Heading, Item, Table, Text
-from gpuwhy.render.pages import insights, loops, pipeline, ranks
+from gpuwhy.render.pages import insights, loops, operators, pipeline, ranks
 from gpuwhy.render.sentences.savings import saving
 
 
@@ -148,6 +148,9 @@ TABLES: dict[str, tuple[str, Callable[[ReportData], Document]]] = {
     ),
     "api": ("CUDA calls", lambda r: [_summaries(r.api)]),
     "kernels": ("Kernels", lambda r: [_summaries(r.kernels)]),
+    "categories": ("Kernel time by category", operators.categories),
+    "operators": ("Operators", operators.table),
+    "collectives": ("Collectives", operators.collectives),
     "graphs": ("CUDA graphs traced as a whole", lambda r: [_summaries(r.graphs)]),
     "transfers": ("Transfers", lambda r: [_transfers(r)]),
     "ranges": ("Ranges", lambda r: [_ranges(r.ranges)]),
