@@ -11,6 +11,7 @@ import gpuwhy
 from gpuwhy.api.workers import workers
 from gpuwhy.model.units import US
 from tests.support import kineto
+from tests.support.kineto import Steps
 from tests.support.optional import package, real
 from tests.support.ranks import COMPUTE, EXTRA, REDUCE, STEPS, job, skew
 
@@ -153,3 +154,21 @@ def test_files_named_one_by_one_have_the_straggler_of_their_folder(tmp_path):
     assert found.findings["saving_ns"][0] == whole.findings["saving_ns"][0]
     fixed = capture.whatif("straggler")
     assert fixed.baseline_ns - fixed.predicted_ns == pytest.approx(3_000_000, rel=0.01)
+
+
+def test_collectives_are_matched_within_their_process_groups(tmp_path):
+    """Ranks 0 and 1 keep in step. Ranks 2 and 3 have a pace of their own, and 3 is late."""
+    for rank in range(4):
+
+        def body(step, _, rank=rank):
+            group = {
+                "Collective name": "allreduce",
+                "Process Group Ranks": "[0, 1]" if rank < 2 else "[2, 3]",
+            }
+            step.operator("aten::mm", "gemm", [1000, 1000, 2000, 5000][rank])
+            step.operator("c10d::allreduce_", "ncclKernel_AllReduce", [200, 200, 3200, 200][rank], **group)
+
+        Steps(body).write(tmp_path / f"{rank}.json", distributedInfo={"rank": rank})
+    found = gpuwhy.report_ranks(tmp_path).to_dict()
+    assert found["bottleneck"]["name"] == "rank 3"
+    assert [round(each["late_ns"] / each["iterations"] / 1e6) for each in found["ranks"]] == [0, 0, 0, 3]

@@ -4,7 +4,7 @@ import gpuwhy
 from tests.support.optional import CORPUS, nsys, real, real_report
 from tests.support.story import assert_above_the_floor, assert_one_story, assert_savings, assert_story
 
-NOT_READ = ("xml_session.nvvp", "nsys_cut_short.txt", "small_grid.txt")
+NOT_READ = ("xml_session.nvvp", "nsys_cut_short.txt")
 CAPTURES = [
     each
     for each in sorted(CORPUS.glob("*/*"))

@@ -73,7 +73,7 @@ def test_layers_on_a_timeline_have_their_kernels_and_their_fixes_are_replayed(re
     )
     findings = by(found["findings"], "id")
     assert findings["reformat-heavy"]["saving_per_iteration_ns"] == pytest.approx(MS, rel=0.02)
-    assert findings["full-precision"]["saving_per_iteration_ns"] == pytest.approx(1.2 * MS, rel=0.02)
+    assert findings["full-precision"]["saving_per_iteration_ns"] == pytest.approx(0.65 * 3 * MS, rel=0.02)
     assert "small-batch" in findings and "small-batch" not in by(report(engine(LAYERS))["findings"], "id")
 
 

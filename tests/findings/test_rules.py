@@ -16,6 +16,7 @@ from gpuwhy.simulate.detector import detector
 from gpuwhy.simulate.export import write_sqlite
 from gpuwhy.simulate.program import Program
 from tests.findings.test_facts import CASES as FACT_CASES
+from tests.findings.test_operators import CASES as OPERATOR_CASES
 from tests.support import by
 from tests.support.pipelines import video
 from tests.support.programs import loop, machines, steady
@@ -268,7 +269,7 @@ def codec_bound(p, bad, _):
 
 
 def test_every_timing_rule_has_a_case():
-    assert set(CASES) | set(FACT_CASES) | {"accelerator-bound"} == set(all_rules())
+    assert set(CASES) | set(FACT_CASES) | set(OPERATOR_CASES) | {"accelerator-bound"} == set(all_rules())
 
 
 @pytest.mark.parametrize("rule", CASES)

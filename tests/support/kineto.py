@@ -49,3 +49,38 @@ def training(steps=5, start=1000):
 def write(path, events, **fields):
     path.write_text(json.dumps({"schemaVersion": 1, **fields, "traceEvents": events}, indent=1))
     return path
+
+
+class Steps:
+    """A loop whose operators launch one kernel each, in bfloat16, and which waits at the end of each step."""
+
+    def __init__(self, body, count=8):
+        self.events, self.now, self.free_at = [], 1000, 0
+        for index in range(count):
+            start = self.now
+            self.now += 5
+            body(self, index)
+            waited = max(self.free_at - self.now, 0) + 2
+            self.events.append(
+                event(
+                    "cuda_runtime",
+                    "cudaDeviceSynchronize",
+                    self.now,
+                    waited,
+                    correlation=len(self.events) + 1,
+                )
+            )
+            self.now += waited + 5
+            self.events.append(event("user_annotation", f"ProfilerStep#{index}", start, self.now - start - 1))
+
+    def operator(self, name, kernel, length, shapes=None, blocks=1000, **kernel_args):
+        inputs = {"Input__Dims": shapes, "Input__type": ["c10::BFloat16"] * len(shapes)} if shapes else {}
+        start = max(self.free_at + 1, self.now + 8)
+        call, work = launch(kernel, self.now + 2, length, len(self.events) + 1, delay=start - self.now - 2)
+        work["args"] |= {"grid": [blocks, 1, 1], **kernel_args}
+        self.events += [event("cpu_op", name, self.now, 9, **inputs), call, work]
+        self.now, self.free_at = self.now + 10, start + length
+
+    def write(self, path, gpu="NVIDIA A100-SXM4-80GB", **fields):
+        device = {"id": 0, "name": gpu, "numSms": 108, "computeMajor": 8, "computeMinor": 0}
+        return write(path, self.events, deviceProperties=[device], **fields)

@@ -8,10 +8,10 @@ from gpuwhy.model.units import duration
 
 KINDS_OF = {
     "gpu": "gpu-bound few-threads full-precision low-concurrency memory-bound reformat-heavy small-batch throttled "
-    "low-clocks slowdown",
+    "low-clocks slowdown unfused-attention unfused-elementwise slow-matmul growing-input",
     "launch": "launch-bound sync-per-launch",
     "transfer": "copy-bound no-overlap page-faults pageable-copy repeated-copy round-trip small-copies",
-    "communication": "exposed-communication straggler",
+    "communication": "exposed-communication straggler small-collectives",
     "accelerator": "accelerator-bound codec-bound dla-fallback",
     "host": "alloc-in-loop cpu-loop gpu-gap implicit-sync input-bound serial-pipeline setup-code low-clocks slowdown "
     "slow-allocation slow-stage lock-contention polling",

@@ -10,6 +10,7 @@ from gpuwhy.analysis.loops.call_counts import call_counts
 from gpuwhy.analysis.loops.statistics import listed, statistics
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.operators import tables as operator_tables
+from gpuwhy.analysis.operators.allocations import at_peak
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables, totals
 from gpuwhy.analysis.threads.call_tree import call_tree
@@ -156,6 +157,7 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
         operators=operator_tables.operators(run.kernels, selection, places.commonest),
         utilisation=operator_tables.utilisation(run.kernels, run.gpu.kernels, run.focus),
         collectives=operator_tables.collectives(run.kernels, selection),
+        allocations=at_peak(run.nesting, selection, places.commonest),
         memory=process_memory(run.gauges, window, run.focus),
     )
     found_iterations = len(run.loop) if run.loop else None

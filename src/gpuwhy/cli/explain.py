@@ -16,7 +16,7 @@ def run(options: Namespace) -> int:
         document = [Text(f"{options.id}: {rule.summary}", "strong")]
         for title, text in rule.sections.items():
             document += [Heading(title), Text(text)]
-        document += [Heading(FIXES_TITLE), *(Item(f"{stack}:", text) for stack, text in rule.fixes.items())]
+        document += [Heading(FIXES_TITLE), *(Item(f"{label}:", text) for label, text in rule.fixes.items())]
         document += [Heading("Example"), Code(rule.example)] if rule.example else []
     console.write(console.as_text(document))
     return 0

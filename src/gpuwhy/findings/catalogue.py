@@ -10,11 +10,13 @@ from functools import cache
 from types import ModuleType
 
 from gpuwhy.findings import rules
+from gpuwhy.findings.advice import Advice
+from gpuwhy.findings.circumstances import Circumstance
 from gpuwhy.findings.rule import Rule
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.meaning import Stack
 
 FIXES_TITLE = "What to do"
-ON_JETSON = "Jetson"  # this advice is added to that for the stack
 
 
 @dataclass(frozen=True)
@@ -22,7 +24,8 @@ class Page:
     markdown: str
     summary: str
     sections: dict[str, str]
-    fixes: dict[str, str]  # by stack; the first serves for any that is not listed
+    fixes: dict[str, str]  # by label
+    advice: list[Advice]
     example: str | None
 
 
@@ -44,6 +47,15 @@ def rule_named(rule_id: str) -> Rule:
     return _modules()[rule_id].RULE
 
 
+def _advice(label: str, text: str) -> Advice:
+    parts = label.split(", ")
+    stack = Stack(parts.pop(0)) if parts[0] in tuple(Stack) else None
+    parts = [part[0].lower() + part[1:] for part in parts]
+    needs = frozenset(Circumstance(part) for part in parts if not part.startswith("not "))
+    excludes = frozenset(Circumstance(part[4:]) for part in parts if part.startswith("not "))
+    return Advice(stack, needs, excludes, text)
+
+
 @cache
 def page(rule_id: str) -> Page:
     module = _modules()[rule_named(rule_id).id]
@@ -54,10 +66,12 @@ def page(rule_id: str) -> Page:
     summary, *parts = (" ".join(each.split()) for each in re.split(r"^## (.*)$", prose, flags=re.MULTILINE))
     sections = dict(zip(parts[::2], parts[1::2], strict=True))
     _, *fixes = re.split(r" ?- \*\*(.+?):\*\* ", sections.pop(FIXES_TITLE))
+    by_label = dict(zip(fixes[::2], fixes[1::2], strict=True))
     return Page(
         markdown=f"# {rule_id}\n\n{text.strip()}\n",
         summary=summary,
         sections=sections,
-        fixes=dict(zip(fixes[::2], fixes[1::2], strict=True)),
+        fixes=by_label,
+        advice=[_advice(*each) for each in by_label.items()],
         example=example.rstrip().removesuffix("\n```") or None,
     )

@@ -4,7 +4,7 @@ import inspect
 from functools import cached_property
 
 from gpuwhy.analysis.run import Run
-from gpuwhy.findings import catalogue, phrases, pricing
+from gpuwhy.findings import advice, catalogue, circumstances, phrases, pricing
 from gpuwhy.findings.places import Places
 from gpuwhy.findings.ranking import NOISE_SHARE, REAL_SHARE, Candidate, ranked
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
@@ -46,11 +46,9 @@ class Diagnoser:
         found = [(rule, self.diagnosis(rule)) for rule in catalogue.all_rules().values()]
         return [(rule, diagnosis) for rule, diagnosis in found if diagnosis and diagnosis.fires]
 
-    def _advice(self, fixes: dict[str, str]) -> str:
-        trace = self.run.trace
-        text = fixes.get(trace.meaning.stack, next(iter(fixes.values())))
-        on_jetson = trace.holds(Content.BOARD) or self.run.gpu.traits.is_jetson
-        return f"{text} {fixes[catalogue.ON_JETSON]}" if on_jetson and catalogue.ON_JETSON in fixes else text
+    @cached_property
+    def _circumstances(self) -> frozenset[circumstances.Circumstance]:
+        return circumstances.of_run(self.run.trace, self.run.kernels, self.run.gpu)
 
     def _candidate(self, rule: Rule, diagnosis: Diagnosis) -> Candidate:
         scale, fix, page = self.run.scale, diagnosis.fix, catalogue.page(rule.id)
@@ -85,7 +83,10 @@ class Diagnoser:
             minor=is_small and diagnosis.standing == Standing.NONE,
             evidence=evidence,
             assumption=saving.assumption if saving else None,
-            fix=diagnosis.advice or self._advice(page.fixes),
+            fix=diagnosis.advice
+            or advice.chosen(
+                page.advice, self.run.trace.meaning.stack, self._circumstances | diagnosis.circumstances
+            ),
             example=page.example,
             locations=self.places.locations(diagnosis),
             events=self.places.events(diagnosis),

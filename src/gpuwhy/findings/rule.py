@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import TypeAlias
 
 from gpuwhy.analysis.replay.change import Fix
+from gpuwhy.findings.circumstances import Circumstance
 from gpuwhy.model.arrays import Ints, no_ints
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Frame
@@ -44,6 +45,7 @@ class Diagnosis:
     name: str | None = None  # the kernel, engine, function or range at fault
     line: Frame | None = None  # the slowest, where samples show it
     advice: str | None = None  # in place of the page's, where the evidence allows better
+    circumstances: frozenset[Circumstance] = frozenset()  # which choose among the page's advice
     limit: Limit | None = None  # if it is not the rule's usual one
     calls: Ints = field(default_factory=no_ints)
     work: Ints = field(default_factory=no_ints)

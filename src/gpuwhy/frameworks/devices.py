@@ -36,6 +36,7 @@ def traits(device: Device) -> DeviceTraits:
     return DeviceTraits(
         model=device.name.removeprefix("NVIDIA "),
         is_jetson=bool(device.integrated or JETSON_GPU.search(device.name)),
+        is_old_jetson=re.search(r"Tegra X[12]|\bTX[12]|Jetson Nano", device.name) is not None,
         may_have_dla=re.search("Xavier|Orin(?! Nano)", device.name) is not None,
         has_fast_half=has_fast_half,
         peaks=_peaks(device),

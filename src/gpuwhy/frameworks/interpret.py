@@ -9,7 +9,7 @@ from gpuwhy.frameworks import cuda, devices, kernels, operators, pytorch, ranges
 from gpuwhy.model.arrays import Ints, compact, factorize
 from gpuwhy.model.canonical import canonical
 from gpuwhy.model.meaning import Collective, Direction, Frame, Meaning, RangeName, Role, Stack, WaitReason
-from gpuwhy.model.trace import RangeKind, Trace, WorkKind
+from gpuwhy.model.trace import Device, RangeKind, Trace, WorkKind
 from gpuwhy.source.frames import is_users, python_frame, user_location
 
 
@@ -178,6 +178,8 @@ def interpreted(trace: Trace) -> Trace:
         kernels=kernels.describe(kernel_names),
         ranges=_range_names(trace),
         devices=[devices.traits(device) for device in trace.devices],
+        board=devices.traits(Device(0, trace.board.model or "" if trace.board else "")),
+        engine_types=tensorrt.types_of(trace.engine) if trace.engine else frozenset(),
         tool_threads=frozenset(
             at for at, thread in enumerate(trace.threads) if system.is_tool_thread(thread.name, thread.tid)
         ),

@@ -71,6 +71,9 @@ def _described(name: str, function: str, label: str) -> KernelName:
         is_misaligned=re.search(r"(f16|bf16)\w*_align[124]\b", head) is not None,
         is_compiled=head.startswith(("triton_poi", "triton_red", "triton_per", "triton_tem", "triton__")),
         converts_layout=re.search(r"nchwToNhwc|nhwcToNchw|batched_transpose", head) is not None,
+        is_of_training=re.search(r"[dw]grad|[Bb]ackward|_bwd|bn_bw", head) is not None,
+        is_fused_optimizer=re.search(r"Fused(Adam|Sgd|Optimizer)|AdamFunctor", head) is not None,
+        is_double=re.search(r"float64|dgemm", head) is not None,
     )
 
 

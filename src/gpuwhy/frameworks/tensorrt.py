@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gpuwhy.model.facts import Engine
-from gpuwhy.model.meaning import Role
+from gpuwhy.model.meaning import Precision, Role
 
 LIBRARY = "TensorRT"
 _ROLES = {
@@ -34,3 +34,10 @@ def dla_waits(engine: Engine) -> Iterator[str]:
             is_running = False
             if Role.REFORMAT in its_roles:
                 yield layer.name
+
+
+def types_of(engine: Engine) -> frozenset[Precision]:
+    named = {each.precision for each in engine.layers if each.precision} | set(
+        (engine.precision or "").split("+")
+    )
+    return frozenset(each for each in Precision if each.name in named)

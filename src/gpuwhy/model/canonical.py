@@ -107,6 +107,8 @@ def ordered(trace: Trace, tables: dict[str, Columns]) -> Trace:
         _reorder(tasks, order_by(tasks["start"], tasks["engine"], tasks["end"]))
         for table in (tables["samples"], tables["passes"]):
             _reorder(table, _by_thread(table))
+        blocks = tables["allocations"]
+        _reorder(blocks, order_by(blocks["start"], blocks["size_bytes"], blocks["address"]))
         handoffs = tables["handoffs"]
         _reorder(
             handoffs, order_by(*(handoffs[key] for key in ("end", "start", "kind", "thread", "channel")))

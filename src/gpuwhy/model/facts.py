@@ -64,6 +64,20 @@ class Engine:
     wants_dla: bool | None = None
     timing: Timing | None = None
     layers: list[LayerFacts] = field(default_factory=list)
+    version: int | None = None  # TensorRT's major version
+    is_graphed: bool | None = None
+
+
+class Cause(StrEnum):
+    """What holds a kernel back."""
+
+    SMALL_GRID = "small-grid"
+    SMALL_BLOCKS = "small-blocks"
+    UNCOALESCED = "uncoalesced"
+    DIVERGENCE = "divergence"
+    OCCUPANCY = "occupancy"
+    ON_CHIP_MEMORY = "on-chip-memory"
+    DEVICE_MEMORY = "device-memory"
 
 
 @dataclass(frozen=True)
@@ -82,6 +96,14 @@ class KernelCounters:
     flops: float | None
     peak_flops_per_second: float | None
     counters: list[str]  # those that gave the bytes
+    dram_share: float | None = None
+    waves: float | None = None  # how many times over its blocks fill the GPU
+    block_threads: float | None = None
+    active_share: float | None = None  # of a warp's threads
+    used_share: float | None = None  # of the bytes that its global loads fetch
+    ruled: dict[str, float] = field(
+        default_factory=dict
+    )  # by Cause, the share of time that ncu's rules would save
 
 
 @dataclass(frozen=True)
@@ -96,6 +118,10 @@ class BoardFacts:
     cores: int | None = None
     cores_off: int | None = None
     has_times: bool | None = None  # if not, samples are placed a second apart
+
+    @property
+    def has_pinned_clocks(self) -> bool | None:
+        return None if self.gpu_max_mhz is None else self.gpu_min_mhz == self.gpu_max_mhz
 
     @property
     def is_power_limited(self) -> bool:

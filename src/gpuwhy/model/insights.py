@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from gpuwhy.model.facts import Cause
 from gpuwhy.model.units import SECOND
 
 
@@ -71,6 +72,13 @@ class KernelMetrics:
     roof_flops_per_second: float | None
     counters: list[str]
     short_name: str
+    causes: list[Cause]
+    ncu_savings: dict[str, float]  # by cause, the share of its time that ncu's own rules would save
+    dram_share: float | None
+    waves: float | None
+    block_threads: float | None
+    active_share: float | None
+    used_share: float | None
 
 
 @dataclass(frozen=True)
@@ -109,6 +117,17 @@ class ProcessMemory:
     traced_gpu_peak_bytes: int | None
     traced_host_peak_bytes: int | None
     unexplained_share: float | None
+
+
+@dataclass(frozen=True)
+class Holder:
+    """The blocks of GPU memory that one operator, on one line, held at the peak."""
+
+    operator: str | None
+    count: int
+    bytes: int
+    file: str | None
+    line: int | None
 
 
 @dataclass(frozen=True)

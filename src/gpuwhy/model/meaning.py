@@ -163,6 +163,9 @@ class KernelName:
     is_misaligned: bool  # a library's fallback for rows that are no multiple of 16 bytes
     is_compiled: bool  # a compiler made it, by fusing operators
     converts_layout: bool
+    is_of_training: bool
+    is_fused_optimizer: bool
+    is_double: bool
 
 
 @dataclass(frozen=True)
@@ -217,6 +220,7 @@ class Collective:
 class DeviceTraits:
     model: str = ""  # the same whichever profiler named it
     is_jetson: bool = False
+    is_old_jetson: bool = False  # a Nano, TX1 or TX2
     may_have_dla: bool = False
     has_fast_half: bool | None = None
     peaks: Peaks | None = None
@@ -232,6 +236,8 @@ class Meaning:
     families: list[str] = field(default_factory=list)  # what `ranges.family` refers to
     libraries: list[str] = field(default_factory=list)  # what `ranges.library` refers to
     devices: list[DeviceTraits] = field(default_factory=list)
+    board: DeviceTraits = DeviceTraits()  # by the board's model
+    engine_types: frozenset[Precision] = frozenset()  # those that an engine was built to use, or is seen to
     backward_threads: frozenset[int] = frozenset()  # those whose names say that they run backward passes
     tool_threads: frozenset[int] = frozenset()  # a profiler's or the driver's own
     camera_threads: frozenset[int] = frozenset()

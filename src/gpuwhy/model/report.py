@@ -7,6 +7,7 @@ from gpuwhy.model.insights import (
     Board,
     Category,
     CollectiveSummary,
+    Holder,
     KernelMetrics,
     Layer,
     Network,
@@ -519,3 +520,4 @@ class ReportData:
     operators: list[Operator] = field(default_factory=list)
     utilisation: Utilisation | None = None
     collectives: list[CollectiveSummary] = field(default_factory=list)
+    allocations: list[Holder] = field(default_factory=list)

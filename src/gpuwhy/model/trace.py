@@ -218,6 +218,15 @@ class Counters(Table):
     value: Floats = column(np.float64)
 
 
+@dataclass(frozen=True, eq=False)
+class Allocations(Table):
+    """The blocks of GPU memory that a framework's allocator gave out and, with negative sizes, took back."""
+
+    thread: Ints = reference("threads")
+    address: Ints = column(np.int64)
+    size_bytes: Ints = column(np.int64)
+
+
 @dataclass(frozen=True)
 class Process:
     pid: int
@@ -323,6 +332,7 @@ class Trace:
     handoffs: Handoffs = field(default_factory=Handoffs)
     passes: Passes = field(default_factory=Passes)
     lines: Lines = field(default_factory=Lines)
+    allocations: Allocations = field(default_factory=Allocations)
     sources: list[Source] = field(default_factory=list)
     notices: list[Notice] = field(default_factory=list)
     files: list[SourceFile] = field(default_factory=list)  # the program's code, as it was when recorded
@@ -369,7 +379,7 @@ class Trace:
 
 # No profiler runs for a month. A time further than this from the rest is a damaged record.
 MAX_DISTANCE_NS = 30 * 24 * 3600 * SECOND
-SINCE_VERSION_2 = ("off_cpu", "handoffs", "passes", "lines")  # of the saved format
+SINCE_VERSION_2 = ("off_cpu", "handoffs", "passes", "lines", "allocations")  # of the saved format
 TABLES = (
     "calls",
     "work",

@@ -66,7 +66,7 @@ def board(
     return Board(
         model=facts.model,
         power_mode=facts.power_mode,
-        clocks_pinned=None if facts.gpu_max_mhz is None else facts.gpu_min_mhz == facts.gpu_max_mhz,
+        clocks_pinned=facts.has_pinned_clocks,
         samples=len(time),
         duration_ns=length_ns,
         gpu_percent_mean=_of(values(Gauge.GPU), np.mean),

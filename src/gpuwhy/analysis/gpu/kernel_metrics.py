@@ -1,19 +1,45 @@
 """Each kernel's counters over all its launches, and what bounds it."""
 
 from collections import defaultdict
+from dataclasses import replace
 
-from gpuwhy.model.facts import KernelCounters
+from gpuwhy.model.facts import Cause, KernelCounters
 from gpuwhy.model.insights import Bound, KernelMetrics
 from gpuwhy.model.trace import Trace
-from gpuwhy.model.units import SECOND
+from gpuwhy.model.units import SECOND, share
 
 BUSY_SHARE = 0.6  # Nsight Compute's own rule: a kernel with both units under this waits on latency
+POOR_SHARE = 0.5
+WORTH_SAYING = 0.1
+WARP = 32
 
 
 def _bound(compute: float | None, memory: float | None) -> Bound | None:
     if max(compute or 0, memory or 0) >= BUSY_SHARE:
         return Bound.MEMORY if (memory or 0) >= (compute or 0) else Bound.COMPUTE
     return None if compute is None or memory is None else Bound.LATENCY
+
+
+def _below(value: float | None, limit: float) -> bool:
+    return value is not None and value < limit
+
+
+def _causes(row: KernelMetrics) -> list[Cause]:
+    """A kernel that keeps a unit busy has no use for more threads."""
+    has_room, is_memory = row.bound in (Bound.LATENCY, None), row.bound == Bound.MEMORY
+    small_grid, small_blocks = _below(row.waves, 1), _below(row.block_threads, WARP)
+    launched_share = min((row.block_threads or WARP) / WARP, 1)
+    found = {
+        Cause.SMALL_GRID: has_room and small_grid,
+        Cause.SMALL_BLOCKS: has_room and small_blocks,
+        Cause.UNCOALESCED: row.ncu_savings.get(Cause.UNCOALESCED, 0) >= WORTH_SAYING
+        or _below(row.used_share, POOR_SHARE),
+        Cause.DIVERGENCE: _below(row.active_share, BUSY_SHARE * launched_share),
+        Cause.OCCUPANCY: has_room and not (small_grid or small_blocks) and _below(row.occupancy, POOR_SHARE),
+        Cause.ON_CHIP_MEMORY: is_memory and _below(row.dram_share, POOR_SHARE),
+        Cause.DEVICE_MEMORY: is_memory and (row.dram_share or 0) >= POOR_SHARE,
+    }
+    return [cause for cause, holds in found.items() if holds]
 
 
 def _summed(launches: list[KernelCounters], short_name: str) -> KernelMetrics:
@@ -44,7 +70,7 @@ def _summed(launches: list[KernelCounters], short_name: str) -> KernelMetrics:
     intensity = flops / size if flops and size else None
     memory_roof, compute_roof = mean("peak_bytes_per_second"), mean("peak_flops_per_second")
     compute, memory = mean("compute_share"), mean("memory_share")
-    return KernelMetrics(
+    row = KernelMetrics(
         name=launches[0].name,
         count=sum(each.count for each in launches),
         total_ns=None if total_ns is None else round(min(total_ns, 2**62)),
@@ -62,7 +88,21 @@ def _summed(launches: list[KernelCounters], short_name: str) -> KernelMetrics:
         else None,
         counters=launches[0].counters,
         short_name=short_name,
+        causes=[],
+        ncu_savings=max(launches, key=lambda each: each.duration_ns or 0).ruled,
+        dram_share=mean("dram_share"),
+        waves=mean("waves"),
+        block_threads=mean("block_threads"),
+        active_share=mean("active_share"),
+        used_share=mean("used_share"),
     )
+    return replace(row, causes=_causes(row))
+
+
+def share_of(some: list[KernelMetrics], rows: list[KernelMetrics]) -> float:
+    """Of the time, or without times of the launches."""
+    timed = all(row.total_ns for row in rows)
+    return share(*(sum((row.total_ns or 0) if timed else row.count for row in each) for each in (some, rows)))
 
 
 def kernel_metrics(trace: Trace) -> list[KernelMetrics]:

@@ -1,7 +1,6 @@
 """Set the ranks of a job beside each other: align their clocks on collectives, and find who arrives last."""
 
 import re
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -9,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuwhy.analysis.job.matching import matched
 from gpuwhy.analysis.job.rank_summary import RankSummary
 from gpuwhy.model.arrays import Ints, sum_by
 from gpuwhy.model.ranks import Rank
@@ -17,7 +17,6 @@ from gpuwhy.model.units import share
 
 MIN_SHARE = 0.05  # of the time, that the others spend waiting
 LAST_IN = 0.6  # the share of all waiting that one rank must cause
-MAX_SPREAD = 0.25  # how far apart the ends of one collective may lie, as a share of its length or its period
 
 
 def numbered(found: dict[str, RankSummary]) -> list[tuple[int, str, RankSummary]]:
@@ -48,82 +47,44 @@ class Job:
     def __init__(self, entries: list[tuple[int, str, RankSummary]], member: Member) -> None:
         self.entries, self._member = entries, member
         self.summaries = [summary for _, _, summary in self.entries]
-        self.members, start, end = self._matched()
-        self.offsets = np.zeros(len(self.members), np.int64)
-        self.arrival = start[:, :0]
-        if start.size:
-            # A collective ends on every rank at once, so the usual difference between ends is that of the clocks.
-            self.offsets = np.median(end - end[0], axis=1).astype(np.int64)
-            first = self.summaries[self.members[0]].window
-            spread = np.median(np.abs(end - self.offsets[:, None] - end[0]))
-            if spread > MAX_SPREAD * max(np.median(end - start), np.ptp(end[0]) / end.shape[1]):
-                self.members, self.offsets = [], self.offsets[:0]
-            else:
-                self.arrival = (start - self.offsets[:, None])[
-                    :, (end[0] > first.start_ns) & (start[0] < first.end_ns)
-                ]
-
-    def _matched(self) -> tuple[list[int], Ints, Ints]:
-        """The ranks that share the commonest counts of collectives, with a row of starts and of ends for each."""
-        names = {name for each in self.summaries for name in each.collectives}
-        # A send and its receive involve two ranks only, so they serve only when there is nothing else.
-        pairs = {
-            name
-            for each in self.summaries
-            for name, calls in each.collectives.items()
-            if calls.is_point_to_point
-        }
-        names = names - pairs or names
-        counts = [
-            tuple((name, each.collectives[name].count) for name in sorted(names & each.collectives.keys()))
-            for each in self.summaries
-        ]
-        usual, ranks = next(iter(Counter(filter(None, counts)).most_common(1)), ((), 0))
-        members = [at for at, each in enumerate(counts) if each == usual and ranks > 1]
-        rows = [
-            [
-                [time for name, _ in usual for time in getattr(self.summaries[at].collectives[name], edge)]
-                for at in members
-            ]
-            for edge in ("start", "end")
-        ]
-        start, end = np.array(rows, np.int64).reshape(2, len(members), -1 if members else 0)
-        return members, start, end
+        self._groups, self._offsets = matched(self.summaries)
+        self.members = sorted({at for group in self._groups for at in group.members})
 
     @cached_property
     def _last(self) -> tuple[Ints, Ints, Ints]:
         """For each collective: who came last, and how long after the median of the others, and after their last."""
-        if not self.arrival.size:
-            return (np.empty(0, np.int64),) * 3
-        ordered = np.sort(self.arrival, axis=0)
-        return (
-            self.arrival.argmax(axis=0),
-            ordered[-1] - np.median(ordered[:-1], axis=0).astype(np.int64),
-            ordered[-1] - ordered[-2],
-        )
+        parts = [np.empty((3, 0), np.int64)]
+        for group in self._groups:
+            ordered, who = (
+                np.sort(group.arrival, axis=0),
+                np.array(group.members)[group.arrival.argmax(axis=0)],
+            )
+            if len(who):
+                usual = np.median(ordered[:-1], axis=0).astype(np.int64)
+                parts.append(np.array([who, ordered[-1] - usual, ordered[-1] - ordered[-2]]))
+        who, behind, gap = np.hstack(parts)
+        return who, behind, gap
 
     @cached_property
     def _late(self) -> int | None:
-        """The straggler's position among the members."""
+        """The straggler's position."""
         who, behind, _ = self._last
-        if not len(who):
-            return None
-        caused = sum_by(who, behind, len(self.members))
+        caused = sum_by(who, behind, len(self.summaries))
         worst = int(caused.argmax())
-        length_ns = self.summaries[self.members[worst]].window.length_ns
+        length_ns = self.summaries[worst].window.length_ns
         return worst if caused[worst] >= max(LAST_IN * caused.sum(), MIN_SHARE * length_ns, 1) else None
 
     def _straggler(self) -> Straggler | None:
         if self._late is None:
             return None
         who, behind, gap = self._last
-        last, position = who == self._late, self.members[self._late]
+        last, position = who == self._late, self._late
         number, _, summary = self.entries[position]
         return Straggler(
             number=number,
-            waited_ns=int(behind[last].sum()),
-            saving_ns=int(gap[last].sum()),
-            collectives=len(who),
+            waited_ns=min(int(behind[last].sum()), summary.window.length_ns),
+            saving_ns=min(int(gap[last].sum()), summary.window.length_ns),
+            collectives=sum(each.arrival.shape[1] for each in self._groups if position in each.members),
             last_in=int(last.sum()),
             length_ns=summary.window.length_ns,
             iterations=summary.iterations,
@@ -151,7 +112,7 @@ class Job:
     def focus(self) -> int:
         """The rank to look at: the straggler, else the one that communicates least, and so waits least."""
         if self._late is not None:
-            return self.members[self._late]
+            return self._late
         return min(
             range(len(self.summaries)),
             key=lambda at: (not self.summaries[at].steady_kernels, self.summaries[at].communication_ns or 0),
@@ -159,15 +120,11 @@ class Job:
 
     def rows(self) -> list[Rank]:
         who, behind, _ = self._last
-        late, last = sum_by(who, behind, len(self.members)), np.bincount(who, minlength=len(self.members))
-        slots, found = {at: slot for slot, at in enumerate(self.members)}, []
+        late, last = sum_by(who, behind, len(self.entries)), np.bincount(who, minlength=len(self.entries))
+        members, first, found = set(self.members), self.summaries[min(self._offsets, default=0)], []
         for at, (number, path, each) in enumerate(self.entries):
-            slot, length_ns = slots.get(at), each.window.length_ns
-            offset_ns = (
-                None
-                if slot is None
-                else int(self.offsets[slot]) + each.epoch_ns - self.summaries[self.members[0]].epoch_ns
-            )
+            length_ns = each.window.length_ns
+            offset_ns = self._offsets[at] + each.epoch_ns - first.epoch_ns if at in self._offsets else None
             row = Rank(
                 rank=number,
                 path=path,
@@ -179,8 +136,8 @@ class Job:
                 communication_ns=each.communication_ns,
                 exposed_communication_ns=each.time.get("communication"),
                 clock_offset_ns=offset_ns if offset_ns is None or abs(offset_ns) < 2**62 else None,
-                late_ns=None if slot is None else int(late[slot]),
-                last_count=None if slot is None else int(last[slot]),
+                late_ns=int(late[at]) if at in members else None,
+                last_count=int(last[at]) if at in members else None,
             )
             found.append(row)
         return found

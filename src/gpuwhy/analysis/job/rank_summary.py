@@ -33,7 +33,7 @@ class RankSummary(msgspec.Struct):
     communication_ns: int | None
     host: list[HostShare]
     steady_kernels: dict[str, int]  # by label
-    collectives: dict[str, Collectives]
+    collectives: dict[str, Collectives]  # by name, and by process group where that was recorded
     simulated: bool
 
 
@@ -42,7 +42,8 @@ def summarise(activity: Activity, device: int | None, focus: Selection, host: li
     trace, work, on_device = activity.trace, activity.work, activity.device == device
     talking, has_gpu = np.flatnonzero(activity.is_communication & on_device), trace.holds(Content.GPU_WORK)
     collectives = {}
-    for name, at in groups(work.name[talking]):
+    named = np.where(work.collective[talking] >= 0, work.collective[talking], work.name[talking])
+    for name, at in groups(named):
         rows = talking[at][:: -(-len(at) // MAX_COLLECTIVES)]
         is_pair = bool(work.role[rows[0]] == KernelRole.POINT_TO_POINT)
         collectives[trace.names[name]] = Collectives(

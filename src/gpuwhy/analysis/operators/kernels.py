@@ -81,9 +81,10 @@ class KernelFacts:
     def roofs_ns(
         self, rows: Ints, precision: Precision | None = None, size_factor: float = 1
     ) -> tuple[Floats, Floats]:
-        """The least time that arithmetic, and that memory, allow each kernel; or NaN. Only products use tensor cores."""
+        """The least time that arithmetic, and that memory, allow each kernel; or NaN."""
         flops, size = self.amounts(rows)
         types = np.full(len(rows), precision) if precision else self._fastest_in_operator(rows)
+        # Only products use tensor cores.
         types = np.where(np.isin(self.category[rows], PRODUCTS), types, Precision.FP32)
         bytes_per_ns = self.peaks.bytes_per_second / SECOND if self.peaks else np.nan
         return flops / self.peak(types), size * size_factor / bytes_per_ns

@@ -55,6 +55,11 @@ def is_enqueue_bound(network: Network) -> bool:
     return bool(enqueue and gpu and enqueue >= ENQUEUE_BOUND_SHARE * gpu)
 
 
+def inference_time(network: Network, runs: int | None) -> int | None:
+    """Of that many runs. trtexec's layer times add up to more, since timing each layer slows the run."""
+    return network.gpu_ns * (runs or 1) if network.source == Origin.TRTEXEC and network.gpu_ns else None
+
+
 def _with_times(network: Network, spreads: dict[str, Spread]) -> Network:
     times: dict[str, Any] = {f"{key}_ns": each.mean_ns for key, each in spreads.items()}
     times |= {f"{key}_median_ns": each.median_ns for key, each in spreads.items()}

@@ -90,8 +90,8 @@ def operators(
                 bytes_per_second=size * SECOND / ns if size and ns else None,
                 share_of_peak=min(roof_ns / ns, 1.0) if roof_ns else None,
                 bound=bound if roof_ns else None,
-                file=at_line and at_line.file,
-                line=at_line and at_line.line,
+                file=at_line.file if at_line else None,
+                line=at_line.line if at_line else None,
             )
         )
     return sorted(found, key=lambda row: (-(row.gpu_ns or 0), -(row.flops or 0), row.name, row.shapes or ""))
@@ -104,7 +104,7 @@ def utilisation(facts: KernelFacts, kernels: Ints, focus: Selection) -> Utilisat
     rows = kernels[np.isin(facts.category[kernels], PRODUCTS)]
     flops, duration = facts.amounts(rows)[0], facts.trace.work.duration[rows]
     known = ~np.isnan(flops)
-    if not duration[known].any():
+    if 2 * duration[known].sum() <= duration.sum():
         return None
     total, roof_ns = float(flops[known].sum()), _known(float(facts.roofs_ns(rows)[0][known].sum()))
     return Utilisation(

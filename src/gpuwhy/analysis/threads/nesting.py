@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
-from gpuwhy.model.arrays import FOREVER, Ints, Mask, pick, prefix_sums, runs
+from gpuwhy.model.arrays import FOREVER, Ints, Mask, groups, pick, prefix_sums, runs
 from gpuwhy.model.meaning import Role
 from gpuwhy.model.trace import RangeKind
 
@@ -56,6 +56,16 @@ class Nesting:
             rows[short] = self.parent[rows[short]]
             short = short[(end[rows[short]] < until[short]) & (rows[short] >= 0)]
         return rows
+
+    def around(self, thread: Ints, time: Ints) -> Ints:
+        """The innermost range that each of these threads was in at its time, or -1."""
+        found = np.full(len(time), -1, np.int32)
+        for each, at in groups(thread):
+            if part := self.ranges_of_thread.get(each):
+                rows = np.flatnonzero(self.nests[part]) + part.start
+                begun = pick(rows, np.searchsorted(self.ranges.start[rows], time[at], side="right") - 1)
+                found[at] = self._climb(begun, time[at])
+        return found
 
     def nearest(self, wanted: Mask) -> Ints:
         """For each range, itself or its nearest ancestor that is wanted, or -1."""

@@ -15,8 +15,9 @@ It is not estimated. Time the engine on the GPU, and use `gpuwhy compare`.
 
 ## What to do
 
-- **CUDA C++:** Build the DLA's part in INT8, run other inputs on the GPU or a second DLA at the same time, or
-  build the engine for the GPU.
+- **TensorRT:** Run other inputs on the GPU or a second DLA at the same time, or build the engine for the GPU.
+- **TensorRT, in 16 bits:** A DLA is much faster in INT8.
+- **TensorRT, not of known type:** If it runs in FP16, it would be much faster in INT8.
 """
 
 from gpuwhy.analysis.gpu.wait_totals import accelerators

@@ -17,7 +17,8 @@ It is not estimated: the capture does not show when the engine itself was busy.
 ## What to do
 
 - **CUDA C++:** Keep several frames in flight, by submitting the next ones before you wait for this one. Run several
-  streams at once, or use a lower resolution. `nvidia-smi dmon` shows whether the engine is saturated.
+  streams at once, or use a lower resolution.
+- **Not on a Jetson:** `nvidia-smi dmon` shows whether the engine is saturated.
 """
 
 import numpy as np

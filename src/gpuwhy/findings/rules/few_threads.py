@@ -7,7 +7,8 @@ The GPU counts as busy while any kernel runs, even one that leaves nearly every 
 ## How it is found
 
 Kernels of 50 µs or more have blocks for at most a quarter of the multiprocessors, or at most 32 threads for
-each, and take 5% of the time.
+each, and take 5% of the time. By their counters, kernels with a fifth of the time keep neither arithmetic nor memory
+busy, and have less than one wave of blocks, or blocks smaller than a warp.
 
 ## How the saving is estimated
 
@@ -17,6 +18,7 @@ A ceiling: each shrinks to the share of the GPU that it used.
 
 - **CUDA C++:** Launch a thread for each element, in blocks of 128 to 256, or use a grid-stride loop over
   several blocks for each multiprocessor.
+- **CUDA C++, with uncoalesced access:** Make neighbouring threads read neighbouring addresses.
 - **TensorRT:** Use a larger batch, or run several inputs at once in separate streams.
 - **PyTorch:** Use a larger batch, and join small operations into one on a larger tensor.
 - **CuPy:** Work on whole arrays instead of slices, and give a RawKernel a thread for each element.
@@ -26,11 +28,14 @@ import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics, share_of
 from gpuwhy.analysis.gpu.occupancy import occupancy
 from gpuwhy.analysis.replay.change import Fix, shorten
 from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.findings import counters
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
 from gpuwhy.findings.rules.gpu_bound import CERTAIN_SHARE
+from gpuwhy.model.facts import Cause
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace, volume
@@ -40,6 +45,7 @@ THREADS_PER_SM = 128  # one warp for each of an SM's four schedulers
 MAX_FILL = 0.25
 MIN_KERNEL_NS = 50 * US  # a shorter kernel is mostly latency, however it is launched
 MIN_SHARE = 0.05
+MIN_COUNTED_SHARE = 0.2
 EXPLAINS = 0.5  # of the kernel time
 
 
@@ -92,4 +98,22 @@ def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork) -> Di
     )
 
 
-RULE = Rule("few-threads", Limit.GPU, {Content.GPU_WORK: check})
+def from_counters(trace: Trace) -> Diagnosis | None:
+    rows = kernel_metrics(trace)
+    small = [row for row in rows if {Cause.SMALL_GRID, Cause.SMALL_BLOCKS} & set(row.causes)]
+    small = [row for row in small if row.total_ns is None or row.total_ns >= MIN_KERNEL_NS * row.count]
+    if (part := share_of(small, rows)) < MIN_COUNTED_SHARE:
+        return None
+    return Diagnosis(
+        title=f"{small[0].short_name} is launched with too few threads to fill the GPU",
+        cost_ns=sum(row.total_ns or 0 for row in small),
+        evidence=counters.evidence(small[0]),
+        fix=None,
+        name=small[0].name,
+        share=part,
+        circumstances=counters.circumstances(small[0]),
+        absorbs=("gpu-bound",) if small[0] is rows[0] else (),
+    )
+
+
+RULE = Rule("few-threads", Limit.GPU, {Content.GPU_WORK: check, Content.COUNTERS: from_counters})

@@ -11,22 +11,27 @@ kernels' names. GPUs without fast FP16, such as the GTX 10 series, are left out.
 
 ## How the saving is estimated
 
-With shapes, each product reaches 60% of its roof in 16 bits. Without them it shrinks by the ratio of the GPU's peaks,
-but a convolution to no less than 35%, and a kernel under 20 µs to half. On a GPU whose peaks are unknown it takes 35% of its
-time, and without a timeline 60%. Cautiously nothing is saved: only a trial shows the gain, and the accuracy.
+With shapes, each product reaches 60% of its roof in 16 bits. Without them it shrinks by the ratio of the GPU's
+peaks, but a convolution to no less than 35%, and a kernel under 20 µs to half. On a GPU whose peaks are unknown it
+takes 35% of its time, and without a timeline 60%. Cautiously nothing is saved: only a trial shows the gain, and
+the accuracy.
 
 ## What to do
 
 - **CUDA C++:** Use FP16 or BF16 for these products, and check the accuracy.
-- **TensorRT:** Build the engine with `--fp16`, or `--int8` with calibration, and check the accuracy.
-- **PyTorch:** Run the model under torch.autocast, and check the accuracy.
+- **TensorRT, in 32 bits, not from version 11:** Build the engine with `--fp16`, and check the accuracy.
+- **TensorRT, in 32 bits, from version 11:** Convert the ONNX model to FP16 before you build it, and check the
+  accuracy.
+- **TensorRT, not in 32 bits:** The engine may use smaller types, yet these layers stay in 32 bits. Look for
+  precision constraints, and for plugins without FP16.
+- **PyTorch:** Run the model under torch.autocast, or convert it to 16 bits, and check the accuracy.
 """
 
 import numpy as np
 
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.operators.kernels import PRODUCTS, KernelFacts
-from gpuwhy.analysis.operators.networks import Networks
+from gpuwhy.analysis.operators.networks import Networks, inference_time
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.analysis.summary import totals
 from gpuwhy.findings import phrases
@@ -51,7 +56,8 @@ def _device_line(gpu: DeviceWork) -> str | None:
         return "Every Jetson, and any GPU from Volta on, is faster in FP16."
     rates, name = gpu.traits.peaks.flops_per_second if gpu.traits.peaks else {}, gpu.device.name or "This GPU"
     if rates:
-        return f"{name} has {number(round(rates[Precision.FP16] / rates[Precision.FP32], 1))} times its FP32 peak in FP16."
+        ratio = round(rates[Precision.FP16] / rates[Precision.FP32], 1)
+        return f"{name} has {number(ratio)} times its FP32 peak in FP16."
     return f"{name} is faster in FP16." if gpu.traits.has_fast_half else None
 
 
@@ -94,11 +100,12 @@ def without_timeline(
         (each.total, trace.meaning.kernels[each.name].precision in FULL)
         for each in totals.table(trace, "kernels")
     ]
-    count = passes
+    count, real_ns = passes, None
     if engine and networks.networks:
         network, built_full = networks.networks[0], engine.precision == "FP32"
         rows = [(e.total_ns, e.precision == "FP32" or built_full) for e in networks.layers if e.total_ns]
         count = networks.layers[0].count if rows else 1
+        real_ns = inference_time(network, count)
         rows = rows or [
             (network.gpu_ns or 0, built_full or {e.precision for e in networks.layers} == {"FP32"})
         ]
@@ -107,11 +114,11 @@ def without_timeline(
         return None
     return Diagnosis(
         title=f"Work in FP32 or TF32 takes {percent(part)} of the GPU time",
-        cost_ns=cost_ns,
+        cost_ns=round(part * real_ns) if real_ns else cost_ns,
         evidence=[line],
         fix=None,
         estimate=Estimate(
-            part * (1 - REMAINS), 0.0, part * (1 - REMAINS_AT_BEST), whole_ns, count, _ASSUMPTION
+            part * (1 - REMAINS), 0.0, part * (1 - REMAINS_AT_BEST), real_ns or whole_ns, count, _ASSUMPTION
         ),
     )
 

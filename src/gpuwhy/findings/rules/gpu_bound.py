@@ -19,28 +19,43 @@ fast.
 
 ## What to do
 
-- **CUDA C++:** Profile the top kernels with Nsight Compute to see whether memory or arithmetic bounds them.
-- **TensorRT:** Build the engine with FP16 or INT8, or use a smaller input or model.
-- **PyTorch:** Try mixed precision (torch.autocast), torch.compile and the channels_last layout.
-- **CuPy:** Fuse elementwise steps with cupy.fuse, and prefer float32 to float64.
-- **Jetson:** On a Jetson, first raise the clocks: `sudo nvpmodel -m 0`, then `sudo jetson_clocks`.
+- **CUDA C++, not with counters:** Profile the top kernels with `gpuwhy run --metrics`, or Nsight Compute, to see
+  whether memory or arithmetic bounds them.
+- **CUDA C++, with counters:** Open that kernel in Nsight Compute, whose source page shows where its warps stall.
+- **CUDA C++, with uncoalesced access:** Make neighbouring threads read neighbouring addresses.
+- **CUDA C++, with divergence:** Give the threads of a warp the same branch to take.
+- **CUDA C++, with low occupancy:** Use fewer registers or less shared memory in a block, so that more warps can
+  run.
+- **TensorRT:** Use a smaller input or model.
+- **TensorRT, not of known type:** If the engine computes in 32 bits, build it in FP16.
+- **TensorRT, in 32 bits:** Or build the engine in FP16, and check the accuracy.
+- **TensorRT, in 16 bits, not on a Nano or TX2:** Or quantise it to INT8, and check the accuracy.
+- **PyTorch:** Start from the longest operators: less work in them, or a faster kernel for them, is what helps.
+- **PyTorch, in 32 bits:** Try mixed precision with torch.autocast.
+- **PyTorch, not compiled, not in CUDA graphs:** torch.compile may fuse the small ones.
+- **PyTorch, converting layouts:** Kernels convert between layouts, which memory_format=torch.channels_last would
+  spare.
+- **CuPy:** Fuse elementwise steps with cupy.fuse.
+- **CuPy, in 64 bits:** Prefer float32 to float64.
+- **With clocks that may be low:** On a Jetson, first raise the clocks with `sudo jetson_clocks`.
 """
 
 import numpy as np
 
 from gpuwhy.analysis.gpu.device_work import DeviceWork
-from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics, share_of
 from gpuwhy.analysis.operators.kernels import KernelFacts
 from gpuwhy.analysis.operators.networks import Networks, is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.findings import counters
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.insights import Bound
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace, WorkKind
-from gpuwhy.model.units import clipped, percent, share
+from gpuwhy.model.units import clipped, percent
 
 CERTAIN_SHARE = 0.8
 LIKELY_SHARE = 0.6
@@ -120,17 +135,24 @@ def from_trtexec(networks: Networks) -> Diagnosis | None:
 def from_counters(trace: Trace) -> Diagnosis | None:
     rows = kernel_metrics(trace)
     top = rows[0]
-    if top.bound not in (Bound.COMPUTE, Bound.LATENCY):
+    if top.bound == Bound.MEMORY or not (top.bound or top.causes):
         return None
     busy = (("Arithmetic", top.compute_share), ("Memory", top.memory_share))
+    how = {Bound.COMPUTE: "is bound by arithmetic", Bound.LATENCY: "is bound by latency"}
+    title = f"{top.short_name} {how[top.bound] if top.bound else 'leaves much of the GPU unused'}"
     return Diagnosis(
-        title=f"{top.short_name} is bound by {'arithmetic' if top.bound == Bound.COMPUTE else 'latency'}",
+        title=title,
         cost_ns=top.total_ns or 0,
-        evidence=[f"{unit} is {percent(part)} busy." for unit, part in busy if part is not None],
-        because=f"{top.short_name} is bound by {'arithmetic' if top.bound == Bound.COMPUTE else 'latency'}",
+        evidence=[
+            *(f"{unit} is {percent(part)} busy." for unit, part in busy if part is not None),
+            *counters.evidence(top),
+        ],
+        because=title,
         name=top.name,
         fix=None,
-        share=share(top.total_ns or 0, sum(row.total_ns or 0 for row in rows)) or 1 / len(rows),
+        share=share_of([top], rows),
+        circumstances=counters.circumstances(top),
+        advice=_AT_ROOF if top.bound == Bound.COMPUTE and not top.causes else None,
     )
 
 

@@ -15,12 +15,25 @@ Those waits are removed. Cautiously nothing is saved, since the CPU may need the
 
 ## What to do
 
-- **CUDA C++:** Free after the loop or with cudaFreeAsync, and copy with cudaMemcpyAsync and pinned memory.
-- **TensorRT:** Keep the buffers for the life of the execution context; a buffer's destructor waits for the
-  GPU.
-- **PyTorch:** Avoid .item(), .cpu(), print and `if tensor:` in the loop: keep totals on the GPU and read them
-  every few steps. torch.cuda.set_sync_debug_mode(1) shows each place.
-- **CuPy:** Avoid .get(), float() and `if array:` in the loop, and leave the memory pool on.
+- **CUDA C++, for frees:** Allocate before the loop and free after it.
+- **CUDA C++, for frees, not on a Nano or TX2:** Or use cudaMallocAsync and cudaFreeAsync.
+- **CUDA C++, for copies to the device:** Send the input with cudaMemcpyAsync, from pinned memory.
+- **CUDA C++, for copies to the host:** Fetch results with cudaMemcpyAsync, into pinned memory, and wait only where
+  they are read.
+- **TensorRT, for frees:** Keep the buffers for the life of the execution context; a buffer's destructor waits for
+  the GPU.
+- **TensorRT, for copies to the device:** Send the input with cudaMemcpyAsync, from pinned memory.
+- **TensorRT, for copies to the host:** Fetch the output with cudaMemcpyAsync, into pinned memory.
+- **PyTorch, for frees:** Leave the caching allocator on, and do not call torch.cuda.empty_cache() in the loop.
+- **PyTorch, for copies to the device:** A copy to the GPU waits unless it has non_blocking=True and comes from
+  pinned memory. Make constants on the GPU, with device=.
+- **PyTorch, for copies to the host:** Avoid .item(), .cpu(), print and `if tensor:` in the loop: keep totals on the
+  GPU and read them every few steps.
+- **PyTorch:** torch.cuda.set_sync_debug_mode(1) shows each place.
+- **CuPy, for frees:** Leave the memory pool on.
+- **CuPy, for copies to the device:** Make the host arrays with cupyx.empty_pinned, and copy constants once.
+- **CuPy, for copies to the host:** Avoid .get(), float() and `if array:` in the loop.
+- **For other waits:** Move that call out of the loop, or to where the CPU must wait anyway.
 """
 
 import numpy as np
@@ -32,15 +45,33 @@ from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.replay.change import Change, Fix, unblock
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.findings.circumstances import Circumstance, holding
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.model.arrays import pick, union_of_rows
-from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS
+from gpuwhy.model.arrays import Ints, pick, union_of_rows
+from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, Direction
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, RangeKind, Trace
 from gpuwhy.model.units import clipped
 
 MIN_SHARE = 0.02
+
+
+def _reasons(trace: Trace, activity: Activity, waiting: Ints, waited_ns: Ints) -> frozenset[Circumstance]:
+    """Those behind a fifth of the waiting. A sync that follows a copy at once is there for that copy."""
+    kind, thread = activity.kind[waiting], trace.calls.thread
+    submits = np.flatnonzero(activity.last_work >= 0)
+    latest = pick(submits, np.searchsorted(submits, waiting, side="right") - 1)
+    latest = np.where(pick(thread, latest) == thread[waiting], latest, -1)
+    direction = pick(trace.work.direction, pick(activity.last_work, latest))
+    is_free = np.isin(kind, [*FREES, *ALLOCS])
+    parts = {
+        Circumstance.FREES: is_free,
+        Circumstance.TO_HOST: ~is_free & (direction == Direction.TO_HOST),
+        Circumstance.TO_DEVICE: ~is_free & (direction == Direction.TO_DEVICE),
+    }
+    parts[Circumstance.OTHER_WAITS] = ~np.any(list(parts.values()), axis=0)
+    return holding({each: 5 * waited_ns[rows].sum() >= waited_ns.sum() for each, rows in parts.items()})
 
 
 def check(
@@ -84,6 +115,7 @@ def check(
             Change(),
         ),
         calls=waiting,
+        circumstances=_reasons(trace, activity, waiting, for_others_ns[for_others_ns > 0]),
         fires=scale.share(cost_ns) >= MIN_SHARE,
     )
 

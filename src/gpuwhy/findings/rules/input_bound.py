@@ -19,8 +19,11 @@ in the background get twice as fast. Workers that compete for the CPU are not mo
 
 - **CUDA C++:** Read and prepare the next input on other threads while the GPU works on this one.
 - **TensorRT:** Decode and preprocess the next frame on another thread, or on the GPU (NPP, VPI or CV-CUDA).
-- **PyTorch:** Raise the DataLoader's num_workers, set persistent_workers=True and pin_memory=True, and move
-  heavy transforms to the GPU or do them once, offline.
+- **PyTorch, not with workers:** If a DataLoader supplies the input, raise its num_workers.
+- **PyTorch, with workers:** The DataLoader's workers cannot keep up. Raise num_workers, if there are cores to
+  spare.
+- **PyTorch:** Move heavy transforms to the GPU, or do them once, offline.
+- **PyTorch, not with pinned input:** Also set pin_memory=True.
 - **CuPy:** Load the next input on another thread, and do the preprocessing in CuPy instead of NumPy.
 """
 

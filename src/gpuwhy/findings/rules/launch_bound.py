@@ -18,11 +18,18 @@ and so does the loading of input.
 
 ## What to do
 
-- **CUDA C++:** Capture the launches in a CUDA graph, fuse small kernels, or give each launch more work.
-- **TensorRT:** Capture the enqueue in a CUDA graph (try `trtexec --useCudaGraph`), or use a larger batch.
-- **PyTorch:** Use torch.compile(mode="reduce-overhead") or torch.cuda.graph, a fused optimizer, or a larger
-  batch.
-- **CuPy:** Fuse steps with cupy.fuse, capture a graph with Stream.begin_capture, or work on larger arrays.
+- **In CUDA graphs:** The work is in CUDA graphs already. Put more in each graph.
+- **CUDA C++, not in CUDA graphs:** Capture the launches in a CUDA graph.
+- **CUDA C++:** Fuse small kernels, or give each launch more work.
+- **TensorRT, not in CUDA graphs:** Capture the enqueue in a CUDA graph (try `trtexec --useCudaGraph`).
+- **TensorRT:** A larger batch gives each launch more work.
+- **PyTorch, not in CUDA graphs, not compiled:** Use torch.compile(mode="reduce-overhead") or torch.cuda.graph.
+- **PyTorch, not in CUDA graphs, compiled:** The model is compiled, but not graphed: add mode="reduce-overhead", or
+  use torch.cuda.graph.
+- **PyTorch, in training, not with a fused optimizer:** Give the optimizer fused=True.
+- **PyTorch:** A larger batch gives each launch more work.
+- **CuPy, not in CUDA graphs:** Capture a graph with Stream.begin_capture.
+- **CuPy:** Fuse steps with cupy.fuse, or work on larger arrays.
 """
 
 from gpuwhy.analysis.gpu.activity import Activity
@@ -47,9 +54,6 @@ MIN_SHARE = 0.1
 LIKELY_SHARE = 0.5
 MIN_LAUNCHES = 10
 GRAPH_GAP_NS = 1 * US
-_HAS_GRAPHS = (
-    "The work is in CUDA graphs already. Put more in each graph, fuse small kernels, or enlarge the batch."
-)
 
 
 def _between_launches(
@@ -111,7 +115,6 @@ def check(
             graphed(0.0, 0) + one_launch,
         ),
         calls=launches,
-        advice=_HAS_GRAPHS if 2 * gpu.in_graphs.sum() > len(gpu.kernels) else None,
         because=f"the GPU finishes {scale.each_count(len(gpu.kernels), 'kernel')} (median {typical}) faster than "
         "the CPU launches them",
         share=scale.share(idle_ns),

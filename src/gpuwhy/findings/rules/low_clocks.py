@@ -16,8 +16,8 @@ Where the clock and a timeline are known, kernels gain half as much as the clock
 
 ## What to do
 
-- **CUDA C++:** If power and cooling allow, run `sudo nvpmodel -m 0` and then `sudo jetson_clocks`. On a
-  Xavier NX or an Orin Nano the fastest mode has another number: see /etc/nvpmodel.conf.
+- **CUDA C++:** If power and cooling allow, choose the fastest mode in /etc/nvpmodel.conf with `sudo nvpmodel -m ID`
+  (it is not always 0), and then run `sudo jetson_clocks`.
 """
 
 import numpy as np

@@ -15,18 +15,21 @@ It is not estimated. The time falls about as the bytes do.
 
 ## What to do
 
-- **CUDA C++:** Fuse neighbouring kernels so that data is read once, use smaller types, and make neighbouring
-  threads read neighbouring addresses.
-- **TensorRT:** Build the engine with FP16 or INT8, which move a half or a quarter of the bytes.
-- **Jetson:** On a Jetson the CPU shares that memory, and `sudo jetson_clocks` raises its clock.
+- **CUDA C++, not bound on the chip:** Fuse neighbouring kernels so that data is read once, or use smaller types.
+- **CUDA C++, with uncoalesced access:** Make neighbouring threads read neighbouring addresses.
+- **TensorRT, not bound on the chip:** A smaller type moves fewer bytes.
+- **Bound on the chip:** The limit is the caches or shared memory, and DRAM has room. Use wider loads, keep reused
+  values in registers, and avoid bank conflicts.
+- **With clocks that may be low:** On a Jetson the CPU shares the memory, and `sudo jetson_clocks` raises its clock.
 """
 
-from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
+from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics, share_of
+from gpuwhy.findings import counters
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.insights import KernelMetrics
 from gpuwhy.model.report import Limit
 from gpuwhy.model.trace import Content, Trace
-from gpuwhy.model.units import counted, percent, share, size
+from gpuwhy.model.units import counted, percent, size
 
 MIN_SHARE = 0.2
 
@@ -41,16 +44,15 @@ def check(trace: Trace) -> Diagnosis | None:
     rows = kernel_metrics(trace)
     bound = [row for row in rows if row.bound == "memory"]
     timed = all(row.total_ns for row in rows)
-    part = share(
-        *(sum((row.total_ns or 0) if timed else row.count for row in each) for each in (bound, rows))
-    )
+    part = share_of(bound, rows)
     if part < MIN_SHARE:
         return None
     return Diagnosis(
         title=f"Memory traffic limits {counted(len(bound), 'kernel')}, with {percent(part)} of the "
         f"{'kernel time' if timed else 'launches'}",
         cost_ns=sum(row.total_ns or 0 for row in bound),
-        evidence=[_line(row) for row in bound[:3]],
+        evidence=[_line(bound[0]), *counters.evidence(bound[0]), *map(_line, bound[1:3])],
+        circumstances=counters.circumstances(bound[0]),
         name=bound[0].name,
         fix=None,
         share=part,

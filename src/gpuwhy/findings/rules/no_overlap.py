@@ -21,7 +21,7 @@ nothing is saved, since the kernels may need all the data at once.
 - **CUDA C++:** Copy the next piece with cudaMemcpyAsync from pinned memory in a second stream, and order the
   two with events.
 - **PyTorch:** Copy the next batch in a torch.cuda.Stream with non_blocking=True while this one is computed.
-- **Jetson:** A Jetson's CPU and GPU share their memory, so mapped memory can replace the copies.
+- **On a Jetson:** A Jetson's CPU and GPU share their memory, so mapped memory can replace the copies.
 """
 
 import math

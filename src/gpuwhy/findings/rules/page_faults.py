@@ -16,8 +16,8 @@ capture cannot tell that time from useful work, so the range runs from a tenth o
 
 ## What to do
 
-- **CUDA C++:** Call cudaMemPrefetchAsync before each side reads the memory, including back to the CPU
-  (cudaCpuDeviceId), or use explicit copies.
+- **CUDA C++:** Call cudaMemPrefetchAsync before each side reads the memory, or use explicit copies. To prefetch to
+  the CPU, give cudaCpuDeviceId, or from CUDA 13 a cudaMemLocation of the host's type.
 """
 
 import numpy as np

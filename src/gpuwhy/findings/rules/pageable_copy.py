@@ -17,9 +17,12 @@ only the staging goes. The cost of pinning is left out.
 ## What to do
 
 - **CUDA C++:** Allocate the host buffers once with cudaMallocHost, or pin them with cudaHostRegister.
-- **PyTorch:** Set pin_memory=True on the DataLoader, and copy with .to(device, non_blocking=True).
+- **PyTorch, for copies to the device:** Pin the input, with pin_memory=True on a DataLoader or with
+  Tensor.pin_memory(), and copy with .to(device, non_blocking=True).
+- **PyTorch, for copies to the host:** Copy results into a tensor that was made once, with
+  torch.empty(pin_memory=True).
 - **CuPy:** Make the host arrays with cupyx.empty_pinned.
-- **Jetson:** A Jetson's CPU and GPU share their memory, so mapped memory (cudaHostAllocMapped) needs no copy
+- **On a Jetson:** A Jetson's CPU and GPU share their memory, so mapped memory (cudaHostAllocMapped) needs no copy
   at all.
 """
 
@@ -31,6 +34,7 @@ from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.replay.change import Fix, cheaper, shorten, unblock
 from gpuwhy.findings import phrases
+from gpuwhy.findings.circumstances import Circumstance, holding
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.report import Limit
@@ -59,6 +63,7 @@ def check(
         copies, np.minimum(work.size_bytes[copies] / rate / np.maximum(work.duration[copies], 1), 1.0)
     )
     asynchronous = calls[activity.kind[calls] == CallKind.COPY_ASYNC]
+    inward_ns = int(work.duration[copies[gpu.to_device(copies)]].sum())
     return Diagnosis(
         title="Copies use pageable memory",
         cost_ns=total_ns + int(waits.own_ns[calls].sum()),
@@ -73,6 +78,12 @@ def check(
             staged,
         ),
         work=copies,
+        circumstances=holding(
+            {
+                Circumstance.TO_DEVICE: 5 * inward_ns >= total_ns,
+                Circumstance.TO_HOST: 5 * inward_ns < 4 * total_ns,
+            }
+        ),
     )
 
 

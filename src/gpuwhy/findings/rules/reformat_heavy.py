@@ -16,13 +16,15 @@ A ceiling: all of their time goes.
 
 ## What to do
 
-- **CUDA C++:** Give inputs and outputs the engine's own format (`trtexec --inputIOFormats=fp16:chw
-  --outputIOFormats=fp16:chw`), keep neighbouring layers in one precision, and let plugins accept FP16.
+- **Not from version 11, not in 32 bits:** Give inputs and outputs the engine's own type and layout (`trtexec
+  --inputIOFormats=fp16:chw --outputIOFormats=fp16:chw`).
+- **From version 11:** Give the model's inputs and outputs the type of the layers next to them.
+- **TensorRT:** Keep neighbouring layers in one precision, and let plugins accept their neighbours' formats.
 """
 
 import numpy as np
 
-from gpuwhy.analysis.operators.networks import Networks
+from gpuwhy.analysis.operators.networks import Networks, inference_time
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.findings.rule import Diagnosis, Estimate, Rule
 from gpuwhy.model.arrays import pick
@@ -46,13 +48,14 @@ def check(trace: Trace, networks: Networks) -> Diagnosis | None:
         part, cost_ns = sum(each.share or 0 for each in found), sum(each.total_ns or 0 for each in found)
         if part < MIN_SHARE:
             continue
+        whole_ns = inference_time(network, layers[0].count) or round(cost_ns / part)
         names = {each.name for each in found}
         rows = np.flatnonzero(
             pick(np.array([name in names for name in trace.names], np.bool_), networks.layer_of_work, False)
         )
         return Diagnosis(
             title=f"Reformatting takes {percent(part)} of an inference",
-            cost_ns=cost_ns,
+            cost_ns=round(part * whole_ns),
             evidence=[
                 f"In {network.name}, changing a tensor's layout or type takes {counted(len(found), 'layer')}.",
                 *(
@@ -63,9 +66,7 @@ def check(trace: Trace, networks: Networks) -> Diagnosis | None:
             fix=Fix(shorten(rows, 0.0), _ASSUMPTION, Change(), kind=SavingKind.CEILING)
             if len(rows)
             else None,
-            estimate=Estimate(
-                part, 0.0, part, round(cost_ns / part), layers[0].count, _ASSUMPTION, SavingKind.CEILING
-            ),
+            estimate=Estimate(part, 0.0, part, whole_ns, layers[0].count, _ASSUMPTION, SavingKind.CEILING),
             name=found[0].name,
             work=rows,
         )

@@ -16,7 +16,7 @@ A ceiling: those calls are replayed at no cost. The saving is once for each run.
 
 ## What to do
 
-- **CUDA C++:** Allocate a few large buffers and divide them, or use cudaMallocAsync. Pin only a small staging
+- **CUDA C++:** Allocate a few large buffers and divide them. Pin only a small staging
   buffer, and reuse it. A process that is about to exit need not free anything.
 - **PyTorch:** Keep the process alive between jobs, do not call torch.cuda.empty_cache(), and pin only the batches
   that are in flight.

@@ -17,11 +17,11 @@ A ceiling: the slow iterations are scaled to the usual length, though they may d
 
 ## What to do
 
-- **CUDA C++:** Look at one slow iteration with `--window START:END`. If kernels slowed, check the clocks and
-  temperature with nvidia-smi.
-- **PyTorch:** Look at one slow step with `--window START:END`. Check for tensors kept with their graph,
-  changing shapes, recompilation and Python's garbage collector.
-- **Jetson:** On a Jetson, tegrastats shows the clocks and temperature.
+- **CUDA C++:** Look at one slow iteration with `--window START:END`.
+- **PyTorch:** Look at one slow step with `--window START:END`. Check for tensors kept with their graph, changing
+  shapes, recompilation and Python's garbage collector.
+- **Not on a Jetson:** If kernels slowed, check the clocks and temperature with nvidia-smi.
+- **On a Jetson:** If kernels slowed, check the clocks and temperature with tegrastats.
 """
 
 import numpy as np

@@ -71,7 +71,8 @@ def check(
         title=f"Small collectives take {scale.portion(exposed_ns)}",
         cost_ns=exposed_ns,
         evidence=[
-            f"{scale.each_count(len(rows), 'collective')}, with a median length of {duration(median(work.duration[rows]))}."
+            f"{scale.each_count(len(rows), 'collective')}, with a median length of "
+            f"{duration(median(work.duration[rows]))}."
         ],
         fix=Fix(joined(0.05, 0.25), "They are joined twenty at a time.", joined(0.5, 0.5)),
         name=trace.names[np.bincount(work.name[rows]).argmax()],

@@ -18,10 +18,12 @@ A ceiling: those calls are replayed at no cost, less the profiler's part. The sa
 
 ## What to do
 
-- **CUDA C++:** Keep the process alive between jobs, or call cudaFree(0) on a thread while you load data.
-  Build for your GPU's architecture, so that nothing is compiled at start, and set CUDA_MODULE_LOADING=LAZY.
-- **TensorRT:** Deserialise the engine once and keep the process alive. Build the engine without the cuDNN and
-  cuBLAS tactic sources, so that those libraries need not load.
+- **CUDA C++:** Keep the process alive between jobs, or call cudaFree(0) on a thread while you load data. Build for
+  your GPU's architecture, so that nothing is compiled at start.
+- **CUDA C++, not on a Nano or TX2:** From CUDA 11.7 to 12.1, set CUDA_MODULE_LOADING=LAZY.
+- **TensorRT:** Deserialise the engine once and keep the process alive.
+- **TensorRT, not from version 11:** With TensorRT 8, build the engine with `--tacticSources=-CUDNN,-CUBLAS`, so
+  that those libraries need not load.
 - **PyTorch:** Keep the process alive between jobs, and run a warm-up step before you time anything.
 - **CuPy:** Keep the process alive between jobs, and keep CUPY_CACHE_DIR so that kernels compile once.
 """

@@ -16,8 +16,8 @@ A ceiling: it arrives with the last of the others, and no computing hid the wait
 ## What to do
 
 - **CUDA C++:** Divide the work evenly, and check that GPU's clocks, CPU affinity and input.
-- **PyTorch:** Balance batches by length across ranks, and keep logging and checkpoints off the step of rank
-  0.
+- **PyTorch:** Balance batches by length across ranks, and keep logging and checkpoints off the step of any one
+  rank.
 """
 
 import numpy as np

@@ -19,7 +19,7 @@ share their data. The launches stay.
 - **PyTorch, not compiled:** Compile the model with torch.compile, which fuses such chains.
 - **PyTorch, compiled:** These kernels run outside the compiled regions. Compile that code too, and look for graph
   breaks with TORCH_LOGS=graph_breaks.
-- **PyTorch, in training:** If they are the optimizer's, give it fused=True.
+- **PyTorch, in training, not with a fused optimizer:** If they are the optimizer's, give it fused=True.
 - **CuPy:** Join the steps with cupy.fuse, or in one cupy.ElementwiseKernel.
 """
 

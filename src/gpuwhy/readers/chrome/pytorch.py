@@ -14,6 +14,7 @@ from gpuwhy.model.arrays import Ints
 from gpuwhy.model.errors import CaptureError
 from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.trace import (
+    Allocations,
     Calls,
     Content,
     Counters,
@@ -70,6 +71,8 @@ class _Args(msgspec.Struct, gc=False):
     shared: Any = msgspec.field(default=None, name="shared memory")
     stack: Any = msgspec.field(default=None, name="Call stack")
     allocated: Any = msgspec.field(default=None, name="Total Allocated")
+    address: Any = msgspec.field(default=None, name="Addr")
+    change: Any = msgspec.field(default=None, name="Bytes")
     device_type: Any = msgspec.field(default=None, name="Device Type")
     shapes: msgspec.Raw = msgspec.field(default=_NULL, name="Input Dims")
     old_shapes: msgspec.Raw = msgspec.field(default=_NULL, name="Input dims")
@@ -171,6 +174,12 @@ class _Reader:
             host, gpu = (self.out.name(each.value) for each in (Gauge.TRACED_HOST, Gauge.TRACED_GPU))
             name, held = np.where(batch.number("device_type") == 0, host, gpu), batch.number("allocated")
             self.out.counters.append(Counters(batch.start, name, held / MIB).take(held >= 0))
+            tid, address = batch.ids("tid"), batch.number("address", 0)
+            thread = self.out.threads(np.zeros_like(tid), tid)
+            blocks = Allocations(
+                batch.start, thread=thread, address=address, size_bytes=batch.number("change", 0)
+            )
+            self.out.allocations.append(blocks.take((name == gpu) & (address != 0)))
 
     def calls(self, batch: _Batch) -> None:
         self.pid = self.id_of(batch.events[0].pid)
@@ -223,7 +232,7 @@ class _Reader:
     def memsets(self, batch: _Batch) -> None:
         self.work(batch, WorkKind.MEMSET, lambda _: "memset", size_bytes=batch.number("bytes"))
 
-    def ranges(self, batch: _Batch, kind: Any, **columns: Ints) -> None:
+    def ranges(self, batch: _Batch, kind: Any, **columns: Any) -> None:
         if self.pid is None and kind is not RangeKind.PYTHON:
             self.pid = self.id_of(batch.events[0].pid)
         stacks = batch.arg("stack")

@@ -22,7 +22,12 @@ for stream in ncu_report.load_report(sys.argv[1]):
         values = {name: launch[name].value() for name in launch.metric_names() if ":" not in name}
         numbers = {name: value for name, value in values.items() if type(value) in (int, float) and abs(value) < 1e18}
         device = str(values.get("device__attribute_display_name", ""))
-        launches.append([launch.name(launch.NameBase_DEMANGLED), 1, device, numbers])
+        rules = [
+            [each["rule_message"]["message"], each["speedup_estimation"]["speedup"]]
+            for each in launch.rule_results_as_dicts()
+            if "rule_message" in each and "speedup_estimation" in each
+        ]
+        launches.append([launch.name(launch.NameBase_DEMANGLED), device, numbers, rules])
 print(json.dumps(launches))
 """
 
@@ -43,7 +48,9 @@ def read(file: CaptureFile) -> Trace:
         done = subprocess.run(
             [sys.executable, "-P", "-c", _DUMP, path.absolute()], capture_output=True, timeout=limit_s
         )
-        launches = msgspec.json.decode(done.stdout, type=list[tuple[str, int, str, dict[str, float]]])
+        launches = msgspec.json.decode(
+            done.stdout, type=list[tuple[str, str, dict[str, float], list[tuple[str, float]]]]
+        )
     except (subprocess.TimeoutExpired, msgspec.DecodeError) as error:
         raise MalformedError(
             "ncu-report cannot read it; it may also be from a newer Nsight Compute"
@@ -52,4 +59,10 @@ def read(file: CaptureFile) -> Trace:
         raise CaptureError(
             f"{name} holds no kernels. It may be cut short; if not, check ncu's filters and record again."
         )
-    return file.labelled(counters.trace_of(list(launches)), FORMAT)
+    trace = counters.trace_of(
+        [
+            (kernel, 1, device, values | counters.rule_results(rules))
+            for kernel, device, values, rules in launches
+        ]
+    )
+    return file.labelled(trace, FORMAT)

@@ -14,6 +14,7 @@ from gpuwhy.model.table import Table, column, joined, reference
 from gpuwhy.model.trace import (
     MAX_DISTANCE_NS,
     TABLES,
+    Allocations,
     Calls,
     Counters,
     Device,
@@ -66,6 +67,7 @@ class Assembler:
         self.handoffs: list[Handoffs] = []
         self.passes: list[Passes] = []
         self.lines: list[Lines] = []
+        self.allocations: list[Allocations] = []
         self.waits: list[Scopes] = []
         self.records: list[Scopes] = []
         self.notices: list[Notice] = []

@@ -4,10 +4,10 @@ Values come in base units: nanoseconds, bytes, hertz and percent. A metric that 
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from gpuwhy.frameworks.devices import JETSON_GPU
-from gpuwhy.model.facts import KernelCounters, Total
+from gpuwhy.model.facts import Cause, KernelCounters, Total
 from gpuwhy.model.trace import Device, Notice, Trace
 from gpuwhy.model.units import SECOND
 
@@ -20,7 +20,19 @@ _LABELS = {
     **dict.fromkeys(("Memory Throughput", "Memory [%]"), "gpu__compute_memory_throughput" + _PEAK),
     **dict.fromkeys(("DRAM Throughput", "SOL DRAM", "SOL FB"), "gpu__dram_throughput" + _PEAK),
     "Achieved Occupancy": "sm__warps_active.avg.pct_of_peak_sustained_active",
+    "Waves Per SM": "launch__waves_per_multiprocessor",
+    "Block Size": "launch__block_size",
+    "Avg. Active Threads Per Warp": "smsp__thread_inst_executed_per_inst_executed.ratio",
 }
+# The words by which the messages of ncu's rules are known.
+_RULES = {
+    Cause.SMALL_GRID: re.compile(r"grid (for this launch is configured to execute only|is too small)"),
+    Cause.SMALL_BLOCKS: re.compile(r"multiple of 32 threads"),
+    Cause.UNCOALESCED: re.compile(r"uncoalesced global"),
+    Cause.DIVERGENCE: re.compile(r"divergent flow control"),
+    Cause.OCCUPANCY: re.compile(r"theoretical occupancy \(.*\) is limited"),
+}
+_RULED = "rule:"
 # Ways to the bytes that crossed to DRAM, best first: the metrics to add, and the bytes in each of their units.
 _DRAM = (
     (("dram__bytes.sum",), 1),
@@ -52,6 +64,16 @@ def metric_name(label: str, unit: str) -> str:
         if label == "Memory Throughput" and "/s" in unit
         else _LABELS.get(label, label)
     )
+
+
+def rule_results(messages: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """As metrics. Each message comes with its estimated speed-up in percent."""
+    return {
+        _RULED + cause: speedup
+        for text, speedup in sorted(messages, key=lambda each: each[1])
+        for cause, pattern in _RULES.items()
+        if pattern.search(text)
+    }
 
 
 def _first(values: Values, ways: tuple[tuple[tuple[str, ...], int], ...]) -> tuple[float | None, list[str]]:
@@ -109,6 +131,8 @@ def _counters(name: str, count: int, device: str, values: Values) -> KernelCount
         values, "sm__throughput" + _PEAK, "issue_slot_utilization", "flop_sp_efficiency", "flop_dp_efficiency"
     )
     occupancy = values.get("achieved_occupancy", _share(values, _LABELS["Achieved Occupancy"]))
+    dram = _share(values, busy_name, "dram_utilization")
+    active = values.get(_LABELS["Avg. Active Threads Per Warp"])
     flops, peak_flops = _flops(values, seconds)
     return KernelCounters(
         name=name,
@@ -123,6 +147,12 @@ def _counters(name: str, count: int, device: str, values: Values) -> KernelCount
         flops=flops,
         peak_flops_per_second=peak_flops,
         counters=used or used_for_rate,
+        dram_share=rate / peak if dram is None and rate is not None and peak else dram,
+        waves=values.get(_LABELS["Waves Per SM"]),
+        block_threads=values.get(_LABELS["Block Size"]),
+        active_share=_share(values, "warp_execution_efficiency") if active is None else active / 32,
+        used_share=_share(values, "gld_efficiency") or None,  # it is 0 for a kernel that loads nothing
+        ruled={cause.value: values[_RULED + cause] / 100 for cause in _RULES if values.get(_RULED + cause)},
     )
 
 

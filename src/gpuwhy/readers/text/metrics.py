@@ -20,7 +20,7 @@ def is_metrics(table: Table) -> bool:
     )
 
 
-def _value(text: str, mark: str, unit: str, kilo: int) -> float | None:
+def value_of(text: str, mark: str, unit: str, kilo: int) -> float | None:
     """In base units. None is unknown, or not a number."""
     if level := re.fullmatch(r"\w+ \((\d\d?)\)", text):  # nvprof's utilisation, from 0 to 10
         return 10.0 * int(level[1])
@@ -43,7 +43,7 @@ def _value(text: str, mark: str, unit: str, kilo: int) -> float | None:
 def _one_metric(cells: Cells, mark: str) -> tuple[str, Launch]:
     """A row that holds one metric of one kernel."""
     is_ncu, unit = "id" in cells, cells.get("unit", "")
-    value = _value(cells["value" if is_ncu else "mean"], mark, unit, 1000 if is_ncu else 1024)
+    value = value_of(cells["value" if is_ncu else "mean"], mark, unit, 1000 if is_ncu else 1024)
     if is_ncu:
         numbers.whole(cells["id"], mark)
     count = 1 if is_ncu else numbers.whole(cells["count"], mark)
@@ -62,7 +62,7 @@ def _all_metrics(table: Table, cells: Cells, mark: str) -> tuple[str, Launch]:
     for key, text in cells.items():
         if re.fullmatch(r"\?[a-z]\w*_[\w.]+", key):
             try:
-                value = _value(text, mark, table.units.get(key, ""), 1000 if table.has("id") else 1024)
+                value = value_of(text, mark, table.units.get(key, ""), 1000 if table.has("id") else 1024)
             except ValueError:
                 value, refused = None, refused + 1
             values |= {} if value is None else {key[1:]: value}

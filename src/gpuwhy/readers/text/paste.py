@@ -12,7 +12,7 @@ from gpuwhy.model.units import clipped, listed
 from gpuwhy.readers.plumbing import counters
 from gpuwhy.readers.plumbing.assemble import Assembler
 from gpuwhy.readers.plumbing.protocol import CaptureFile
-from gpuwhy.readers.text import lines, metrics, summaries, tegrastats, traces, trtexec
+from gpuwhy.readers.text import lines, metrics, ncu, summaries, tegrastats, traces, trtexec
 from gpuwhy.readers.text.lines import UnusableTextError
 from gpuwhy.readers.text.tables import Table, find_tables, looks_like_a_row
 
@@ -44,7 +44,6 @@ _CAUSES = (
         r"No (kernels|API activities) were profiled|does not contain CUDA",
         "says that no CUDA work was profiled. `gpuwhy doctor` may say why.",
     ),
-    (r"Section: .*\n", "is the text of Nsight Compute. Open its .ncu-rep, or print it with `ncu --csv`."),
     (
         r"NVPROF is profiling",
         "is output of nvprof that ends before its tables. Let the program end, and paste all of it.",
@@ -114,6 +113,8 @@ def _of_tables(text: str) -> list[tuple[Trace, str]]:
 
 
 def _read(text: str) -> tuple[Trace, str]:
+    if ("Section: " in text or "Metric Unit" in text) and ncu.SIGN.search(text):
+        return ncu.read(text), ncu.FORMAT
     parts = (
         _of_tables(text)
         if any(sign in text for sign in _TABLE_SIGNS) or not tegrastats.SIGN.search(text)

@@ -1,4 +1,4 @@
-"""trtexec's log, from TensorRT 7 to 10."""
+"""trtexec's log, from TensorRT 7 on."""
 
 import re
 from dataclasses import replace
@@ -88,6 +88,18 @@ def _placed(text: str) -> list[LayerFacts]:
     return joined_layers(described, placed)
 
 
+def _asked_types(command: str) -> str | None:
+    """From the command line, where a paste lacks the log's own list."""
+    flags = re.findall(r"--(fp16|bf16|int8|fp8)\b", command.replace("--best", "--fp16 --int8"))
+    return "+".join(["FP32", *dict.fromkeys(map(str.upper, flags))]) if flags else None
+
+
+def _major_version(text: str) -> int | None:
+    """8.6.1 is written v8601, and 10.3.0 v100300."""
+    found = re.search(r"\[TensorRT v(\d)\d{3}\b|\[TensorRT v(\d\d)\d{4}\b|TensorRT version: (\d\d?)\.", text)
+    return int(found[1] or found[2] or found[3]) if found else None
+
+
 def read_log(raw: str) -> Trace:
     lines = [" ".join(_PREFIX.sub("", line).split()) for line in raw.split("\n")]
     text = "\n".join(filter(None, lines))
@@ -131,13 +143,16 @@ def read_log(raw: str) -> Trace:
     )
     loaded = fact(r"^Load engine: (.+)")  # its build options were not those that the log lists
     name = loaded or fact(r"^Model: (.+)")
+    command = fact(r"TensorRT\.trtexec .*?# (.*)") or ""
     engine = Engine(
         name=name and re.split(r"[\\/]", name)[-1],
         batch=int(batch) if batch else None,
-        precision=None if loaded else fact(r"^Precision: (FP32\S*)$"),
+        precision=None if loaded else fact(r"^Precision: (FP32\S*)$") or _asked_types(command),
         wants_dla=bool(fact(r"^DLACore: (\d)")),
         timing=timing,
         layers=layers,
+        version=_major_version(text),
+        is_graphed="--useCudaGraph" in command or fact(r"^CUDA Graph: (Enabled)") is not None,
     )
     gpu, major, sms = (
         fact(r"^Selected Device: (.+)"),

@@ -1,6 +1,6 @@
 """The report's sections on networks, kernel counters, the board and memory."""
 
-from gpuwhy.model.insights import Layer, Network
+from gpuwhy.model.insights import Holder, Layer, Network
 from gpuwhy.model.report import ReportData
 from gpuwhy.model.units import UNKNOWN, counted, duration, number, percent, size
 from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table
@@ -29,12 +29,12 @@ def _network(network: Network, layers: int) -> Item:
     facts = [counted(network.count, "run")] if network.count else []
     facts += [f"batch {network.batch}"] if network.batch else []
     facts += [counted(layers, "layer")] if layers else []
-    text = f"{', '.join(facts)}."
+    text = f"{', '.join(facts)}." if facts else ""
     if parts:
         text += f" Each run: {', '.join(parts)}."
     if network.layer_time == "host":
         text += " The layers' times are the CPU's."
-    return Item(f"{network.name}:", text)
+    return Item(f"{network.name}:", text.strip())
 
 
 def networks(report: ReportData, most: int | None = None) -> Document:
@@ -164,6 +164,11 @@ def board(report: ReportData) -> Document:
     ]
 
 
+def _holder(holder: Holder) -> str:
+    at = f" at {holder.file}:{holder.line}" if holder.file else ""
+    return f"{size(holder.bytes)} from {holder.operator or 'outside any operator'}{at}"
+
+
 def memory(report: ReportData) -> Document:
     held = report.memory
     if held is None:
@@ -190,4 +195,7 @@ def memory(report: ReportData) -> Document:
         parts.append(
             f"They leave {percent(held.unexplained_share)} unexplained, such as libraries and the program's own data."
         )
+    if report.allocations:
+        largest = "; ".join(map(_holder, report.allocations[:3]))
+        parts.append(f"Of what was allocated on record, the largest at the GPU's peak are {largest}.")
     return [Heading("The program's memory"), Item("", " ".join(parts))]

@@ -5,7 +5,7 @@ from gpuwhy.model.report import ReportData
 from gpuwhy.model.units import duration, number, percent, size
 from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table
 
-SHOWN = 4
+SHOWN = 3
 VISIBLE_SHARE = 0.01
 
 
@@ -28,8 +28,8 @@ def _row(each: Operator) -> list[str]:
     ]
 
 
-def table(report: ReportData, most: int | None = None) -> Document:
-    rows = [_row(each) for each in report.operators[:most]]
+def table(operators: list[Operator], whole: bool = True) -> Document:
+    rows = [_row(each) for each in operators]
     columns = [
         Column("GPU"),
         Column("count"),
@@ -38,7 +38,7 @@ def table(report: ReportData, most: int | None = None) -> Document:
         NAME,
     ]
     used = [at for at in range(len(columns)) if not rows or any(row[at] for row in rows)]
-    return [Table([columns[at] for at in used], [[row[at] for at in used] for row in rows], most is None)]
+    return [Table([columns[at] for at in used], [[row[at] for at in used] for row in rows], whole)]
 
 
 def categories(report: ReportData) -> Document:
@@ -69,8 +69,10 @@ def overview(report: ReportData) -> Document:
         if each.share >= VISIBLE_SHARE
     ]
     blocks: Document = [Heading("Kernel time", ", ".join(parts))]
-    if any(each.gpu_ns and each.shapes for each in report.operators[:SHOWN]):
-        blocks += table(report, SHOWN)
+    least_ns = VISIBLE_SHARE * sum(each.total_ns for each in report.categories)
+    longest = [each for each in report.operators[:SHOWN] if (each.gpu_ns or 0) >= least_ns]
+    if longest and all(each.flops for each in longest):
+        blocks += table(longest, False)
     if used := report.utilisation:
         peak = (
             f", {percent(used.share_of_peak)} of the peak" if used.share_of_peak else "; the peak is unknown"

@@ -101,7 +101,7 @@ def _calls_per_iteration(report: ReportData) -> Document:
         if (row.per_iteration or row.at_most_per_iteration) and row.does_work
     ]
     looped.sort(key=lambda row: -times.get(row.name, 0))
-    items: Document = [Item(f"{row.name}:", f"{row.explanation}.") for row in looped[: SHOWN + 1]]
+    items: Document = [Item(f"{row.name}:", f"{row.explanation}.") for row in looped[:SHOWN]]
     return [Heading("Calls per iteration"), *items] if items and report.iterations.phases is None else items
 
 
@@ -152,7 +152,10 @@ def _largest(report: ReportData) -> Document:
         [duration(k.total_ns), f"{k.count:,}", "graph" if k in report.graphs else "kernel", k.short_name]
         for k in sorted([*report.kernels, *report.graphs], key=lambda row: -row.total_ns)[:SHOWN]
     ]
-    for each in report.transfers[:2]:
+    least_ns = VISIBLE_SHARE * report.window.length_ns
+    for each in [
+        each for each in report.transfers if each.kind != "memset" or (each.total_ns or 0) >= least_ns
+    ][:2]:
         facts = [
             host_memory(each.count, each.pageable_count, each.pinned_count),
             f"median {duration(each.median_ns)}" if each.median_ns else "",
@@ -167,7 +170,7 @@ def _largest(report: ReportData) -> Document:
             ]
         )
     steps = [r for r in report.ranges if r.kind != "python" and r.role != RangeRole.PROFILER_STEP]
-    steps = [r for r in steps if r.total_ns >= VISIBLE_SHARE * report.window.length_ns]
+    steps = [r for r in steps if r.total_ns >= least_ns]
     steps = [r for r in steps if r.role != RangeRole.ENGINE or not report.networks]
     for part in ([r for r in steps if r.kind == "user"] or steps)[
         : SHOWN if Held.GPU_WORK in report.holds else 2 * SHOWN

@@ -1,0 +1,29 @@
+"""Choose a page's advice for one run.
+
+Each piece has a label, such as "PyTorch, in training, not compiled", and is given when all of its parts hold. A piece
+that names no stack is for all of them. The first stack on a page stands for any that the page leaves out.
+"""
+
+from dataclasses import dataclass
+
+from gpuwhy.findings.circumstances import Circumstance
+from gpuwhy.model.meaning import Stack
+
+
+@dataclass(frozen=True)
+class Advice:
+    stack: Stack | None
+    needs: frozenset[Circumstance]
+    excludes: frozenset[Circumstance]
+    text: str
+
+
+def chosen(pieces: list[Advice], stack: Stack, circumstances: frozenset[Circumstance]) -> str:
+    stacks = [each.stack for each in pieces if each.stack]
+    if stacks and stack not in stacks:
+        stack = stacks[0]
+    return " ".join(
+        each.text
+        for each in pieces
+        if each.stack in (stack, None) and each.needs <= circumstances and not each.excludes & circumstances
+    )
