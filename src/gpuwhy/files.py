@@ -77,7 +77,7 @@ def atomic_output(path: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
 
 
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("GPUWHY_CACHE") or platformdirs.user_cache_dir("gpuwhy"))
+    folder = Path(os.environ.get("GPUWHY_CACHE") or platformdirs.user_cache_dir("gpuwhy")).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

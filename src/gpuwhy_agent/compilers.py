@@ -6,6 +6,7 @@ import sys
 from types import FunctionType
 from typing import Any, Callable, Dict
 
+from gpuwhy_agent import operators
 from gpuwhy_agent.rewrite import COMPILING, SITES
 from gpuwhy_agent.tracker import TRACKER
 from gpuwhy_agent.usercode import ORIGINALS, key_of
@@ -36,9 +37,12 @@ def _dynamo(dynamo: Any) -> None:
     vars(builtins)[COMPILING] = getattr(compiler, "is_dynamo_compiling", None) or dynamo.is_compiling
 
 
-def _torch(_: Any) -> None:
+def _torch(torch: Any) -> None:
     TRACKER.torch_is_ready = True
     TRACKER.poll()
+    if TRACKER.settings.get("operators"):
+        with contextlib.suppress(TypeError):  # before PyTorch 1.12, its configuration had other fields
+            operators.mark(torch, torch.autograd.ProfilerState.NVTX)
 
 
 AFTER_IMPORT: Dict[str, Callable[[Any], None]] = {

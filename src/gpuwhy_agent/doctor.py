@@ -7,7 +7,7 @@ import shutil
 import socket
 from typing import Any, Dict, List, Optional
 
-from gpuwhy_agent import AgentError, monitors, plan, runs, tools
+from gpuwhy_agent import AgentError, machine, monitors, plan, runs, tools
 
 Check = Dict[str, Any]
 _ENOUGH_BYTES = 2 * 10**9
@@ -20,7 +20,7 @@ def _check(name: str, ok: bool, found: str, mend: Optional[str] = None) -> Check
 def _gpu() -> Check:
     listed = tools.output_of(["nvidia-smi", "-L"])
     gpus = re.findall(r"^GPU \d+: (.*?)(?: \(UUID.*)?$", listed, re.MULTILINE)
-    found = tools.jetson_model() or ", ".join(gpus)
+    found = machine.jetson_model() or ", ".join(gpus)
     mend = "Install the NVIDIA driver; in a container, start it with --gpus all. Host code can be recorded without."
     return _check("GPU", bool(found), found or "none found", mend)
 
@@ -53,13 +53,16 @@ def _permissions(is_root: bool) -> List[Check]:
 
 def _jetson(is_root: bool) -> List[Check]:
     facts, nsys = monitors.board_facts(), plan.tool_for("nsys")
-    if not (facts or tools.jetson_model()):
+    if not facts:
         return []
-    mode = re.search(r"NV Power Mode: *(.*)", facts["nvpmodel"]) if facts else None
+    mode = re.search(r"NV Power Mode: *(.*)", facts["nvpmodel"])
     dla = bool(nsys and "--accelerator-trace" in tools.options_of([nsys, "profile", "--help"]))
-    why_root = "Use --sudo: on a Jetson, profilers, the memory controller's load and nvmap need root."
+    has_stats = bool(tools.find("tegrastats"))
+    why_root = (
+        "Use --sudo: on a Jetson, profilers, the DLA, the memory controller's load and nvmap need root."
+    )
     return [
-        _check("tegrastats", bool(facts), "found" if facts else "not found", "Install nvidia-l4t-tools."),
+        _check("tegrastats", has_stats, "found" if has_stats else "not found", "Install nvidia-l4t-tools."),
         _check(
             "Power mode", bool(mode), mode.group(1) if mode else "unknown", "`sudo nvpmodel -q` shows it."
         ),
@@ -69,7 +72,7 @@ def _jetson(is_root: bool) -> List[Check]:
 
 
 def examine() -> Dict[str, Any]:
-    is_root = not hasattr(os, "geteuid") or os.geteuid() == 0
+    is_root = machine.is_root()
     python = "python3" if shutil.which("python3") else "python"
     torch = plan.has_torch(python)
     vendors = [
@@ -97,7 +100,7 @@ def examine() -> Dict[str, Any]:
             "Make room, or set GPUWHY_CACHE.",
         ),
     ]
-    order = ["nvprof", "nsys"] if tools.has_old_jetson_gpu() else ["nsys", "nvprof"]
+    order = plan.vendor_tools(False)
     usable = [name for name in order if any(each["name"] == name and each["ok"] for each in vendors)]
     backend = [*usable, "torch" if torch else "host"][0]
     return {"host": socket.gethostname(), "backend": backend, "checks": checks}

@@ -4,9 +4,9 @@ Each hand-off has a channel, which is the same number wherever its queue, condit
 """
 
 import collections
-import os
 import threading
 import weakref
+from os import getpid
 from time import perf_counter
 from typing import Any, Callable, Counter, Dict, List, Optional, Set
 
@@ -68,7 +68,7 @@ BUDGET = _Budget()
 
 def channel_of(thing: Any) -> int:
     """For what lives in one process."""
-    return (id(thing) + (os.getpid() << 44)) % 2**62
+    return (id(thing) + (getpid() << 44)) % 2**62
 
 
 def log_for(channel: int) -> Optional[HostLog]:

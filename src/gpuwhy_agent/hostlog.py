@@ -22,6 +22,9 @@ from time import perf_counter
 from typing import Any, Dict, Optional
 
 BLOCK_BYTES = 1 << 18
+_CUT = b'["W","The ranges are cut short, because the disk filled."]\n'  # each block keeps room for it
+# A program's tests may put mocks in place of these.
+_open, _dumps, _getpid, _time = open, json.dumps, os.getpid, time.time
 
 
 def _native_id() -> int:
@@ -36,32 +39,33 @@ def _native_id() -> int:
 
 class HostLog:
     def __init__(self, folder: str) -> None:
-        self._path = os.path.join(folder, f"host-{os.getpid()}-{int(time.time() * 1e6)}.log")
+        self._path = os.path.join(folder, f"host-{_getpid()}-{int(_time() * 1e6)}.log")
         self._block: Optional[mmap.mmap] = None
         self._lock, self._is_broken = threading.RLock(), False
         self._names: Dict[str, int] = {}
         self._threads = threading.local()
         self.thread_ids: Dict[int, int] = {}  # by Python's own number for each
-        self._epoch_ns = int(time.time() * 1e9) - int(time.perf_counter() * 1e9)
+        self._epoch_ns = int(_time() * 1e9) - int(perf_counter() * 1e9)
 
     def _write(self, line: bytes) -> None:
         with self._lock:
             if self._is_broken:
                 return
-            if self._block is None or self._block.tell() + len(line) > len(self._block):
-                size = (len(line) // BLOCK_BYTES + 1) * BLOCK_BYTES
+            if self._block is None or self._block.tell() + len(line) + len(_CUT) > len(self._block):
+                size = ((len(line) + len(_CUT)) // BLOCK_BYTES + 1) * BLOCK_BYTES
                 try:
-                    with open(self._path, "a+b") as file:
+                    with _open(self._path, "a+b") as file:
                         file.write(bytes(size))
                         file.flush()
                         self._block = mmap.mmap(file.fileno(), size, offset=file.tell() - size)
                 except (OSError, ValueError):  # a full disk, or a finished run, must not stop the program
-                    self._is_broken = True
+                    self._is_broken, line = True, _CUT
+                if self._block is None:
                     return
             self._block.write(line)
 
     def note(self, *fields: Any) -> None:
-        self._write(json.dumps(fields).encode() + b"\n")
+        self._write(_dumps(fields).encode() + b"\n")
 
     def thread(self, name: Optional[str] = None) -> int:
         try:

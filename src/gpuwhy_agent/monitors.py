@@ -9,7 +9,7 @@ import threading
 import time
 from typing import Any, Dict, List, Optional
 
-from gpuwhy_agent import processes, tools
+from gpuwhy_agent import machine, processes, tools
 from gpuwhy_agent.probe import Probe
 
 PERIOD_S = 0.1
@@ -18,11 +18,13 @@ NVMAP_CLIENTS = "/sys/kernel/debug/nvmap/iovmm/clients"  # readable by root only
 
 
 def board_facts() -> Optional[Dict[str, Any]]:
-    if not tools.find("tegrastats"):
+    model = machine.jetson_model()
+    if not (model or tools.find("tegrastats")):
         return None
     nvpmodel, clocks = tools.find("nvpmodel"), tools.find("jetson_clocks")
     return {
-        "model": tools.jetson_model(),
+        "model": model,
+        "modes": machine.power_modes(nvpmodel),
         "nvpmodel": tools.output_of([nvpmodel, "-q"]) if nvpmodel else "",
         "jetson_clocks": tools.output_of([clocks, "--show"]) if clocks else "",
     }

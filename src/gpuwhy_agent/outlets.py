@@ -4,9 +4,10 @@ import os
 import select
 import shutil
 import struct
+import subprocess
 import threading
 import time
-from typing import Callable
+from typing import Callable, Optional
 
 
 class Outlet:
@@ -43,9 +44,15 @@ class Outlet:
             elif data is not None:
                 time.sleep(0.05)  # the end of a file that may yet grow
 
-    def close(self) -> None:
+    def close(self, heir: Optional[int] = None) -> None:
+        """`heir` is a file that takes whatever is still written, so that no writer meets a broken pipe."""
         self._is_closing = True
         self._thread.join(2)
         if not self._thread.is_alive():
+            if heir is not None:
+                os.set_blocking(self._read, True)
+                subprocess.Popen(
+                    ["cat"], stdin=self._read, stdout=heir, stderr=subprocess.DEVNULL, start_new_session=True
+                )
             os.close(self._read)
             os.close(self._held)

@@ -6,11 +6,11 @@ import re
 import shutil
 from typing import Any, Dict, List, NamedTuple, Optional
 
-from gpuwhy_agent import AgentError, tools
+from gpuwhy_agent import AgentError, machine, tools
 
 Job = Dict[str, Any]  # the fields of gpuwhy.record.job.Job
 
-_TRACED = ("cuda", "nvtx", "osrt", "cudla", "tegra-accelerators", "nvmedia")
+_TRACED = ["cuda", "nvtx", "osrt", "cudla"]
 _NVPROF_METRICS = (
     "achieved_occupancy flop_count_sp flop_count_hp flop_sp_efficiency issue_slot_utilization "
     "dram_read_bytes dram_write_bytes dram_read_throughput dram_write_throughput dram_utilization "
@@ -25,6 +25,7 @@ _NCU_SECTIONS = (
     "Occupancy",
 )
 _SHARED_MEMORY_METRICS = "lts__d_sectors_fill_sysmem.sum,lts__t_sectors_aperture_sysmem_op_write.sum"
+FOREVER_S = 30 * 86400
 METRIC_LAUNCHES = 500  # each is replayed many times
 HOW_TO_GET = {
     "nsys": "Install Nsight Systems (on a Jetson, `sudo apt install nvidia-jetpack`), or set GPUWHY_NSYS.",
@@ -60,15 +61,26 @@ def tool_for(backend: str) -> Optional[str]:
     return tools.find(backend) or (tools.find("nv-nsight-cu-cli") if backend == "ncu" else None)
 
 
+def vendor_tools(for_metrics: bool) -> List[str]:
+    """Those that can profile this GPU, the best first."""
+    newer = "ncu" if for_metrics else "nsys"
+    if machine.is_too_new_for_nvprof(for_metrics):
+        return [newer]
+    return ["nvprof", newer] if machine.has_old_jetson_gpu() else [newer, "nvprof"]
+
+
 def choose(job: Job) -> str:
+    if job["backend"] == "nvprof" and machine.is_too_new_for_nvprof(job["metrics"]):
+        raise AgentError("nvprof cannot profile a GPU as new as this one. Leave out --backend.")
     if job["backend"] != "auto":
         return job["backend"]
-    vendors = ["ncu" if job["metrics"] else "nsys", "nvprof"]
-    for backend in reversed(vendors) if tools.has_old_jetson_gpu() else vendors:
+    for backend in vendor_tools(job["metrics"]):
         if tool_for(backend):
             return backend
     if job["metrics"]:
-        raise AgentError(f"--metrics needs ncu or nvprof, and neither was found. {HOW_TO_GET['ncu']}")
+        raise AgentError(
+            f"--metrics needs ncu, or on older GPUs nvprof, and found neither. {HOW_TO_GET['ncu']}"
+        )
     program = job["command"][0]
     python = program if os.path.basename(program).startswith("python") else "python3"
     return "torch" if is_python(job["command"]) and has_torch(python) else "host"
@@ -80,7 +92,9 @@ def _nsys(tool: str, job: Job, folder: str) -> Plan:
         raise AgentError(
             f"`{tool} profile --help` lists no --trace, so it cannot record. {HOW_TO_GET['nsys']}"
         )
-    flags: Dict[str, Any] = {"--trace": ",".join(tools.offered(options["--trace"], _TRACED))}
+    # The accelerators are traced through the kernel, and asking for that without root ends the run.
+    accelerators = ["tegra-accelerators", "nvmedia"] if machine.is_root() else []
+    flags: Dict[str, Any] = {"--trace": ",".join(tools.offered(options["--trace"], _TRACED + accelerators))}
 
     def need(flag: str, value: Any, purpose: str) -> None:
         if flag not in options:
@@ -88,10 +102,9 @@ def _nsys(tool: str, job: Job, folder: str) -> Plan:
         flags[flag] = value
 
     wishes = {
-        "--accelerator-trace": ["tegra-accelerators", "nvmedia"],
+        "--accelerator-trace": accelerators,
         "--cpuctxsw": ["process-tree"],
         "--cuda-graph-trace": ["node"],
-        "--pytorch": ["autograd-shapes-nvtx", "autograd-nvtx"] if is_python(job["command"]) else [],
         "--cuda-memory-usage": ["true"] if job["memory"] else [],
     }
     for flag, values in wishes.items():
@@ -99,7 +112,9 @@ def _nsys(tool: str, job: Job, folder: str) -> Plan:
     session = "gpuwhy-" + os.path.basename(folder) if "--session-new" in options else None
     flags.update({"--session-new": session} if session else {})
     if job["start_later"]:
-        need("--start-later", "true", "--start-later")
+        need("--session-new", session, "--start-later")
+        # Before it had the flag, `nsys start` could cut a delay short.
+        flags.update({"--start-later": "true"} if "--start-later" in options else {"--delay": FOREVER_S})
     elif job["delay"]:
         need("--delay", math.ceil(job["delay"]), "--delay")
     elif job["range"] and "--capture-range-end" in options:
@@ -115,6 +130,20 @@ def _nsys(tool: str, job: Job, folder: str) -> Plan:
     return Plan("nsys", [tool, "profile", *ours, *job["extra"]], session)
 
 
+def _measured_part(job: Job, backend: str) -> List[str]:
+    """Counters have no timeline to cut afterwards, so the profiler itself must begin at the right place."""
+    if not (job["range"] or job["skip"] or job["delay"]):
+        return []
+    if is_python(job["command"]) and job["instrument"] and (job["range"] or not job["skip"]):
+        return ["--profile-from-start", "off"]
+    if backend == "ncu" and job["range"] and not (job["skip"] or job["delay"]):
+        return ["--nvtx", "--nvtx-include", re.sub(r"([@,\[\]/*+])", r"\\\1", job["range"]) + "/"]
+    raise AgentError(
+        "With --metrics, --delay needs a Python program, and --skip also needs --range. To leave out the first "
+        "launches of any program, give ncu --flag=--launch-skip=N."
+    )
+
+
 def _nvprof(tool: str, job: Job, folder: str) -> Plan:
     options, folder = tools.options_of([tool, "--help"]), folder.replace("%", "%%")
     flags = ["--profile-child-processes"] if "--profile-child-processes" in options else []
@@ -122,6 +151,7 @@ def _nvprof(tool: str, job: Job, folder: str) -> Plan:
         known = tools.offered(tools.output_of([tool, "--query-metrics"]), _NVPROF_METRICS)
         flags += ["--csv", "--metrics", ",".join(known or _NVPROF_METRICS[:1])]
         flags += ["--log-file", os.path.join(folder, "capture-%p.csv")]
+        flags += _measured_part(job, "nvprof")
     else:
         flags += ["--export-profile", os.path.join(folder, "capture-%p.nvvp")]
         if job["memory"] and "--track-memory-allocations" in options:
@@ -140,8 +170,8 @@ def _ncu(tool: str, job: Job, folder: str) -> Plan:
             flags += [flag, value]
     for section in tools.offered(tools.output_of([tool, "--list-sections"]), _NCU_SECTIONS):
         flags += ["--section", section]
-    flags += ["--metrics", _SHARED_MEMORY_METRICS] if tools.jetson_model() else []
-    return Plan("ncu", [tool, *flags, *job["extra"]], None)
+    flags += ["--metrics", _SHARED_MEMORY_METRICS] if machine.jetson_model() else []
+    return Plan("ncu", [tool, *flags, *_measured_part(job, "ncu"), *job["extra"]], None)
 
 
 def make(job: Job, folder: str) -> Plan:

@@ -112,3 +112,13 @@ def pack(folder: str, path: str, facts: Dict[str, Any]) -> None:
     finally:
         if os.path.exists(partial):
             os.remove(partial)
+
+
+def what_is_kept(request: Dict[str, Any]) -> str:
+    """For when a run could not be handed over. Empty if nothing of it is here."""
+    job = request.get("job", {})
+    folder = os.path.join(home(), job.get("id", "none"))
+    if not os.path.exists(os.path.join(folder, MANIFEST)):
+        return ""
+    cut = "" if read_manifest(folder).get("is_whole") else ", cut short"
+    return f"What was recorded is kept in {folder}{cut}. `gpuwhy fetch {job['id']}{job['where']}` brings it."

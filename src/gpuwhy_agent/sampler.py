@@ -92,6 +92,8 @@ class Sampler:
 
     def _sample(self, was_late: bool) -> None:
         frames = sys._current_frames()
+        # Our own frame would make a cycle, which keeps the program's frames, and their arrays, until it is collected.
+        del frames[_thread.get_ident()]
         threads = {
             thread: frames[ident] for ident, thread in list(self.log.thread_ids.items()) if ident in frames
         }

@@ -103,11 +103,14 @@ def main(request: Dict[str, Any], archive: bytes) -> None:
                 request["is_terminal"],
                 False,
                 link.interrupted,
+                request["is_merged"],
             )
             _hand_over(link, supervise.record(request["job"], archive, console))
         elif request["verb"] == "fetch":
             _hand_over(link, finished_run(request["id"]))
         else:
             link.tell(RESULT, answer(request))
-    except (AgentError, OSError) as error:
+    except AgentError as error:
         link.tell(FAILURE, str(error))
+    except OSError as error:
+        link.tell(FAILURE, f"{error}. {runs.what_is_kept(request)}".strip())

@@ -27,6 +27,29 @@ def is_called(name: str, wanted: str) -> bool:
     return name.startswith(wanted + " (") or f".{wanted} (" in name
 
 
+class ProfilerGate:
+    """Starts a profiler that was told to wait: at once, or after some occurrences of a range."""
+
+    def __init__(self, name: Optional[str], skip: int) -> None:
+        self._name, self._left, self._is_open = name, skip + 1 if name else 0, False
+        try:
+            import ctypes
+
+            self._start = ctypes.CDLL("libcuda.so.1").cuProfilerStart
+        except (ImportError, OSError):  # no driver, and so nothing to measure
+            self._is_open = True
+
+    def passed(self, name: str) -> None:
+        if self._left and self._name and (name == self._name or is_called(name, self._name)):
+            self._left -= 1
+        self.open_if_due()
+
+    def open_if_due(self) -> None:
+        """The driver refuses on a thread that has no context yet, so this is tried until it works."""
+        if not (self._is_open or self._left):
+            self._is_open = self._start() == 0
+
+
 class TorchSink:
     """torch.profiler, which must be started and stopped by one thread, and sees only that thread's ranges."""
 
@@ -35,7 +58,14 @@ class TorchSink:
         self._path = os.path.join(folder, f"torch-{os.getpid()}")
         self._open: List[Any] = []
         __import__("torch.profiler")
-        self._profiler = self._torch.profiler.profile(record_shapes=True, profile_memory=memory)
+        options = {"record_shapes": True, "profile_memory": memory}
+        with contextlib.suppress(
+            AttributeError, TypeError
+        ):  # older versions do not record what a sync waits for
+            options["experimental_config"] = self._torch._C._profiler._ExperimentalConfig(
+                enable_cuda_sync_events=True
+            )
+        self._profiler = self._torch.profiler.profile(**options)
         open(self._path + ".busy", "w").close()
         self._profiler.__enter__()
 

@@ -3,10 +3,12 @@
 import atexit
 import json
 import os
+import sys
 
-from gpuwhy_agent import instrumentation, tracker
+from gpuwhy_agent import instrumentation, tracker, usercode
 
 RUN_VARIABLE = "GPUWHY_RUN"
+OUR_FRAMES = 20
 SETTINGS, ARCHIVE = "settings.json", "agent.pyz"
 
 # It may be imported by any Python, and must leave another sitecustomize working.
@@ -28,6 +30,16 @@ if sys.version_info >= (3, 6):
 """
 
 
+def _allow_for_our_frames() -> None:
+    """The program can recurse as deep as it could, and sees the limit that it set."""
+    get, put = sys.getrecursionlimit, sys.setrecursionlimit
+    vars(sys).update(
+        getrecursionlimit=lambda: get() - OUR_FRAMES,
+        setrecursionlimit=lambda limit: put(min(limit + OUR_FRAMES, 2**31 - 1) if limit > 0 else limit),
+    )
+    put(get() + OUR_FRAMES)
+
+
 def begin(folder: str) -> None:
     try:
         with open(os.path.join(folder, SETTINGS), encoding="utf-8") as file:
@@ -37,3 +49,6 @@ def begin(folder: str) -> None:
     instrumentation.install(settings["roots"], bool(settings["roots"]))
     tracker.TRACKER.begin(folder, settings)
     atexit.register(tracker.TRACKER.end)
+    if settings["roots"]:
+        atexit.register(usercode.note_unranged, settings["roots"])
+        _allow_for_our_frames()

@@ -9,12 +9,13 @@ import signal
 import subprocess
 import threading
 import time
-from typing import Any, Callable, Dict, List, NamedTuple, Optional
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
 from gpuwhy_agent import AgentError, collect, monitors, plan, processes, runs, startup, tools, tracker
 from gpuwhy_agent.outlets import Outlet
 
 WRITING_S = 600.0  # the longest that a profiler may take to write its file once it is asked to
+MIN_FREE_BYTES = 1 << 18
 # nsys would mix its own progress into the program's output, so the program writes past it.
 _REDIRECT = 'o=$1 e=$2; shift 2; exec "$@" >>"$o" 2>>"$e"'
 
@@ -26,6 +27,11 @@ class Console(NamedTuple):
     is_terminal: bool
     is_local: bool  # the program then shares our input, and gets Ctrl-C directly
     interrupted: threading.Event
+    is_merged: bool = False  # both streams go to one place, where their order matters
+    heirs: Tuple[int, int] = (
+        subprocess.DEVNULL,
+        subprocess.DEVNULL,
+    )  # take what a daemon writes after the run
 
 
 def _environment(job: plan.Job, folder: str) -> Dict[str, str]:
@@ -46,6 +52,10 @@ def _prepare(job: plan.Job, chosen: plan.Plan, folder: str, archive: bytes) -> N
         "gated": bool(job["start_later"] or job["delay"]),
         "range": job["range"] if any(each.startswith("--nvtx-capture") for each in chosen.prefix) else None,
         "memory": job["memory"],
+        "operators": chosen.backend == "nsys"
+        and job["instrument"]
+        and "--pytorch" not in " ".join(job["extra"]),
+        "gate": [job["range"], job["skip"]] if "--profile-from-start" in chosen.prefix else None,
     }
     contents = {
         startup.ARCHIVE: archive,
@@ -66,6 +76,7 @@ class _Run:
         self.is_nsys = chosen.backend == "nsys"
         self.started: Optional[float] = None
         self.stopped: Optional[float] = None
+        self.filled_disk = False
 
     def launch(self, env: Dict[str, str]) -> None:
         job, console, command = self.job, self.console, self.job["command"]
@@ -76,11 +87,20 @@ class _Run:
             if os.name == "posix":
                 kind = "file" if job["keep_running"] else "terminal" if console.is_terminal else "pipe"
                 for name, deliver in (("stdout", console.out), ("stderr", console.err)):
-                    self.outlets.append(Outlet(os.path.join(self.folder, name), kind, deliver))
+                    if not (self.outlets and console.is_merged):
+                        self.outlets.append(Outlet(os.path.join(self.folder, name), kind, deliver))
                     flags = os.O_WRONLY | os.O_APPEND | os.O_NOCTTY
                     streams[name] = files.enter_context(open(os.open(self.outlets[-1].path, flags), "wb"))
                 if self.is_nsys:
-                    command = ["sh", "-c", _REDIRECT, "sh", *(each.path for each in self.outlets), *command]
+                    command = [
+                        "sh",
+                        "-c",
+                        _REDIRECT,
+                        "sh",
+                        self.outlets[0].path,
+                        self.outlets[-1].path,
+                        *command,
+                    ]
                     log = files.enter_context(open(os.path.join(self.folder, "profiler.log"), "wb"))
                     streams.update(stdout=log, stderr=log)
                 streams["start_new_session"] = job["keep_running"] or not console.is_local
@@ -159,6 +179,9 @@ class _Run:
         while self.process.poll() is None:
             if self.started is None:
                 self._start_if_due()
+            if not self.filled_disk and shutil.disk_usage(self.folder).free < MIN_FREE_BYTES:
+                self.filled_disk = True
+                self.console.say(f"The disk of {self.folder} is full, so the recording is cut here.")
             if self._is_over():
                 self._stop()
                 break
@@ -179,6 +202,8 @@ def enter_place(job: plan.Job) -> None:
     """Take on the job's folder and environment."""
     for name, value in job["env"].items():
         os.environ[name] = os.fsdecode(encoded(value))
+    if os.environ.get("GPUWHY_CACHE"):
+        os.environ["GPUWHY_CACHE"] = os.path.abspath(os.environ["GPUWHY_CACHE"])
     if job["cwd"]:
         try:
             os.chdir(os.path.expanduser(os.fsdecode(encoded(job["cwd"]))))
@@ -206,7 +231,7 @@ def record(job: plan.Job, archive: bytes, console: Console) -> str:
     run, env = _Run(job, chosen, folder, console), _environment(job, folder)
     facts = runs.manifest(job["command"], chosen.backend, time.time())
     facts.update({name: job[name] for name in ("range", "skip", "delay", "keep")})
-    facts.update(tool=next(iter(chosen.prefix), None), board=monitors.board_facts())
+    facts.update(tool=next(iter(chosen.prefix), None), board=monitors.board_facts(), is_whole=False)
     try:
         _prepare(job, chosen, folder, archive)
         runs.write_manifest(folder, facts)
@@ -217,6 +242,7 @@ def record(job: plan.Job, archive: bytes, console: Console) -> str:
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise
+    guard = None if job["keep_running"] else processes.Guard(folder)
     watching = monitors.Monitors(folder, env)
     try:
         facts["exit_code"] = run.watch()
@@ -227,15 +253,18 @@ def record(job: plan.Job, archive: bytes, console: Console) -> str:
         watching.stop()
     if run.was_cut and not job["keep_running"]:
         processes.end_all(folder, run.process)
-    left = processes.of_program(folder) if job["keep_running"] else []
-    for outlet in run.outlets:
-        outlet.close()
+    if guard:
+        guard.dismiss()
+    daemons = processes.of_program(folder)
+    left = daemons if job["keep_running"] else []
+    for outlet, heir in zip(run.outlets, console.heirs):
+        outlet.close(heir if daemons and not left else None)
     if left:
         console.say(
             f"The program keeps running as process {left[0]}. Its output goes to {run.outlets[0].path}."
         )
     facts.update(left_running=bool(left), began_ns=int(run.launched * 1e9), ended_ns=int(time.time() * 1e9))
-    runs.write_manifest(folder, facts)
+    runs.write_manifest(folder, dict(facts, is_whole=not run.filled_disk))
     collect.packed(folder)
     os.remove(os.path.join(folder, runs.SUPERVISOR))
     return folder

@@ -115,13 +115,3 @@ def text_of(path: str) -> str:
             return file.read().decode("utf-8", "replace")
     except OSError:
         return ""
-
-
-def jetson_model() -> Optional[str]:
-    model = text_of("/proc/device-tree/model").strip("\0\n ")
-    return (model or "Jetson") if "nvidia,tegra" in text_of("/proc/device-tree/compatible") else None
-
-
-def has_old_jetson_gpu() -> bool:
-    """The Nano, TX1 and TX2, where nvprof is the profiler that JetPack installs."""
-    return re.search("nvidia,tegra(210|186)", text_of("/proc/device-tree/compatible")) is not None

@@ -3,17 +3,17 @@
 import builtins
 import itertools
 import operator
-import os
 import sys
 import threading
 from functools import partial
+from os import F_OK, access, getpid  # by name, since a program's tests may put mocks in `os`
 from time import perf_counter
 from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from gpuwhy_agent import nvtx
 from gpuwhy_agent.hostlog import HostLog
 from gpuwhy_agent.rewrite import COMPILING, LEAVE, SITES
-from gpuwhy_agent.sinks import NvtxSink, TorchSink
+from gpuwhy_agent.sinks import NvtxSink, ProfilerGate, TorchSink
 
 REVIEW_EVERY = 32  # calls of one site
 # A site is folded when it is short beside its own cost, and that cost shows in the run: each pair is
@@ -51,6 +51,7 @@ class Tracker:
         self.torch_is_ready = False
         self.on_poll: List[Callable[[], None]] = []
         self._torch: Optional[TorchSink] = None
+        self._gate: Optional[ProfilerGate] = None
         self._reset()
 
     def _reset(self) -> None:
@@ -58,10 +59,11 @@ class Tracker:
         self._totals: Dict[str, List[float]] = {}  # calls, seconds, cost
         self._folded: Dict[str, Any] = {}
         self._cost_s = self._other_cost_s = self._folded_call_s = self._polled = 0.0
-        self._began, self._pid, self._owner = perf_counter(), os.getpid(), threading.get_ident()
+        self._began, self._pid, self._owner = perf_counter(), getpid(), threading.get_ident()
 
     def begin(self, folder: str, settings: Dict[str, Any]) -> None:
         self.folder, self.settings, self.log = folder, settings, HostLog(folder)
+        self._gate = ProfilerGate(*settings["gate"]) if settings.get("gate") else None
         self._reset()
         self.log.thread()
         self.poll()
@@ -81,12 +83,12 @@ class Tracker:
         self._polled = perf_counter()
         if self.log is None:
             return
-        if os.path.exists(os.path.join(self.folder, STOP)) or not os.path.isdir(self.folder):
+        if access(f"{self.folder}/{STOP}", F_OK) or not access(self.folder, F_OK):
             if self._torch is None or threading.get_ident() == self._owner:
                 self.end()
             return
         gated = self.settings.get("gated") and self.settings["sink"] != "nvtx"
-        if self.sink is None and (not gated or os.path.exists(os.path.join(self.folder, START))):
+        if self.sink is None and (not gated or access(f"{self.folder}/{START}", F_OK)):
             self.sink = self._open_sink()
         wants_torch = self.settings["sink"] == "torch" and self.torch_is_ready and self._torch is None
         if self.sink and wants_torch and threading.get_ident() == self._owner:
@@ -95,6 +97,8 @@ class Tracker:
                 self._torch = TorchSink(self.folder, bool(self.settings.get("memory")))
             except Exception as error:  # whatever PyTorch raises, the program goes on
                 self.log.note("W", f"torch.profiler did not start ({error}), so only host code was recorded.")
+        if self._gate and self.sink:
+            self._gate.open_if_due()
         for follow in self.on_poll:
             follow()
         self._note_counts()
@@ -109,7 +113,7 @@ class Tracker:
         )
 
     def end(self) -> None:
-        if self.log is None or os.getpid() != self._pid:
+        if self.log is None or getpid() != self._pid:
             return
         self._note_counts()
         log, torch, self.log, self._torch, self.sink = self.log, self._torch, None, None, None
@@ -125,7 +129,7 @@ class Tracker:
         """This process's log, if it is being recorded."""
         if self.log is None:
             return None
-        if os.getpid() != self._pid:
+        if getpid() != self._pid:
             self._forked()
         if perf_counter() - self._polled > POLL_S:
             self.poll()
@@ -143,13 +147,15 @@ class Tracker:
         sink = self._torch if self._torch and threading.get_ident() == self._owner else self.sink
         if sink is None:
             return False
+        if self._gate:
+            self._gate.passed(name)
         sink.push(name)
         now = perf_counter()
         self._stack.open.append((name, sink, now, min(now - began, MAX_COST_S)))
         return True
 
     def leave(self, name: str) -> None:
-        if os.getpid() != self._pid:
+        if getpid() != self._pid:
             self._forked()
         stack, ended = self._stack.open, perf_counter()
         while stack:  # an interrupt can come between a range's opening and its `try`

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Dict, List, Optional, Tuple
 
 from gpuwhy_agent import rewrite
@@ -72,3 +72,18 @@ def compiled_file(filename: str, roots: List[str]) -> Optional[CodeType]:
     except (OSError, SyntaxError, UnicodeError):
         return None
     return compiled(text, filename, label)
+
+
+def note_unranged(roots: List[str]) -> None:
+    """Say which of the user's modules some other loader compiled, as pytest does with test files."""
+    spaces = [vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
+    files = [each.get("__file__") for each in spaces]
+    others = (each for each in files if isinstance(each, str) and each.endswith(".py") and each not in LABELS)
+    labels = sorted(
+        {label_of(each, roots) or "" for each in others if os.path.isfile(each)} - {"", *LABELS.values()}
+    )
+    if labels and TRACKER.log:
+        named = ", ".join(labels[:3]) + (f" and {len(labels) - 3} more" if len(labels) > 3 else "")
+        TRACKER.log.note(
+            "W", f"{named} ran without ranges, because another loader, such as pytest's, compiled that code."
+        )

@@ -1,5 +1,7 @@
 """Rules on networks, counters and boards: for each an input on which it fires, and a near miss."""
 
+import json
+
 import pytest
 
 from gpuwhy.model.units import MS, US
@@ -101,22 +103,31 @@ def with_dla(gpu, traced):
     p = engine([("in to nvm", "toDla", 100 * US), ("out from nvm", "fromDla", 100 * US)], gpu, hold)
     kinds = {
         "tasks": ("task_begin", "task_end"),
+        "native": ("task_begin", "task_end"),
         "jobs": ("nvdla_ftrace:job_submit", "nvdla_ftrace:job_timestamps"),
     }.get(traced, ())
     for number, kind in enumerate(kinds):
         p.add("GENERIC_EVENT_TYPES", typeId=number, nameId=kind)
+        for at, field in enumerate(("class_id", "syncpt_thresh")):
+            p.add("GENERIC_EVENT_TYPE_FIELDS", typeId=number, fieldIdx=at, fieldNameId=field)
     for job, (start, end) in enumerate(spans if traced else ()):
         first = second = f'{{"class_id": "0xF3", "syncpt_id": 9, "syncpt_thresh": {job}}}'
         if traced == "jobs":
             start, end = start // 32 * 32, end // 32 * 32
             first = f'{{"class_id": 243, "job_id": {job}, "hw_timestamp": {start // 32 + 555}}}'
             second = f'{{"job_id": {job}, "begin": {start // 32 + 555}, "end": {end // 32 + 555}}}'
+        if traced == "native":
+            for kind, time in enumerate((start, end)):
+                p.add("GENERIC_EVENTS", typeId=kind, timestamp=time, genericEventId=2 * job + kind)
+                for at, value in enumerate((0xF3, job)):
+                    p.add("GENERIC_EVENT_DATA", genericEventId=2 * job + kind, fieldIdx=at, uintVal=value)
+            continue
         p.add("GENERIC_EVENTS", typeId=0, timestamp=start, data=first)
         p.add("GENERIC_EVENTS", typeId=1, timestamp=end + 9 * US * (traced == "jobs"), data=second)
     return p
 
 
-@pytest.mark.parametrize("traced", ["tasks", "jobs"])
+@pytest.mark.parametrize("traced", ["tasks", "jobs", "native"])
 def test_dla_tasks_have_their_share_of_the_time_and_explain_the_wait(report, traced):
     found = report(with_dla("Xavier", traced))
     assert found["time"]["accelerator"] == pytest.approx(120 * MS, rel=0.001)
@@ -146,3 +157,22 @@ def test_an_untraced_gap_is_possibly_dla_work_only_on_a_board_with_one(report, g
 def test_the_reformat_after_a_dla_subgraph_holds_the_wait_for_it(pasted, subgraph, first):
     rows = {subgraph: 0.1, "in copy finish": 0.01, "prob input reformatter 0": 3, "prob": 0.1}
     assert pasted(texts.profile(**rows))["findings"][0]["id"] == first
+
+
+def test_an_orin_that_may_be_a_nano_needs_a_sign_of_a_dla(report):
+    def hold(p):
+        p.machine.free_at[p.pid, 0, 7] += 10 * MS
+
+    for sms, possible in ((8, False), (16, True)):
+        p = engine([("a", "first", 100 * US), ("b", "second", 100 * US)], "Orin", hold)
+        p.machine.sm_count = sms
+        assert ("possibly DLA" in str(report(p)["findings"])) == possible
+
+
+def test_a_foreign_node_that_myelin_compiled_is_on_the_gpu(pasted):
+    nodes = {"{ForeignNode[a]}": "DLA", "{ForeignNode[b]}": "Myelin"}
+    described = json.dumps({"Layers": [{"Name": name, "LayerType": kind} for name, kind in nodes.items()]})
+    found = pasted(
+        texts.profile(**{"{ForeignNode[a]}": 1, "y from nvm": 1, "{ForeignNode[b]}": 1}), described
+    )
+    assert [by(found["layers"], "name")[name]["device"] for name in nodes] == ["DLA", "GPU"]

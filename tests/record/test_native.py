@@ -112,3 +112,34 @@ def test_nothing_of_the_users_is_overwritten(shell, source, output, said):
     assert (
         done.returncode == 2 and said in done.err and (shell.folder / "src/a.c").read_text() == "int f() {}"
     )
+
+
+AWKWARD = {
+    "strict.c": "static int remove(int clock) { int y0; for (y0 = 0; y0 < 2; y0++) clock++; return clock; }\n"
+    "int main(void) { return remove(-2); }",
+    "features.c": "#define _GNU_SOURCE\n#include <sched.h>\nint main(void) { return sched_getcpu() < 0; }",
+    "macros.cpp": '#include "config.h"\nnamespace a {\nINLINED auto one() -> int { return 1; }\n}\n'
+    'static_assert(a::one() == 1, "");\nclass API(1) Shape { public: int side; };\nint main() { return 0; }',
+    "nested.cpp": 'namespace a {\n#include "part.inl"\n}\nstruct B {\n#include "part.inl"\n};\n#include <cstdio>\n'
+    "int main() { return a::two() - B().two(); }",
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_code_still_builds(shell, name):
+    shell.write(f"src/{name}", AWKWARD[name]), shell.write("src/part.inl", "inline int two() { return 2; }")
+    shell.write("src/config.h", "#define CE constexpr\n#define INLINED CE inline\n#define API(x)\n")
+    shell.gpuwhy("instrument", "src", "-o", "out")
+    compiler = [program("gcc"), "-std=c89"] if name.endswith(".c") else [program("g++"), "-std=c++14"]
+    assert shell.run(*compiler, "-pedantic", "-Wall", "-Werror", f"out/{name}").err == ""
+    shell.record("--", "./a.out")
+    assert any(each.startswith("main (") for each in shell.counts())
+
+
+def test_a_tree_that_was_built_already_is_built_again(shell):
+    shell.write("src/app.c", "int main(void) { return 0; }")
+    shell.write("src/Makefile", "zapp: app.c\n\tgcc app.c -o zapp\n")
+    shell.run(program("make"), "-C", "src"), shell.gpuwhy("instrument", "src", "-o", "out")
+    shell.run("make", "-C", "out")
+    shell.record("--", "out/zapp")
+    assert shell.counts() == {"main (app.c:1)": 1}

@@ -66,9 +66,10 @@ def test_after_a_dropped_link_nothing_runs_and_the_recording_can_be_fetched(shel
     assert "No run is kept" in shell.gpuwhy("fetch", "--on", "board").err
 
 
-def test_sudo_gets_its_password_and_nothing_keeps_it(shell, board):
-    text = """
-        prompt = sys.argv[sys.argv.index("-p") + 1]
+@pytest.mark.parametrize("form", ["%s", "[sudo: %s] Password: "], ids=["sudo", "sudo-rs"])
+def test_sudo_gets_its_password_and_nothing_keeps_it(shell, board, form):
+    text = f"""
+        prompt = {form!r} % sys.argv[sys.argv.index("-p") + 1]
         while True:
             os.write(2, prompt.encode())
             if b"".join(iter(lambda: os.read(0, 1), b"\\n")) == b"s3cret":

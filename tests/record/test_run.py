@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -218,6 +219,8 @@ def help_of(trace, accelerator):
 def test_flags_come_from_the_help_of_that_version(shell, text, flags):
     shell.tool("nsys", f"print({text!r})")
     shell.env.pop("GPUWHY_NSYS", None)
+    if os.geteuid():
+        flags = re.sub(r",(nvmedia|tegra-accelerators) .*", "", flags)
     assert f" profile {flags} --output=" in shell.gpuwhy("run", "--dry-run", "--", "true").out
     assert "has no --duration" in shell.gpuwhy("run", "--duration", "1", "--", "true").err
     mine = shell.gpuwhy("run", "--dry-run", "--flag=--trace=cuda", "--", "true").out

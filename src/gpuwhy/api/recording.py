@@ -15,10 +15,12 @@ from gpuwhy.files import atomic_output
 from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError
-from gpuwhy.model.trace import Notice, Source, Trace
+from gpuwhy.model.trace import Content, Notice, Source, Trace
 from gpuwhy.readers import load
 from gpuwhy.readers.own import recording
 from gpuwhy.store import trace_file
+
+INTERRUPTED = 130
 
 
 def _without_warmup(trace: Trace, count: int) -> Trace:
@@ -40,16 +42,27 @@ def unpack_captures(packed: Path, folder: Path) -> None:
                 shutil.copyfileobj(source, copy)
 
 
-def store(packed: Path, output: Path, skip: int, progress: Callable[[str], None]) -> Capture | CaptureError:
-    """A run that cannot be read here is stored as it came, and the reason is returned."""
+def _is_useless(trace: Trace) -> bool:
+    """It holds nothing of the GPU, and either nothing of the program's code, or only its way to a failure."""
+    has_failed = trace.recording is not None and trace.recording.exit_code not in (None, 0, INTERRUPTED)
+    return not trace.holds(Content.GPU_WORK | Content.COUNTERS) and (
+        has_failed or not trace.holds(Content.TIMELINE)
+    )
+
+
+def store(
+    packed: Path, output: Path, spare: Path, skip: int, progress: Callable[[str], None]
+) -> tuple[Path, Capture | CaptureError]:
+    """A useless run goes to `spare`, and so replaces no file. One that cannot be read is stored as it came."""
     try:
         trace = load.read(packed, progress, str(output))
     except CaptureError as error:
-        with atomic_output(output) as partial:
+        with atomic_output(spare) as partial:
             shutil.copyfile(packed, partial)
-        return CaptureError(
-            f"{error} The recording is kept as {output}, and `gpuwhy report` will try it again."
+        return spare, CaptureError(
+            f"{error} The recording is kept as {spare}, and `gpuwhy report` will try it again."
         )
+    output = spare if _is_useless(trace) else output
     trace = replace(
         _without_warmup(trace, skip) if skip else trace,
         sources=[Source(str(output), trace.sources[0].format)],
@@ -60,4 +73,4 @@ def store(packed: Path, output: Path, skip: int, progress: Callable[[str], None]
     progress("Saving")
     with atomic_output(output) as partial:
         trace_file.write(replace(trace, files=viewing.used_files(capture._diagnoser)), partial)
-    return capture
+    return output, capture

@@ -33,9 +33,9 @@ def _check_outputs(options: Namespace) -> None:
         raise GpuwhyError(f"Cannot make {options.keep}: {error.strerror}. Choose another folder.") from error
 
 
-def _free_name() -> Path:
-    names = (Path("run.gpuwhy" if number == 1 else f"run-{number}.gpuwhy") for number in itertools.count(1))
-    return next(name for name in names if not name.exists())
+def _free_name(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(name for name in itertools.chain([path], numbered) if not name.exists())
 
 
 def receive(request: Request, options: Namespace) -> int:
@@ -43,12 +43,15 @@ def receive(request: Request, options: Namespace) -> int:
     with remote.target_of(options).receive(request) as (packed, manifest), console.progress() as tell:
         from gpuwhy.api import recording
 
-        output = options.output or _free_name()
+        output = options.output or _free_name(Path("run.gpuwhy"))
         if options.keep:
             recording.unpack_captures(packed, options.keep)
-        capture = recording.store(
-            packed, output, 0 if manifest.get("range") else manifest.get("skip", 0), tell
+        asked = output
+        output, capture = recording.store(
+            packed, output, _free_name(output), 0 if manifest.get("range") else manifest.get("skip", 0), tell
         )
+    if output != asked:
+        remote.say(f"This run failed or recorded nothing, so {asked} is left as it was.")
     code = manifest.get("exit_code", 0) if request["verb"] == "run" else 0
     if isinstance(capture, GpuwhyError):
         raise capture

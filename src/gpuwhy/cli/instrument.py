@@ -19,6 +19,9 @@ def run(options: Namespace) -> int:
             f"Build {options.output} as you build the original, then `gpuwhy run --source {options.source} -- PROGRAM`."
         ),
     ]
+    if tally.barred:
+        text = f"Left {counted(tally.barred, 'function')} without a range, such as constexpr or device code."
+        document.append(Text(text))
     if tally.unparsed:
         places = ", ".join(tally.unparsed[:SHOWN]) + (", …" if len(tally.unparsed) > SHOWN else "")
         text = (

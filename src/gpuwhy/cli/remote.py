@@ -41,5 +41,8 @@ def place_of(options: Namespace) -> Place:
 
 def target_of(options: Namespace) -> Target:
     out = sys.stderr if getattr(options, "json", False) else sys.stdout
-    screen = Screen(_writer(out), _writer(sys.stderr), say, _transferred, out.isatty())
+    number, is_merged = 1 if out is sys.stdout else 2, False
+    with suppress(OSError):
+        is_merged = os.path.sameopenfile(number, 2)
+    screen = Screen(_writer(out), _writer(sys.stderr), say, _transferred, out.isatty(), is_merged, number)
     return target(place_of(options), options.python, screen)

@@ -1,5 +1,6 @@
 """gpuwhy run"""
 
+import os
 import shlex
 from argparse import Namespace
 from dataclasses import asdict
@@ -8,6 +9,15 @@ from gpuwhy.cli import console, fetch, remote
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.record.job import Job, Place
 from gpuwhy.record.link import transport
+
+
+def _inherited(place: Place) -> dict[str, str]:
+    """sudo clears the environment. On this machine the program gets ours back, less what tells whose it is."""
+    if place != Place(sudo=True):
+        return {}
+    return {
+        name: value for name, value in os.environ.items() if name not in ("USER", "LOGNAME", "GPUWHY_CACHE")
+    }
 
 
 def _job(options: Namespace) -> Job:
@@ -22,7 +32,7 @@ def _job(options: Namespace) -> Job:
         extra=options.flag,
         instrument=not options.no_instrument,
         keep=options.keep is not None,
-        env=dict(options.env),
+        env=_inherited(remote.place_of(options)) | dict(options.env),
         where=remote.place_of(options).flags,
         **{name: getattr(options, name) for name in same},
     )

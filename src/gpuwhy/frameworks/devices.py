@@ -28,6 +28,15 @@ def _peaks(device: Device) -> Peaks | None:
     return None
 
 
+def _has_dla(device: Device) -> bool | None:
+    """CUDA calls every Orin "Orin". Only an AGX has more than 8 multiprocessors."""
+    if re.search("Xavier|AGX Orin|Orin NX(?! or)", device.name):
+        return True
+    if "Orin" not in device.name or "Orin Nano" in device.name:
+        return False
+    return True if (device.sm_count or 0) > 8 else None
+
+
 def traits(device: Device) -> DeviceTraits:
     has_fast_half = None
     if device.compute_major is not None:
@@ -37,7 +46,7 @@ def traits(device: Device) -> DeviceTraits:
         model=device.name.removeprefix("NVIDIA "),
         is_jetson=bool(device.integrated or JETSON_GPU.search(device.name)),
         is_old_jetson=re.search(r"Tegra X[12]|\bTX[12]|Jetson Nano", device.name) is not None,
-        may_have_dla=re.search("Xavier|Orin(?! Nano)", device.name) is not None,
+        has_dla=_has_dla(device),
         has_fast_half=has_fast_half,
         peaks=_peaks(device),
     )

@@ -147,8 +147,8 @@ def _range_names(trace: Trace) -> dict[str, RangeName]:
         *layers,
     }
     found = {name: ranges.describe(name) for name in names}
-    for name in tensorrt.dla_waits(trace.engine) if trace.engine else ():
-        found[name] = replace(found[name], roles=found[name].roles | Role.DLA_WAIT | Role.DLA_HANDOVER)
+    for name, roles in tensorrt.dla_roles(trace.engine) if trace.engine else ():
+        found[name] = replace(found[name], roles=found[name].roles | roles)
     for row in trace.totals:
         if row.table == "ranges" and row.domain == tensorrt.LIBRARY:
             found[row.name] = replace(found[row.name], roles=found[row.name].roles | Role.ENGINE)

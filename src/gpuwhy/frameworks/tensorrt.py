@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpuwhy.model.facts import Engine
+from gpuwhy.model.facts import Engine, LayerFacts
 from gpuwhy.model.meaning import Precision, Role
 
 LIBRARY = "TensorRT"
@@ -22,18 +22,26 @@ def roles(name: str) -> Role:
     return Role(sum(role for role, pattern in _ROLES.items() if pattern.search(name)))
 
 
-def dla_waits(engine: Engine) -> Iterator[str]:
+def _is_on_dla(layer: LayerFacts, engine: Engine) -> bool:
+    """Since TensorRT 8 the subgraphs that Myelin compiles for the GPU are foreign nodes too."""
+    if layer.device or layer.type:
+        return "DLA" in (layer.device, layer.type)
+    has_nvm = any(each.name.endswith(" nvm") for each in engine.layers)
+    return "ForeignNode" not in layer.name or has_nvm or bool(engine.wants_dla)
+
+
+def dla_roles(engine: Engine) -> Iterator[tuple[str, Role]]:
     """A profile times only the submission of a DLA subgraph. The reformat that takes its output holds the wait."""
     is_running = False
     for layer in engine.layers:
         its_roles = roles(layer.name)
         if Role.SUBGRAPH in its_roles:
-            # Since TensorRT 8 the subgraphs that Myelin compiles for the GPU are foreign nodes too.
-            is_running = layer.device == "DLA" or bool(engine.wants_dla) or "ForeignNode" not in layer.name
+            if is_running := _is_on_dla(layer, engine):
+                yield layer.name, Role.DLA_SUBGRAPH
         elif is_running and not layer.name.endswith((" finish", " to nvm")):
             is_running = False
             if Role.REFORMAT in its_roles:
-                yield layer.name
+                yield layer.name, Role.DLA_WAIT | Role.DLA_HANDOVER
 
 
 def types_of(engine: Engine) -> frozenset[Precision]:

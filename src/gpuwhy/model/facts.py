@@ -118,6 +118,10 @@ class BoardFacts:
     cores: int | None = None
     cores_off: int | None = None
     has_times: bool | None = None  # if not, samples are placed a second apart
+    faster_mode: tuple[int, str] | None = (
+        None  # the number and name of the board's fastest, if it is in another
+    )
+    knows_modes: bool | None = None
 
     @property
     def has_pinned_clocks(self) -> bool | None:
@@ -125,7 +129,12 @@ class BoardFacts:
 
     @property
     def is_power_limited(self) -> bool:
-        return bool(self.power_mode) and "MAXN" not in str(self.power_mode)
+        if self.knows_modes:
+            return self.faster_mode is not None
+        # A Xavier NX has no MAXN, and its modes of 20 W are the fastest.
+        return bool(self.power_mode) and not any(
+            each in str(self.power_mode) for each in ("MAXN", "MODE_20W")
+        )
 
 
 class Gauge(StrEnum):

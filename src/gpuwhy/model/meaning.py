@@ -99,6 +99,7 @@ class Role(IntFlag):
     DLA_HANDOVER = auto()
     DLA_WAIT = auto()  # a DLA runs by itself, so its time shows in the layer that takes its output
     SUBGRAPH = auto()
+    DLA_SUBGRAPH = auto()
     CODEC_CALL = auto()
     SERVING_STEP = auto()  # a serving engine's own mark of one step of its model
     REQUEST = auto()
@@ -221,7 +222,7 @@ class DeviceTraits:
     model: str = ""  # the same whichever profiler named it
     is_jetson: bool = False
     is_old_jetson: bool = False  # a Nano, TX1 or TX2
-    may_have_dla: bool = False
+    has_dla: bool | None = False  # None for an Orin that may be an NX, which has one, or a Nano
     has_fast_half: bool | None = None
     peaks: Peaks | None = None
 

@@ -1,141 +1,145 @@
-/* Written by `gpuwhy instrument`. Needs GCC, Clang or nvcc; before glibc 2.34, link with -ldl. */
-#ifndef GPUWHY_RANGES_H
+/* Written by `gpuwhy instrument`. Needs GCC, Clang or nvcc, and a 64-bit target.
+ *
+ * It comes before all of a file's own lines, so it includes nothing and declares only names of its own. The C
+ * library is reached through assembler labels. */
+#if !defined(GPUWHY_RANGES_H) && !defined(__ASSEMBLER__)
 #define GPUWHY_RANGES_H
+#pragma GCC system_header
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
-
-#if defined(__has_include)
-#if __has_include(<nvtx3/nvToolsExt.h>)
-#define GPUWHY_HAS_NVTX
-#endif
+#ifdef __cplusplus
+extern "C" {
 #endif
 
-#ifdef GPUWHY_HAS_NVTX
-#include <nvtx3/nvToolsExt.h>
-static inline void gpuwhy_push(const char *name) { nvtxRangePushA(name); }
-static inline void gpuwhy_pop(void) { nvtxRangePop(); }
-#else
-/* Without CUDA's headers, ask the profiler's library for its functions, as NVTX itself does. */
-#include <dlfcn.h>
+#define GPUWHY_TEXT_(text) #text
+#define GPUWHY_TEXT(text) GPUWHY_TEXT_(text)
+#define GPUWHY_LIBC(name) __asm__(GPUWHY_TEXT(__USER_LABEL_PREFIX__) #name)
+#define GPUWHY_LOCAL static __inline__ __attribute__((unused))
+
+struct gpuwhy_time { long seconds, ns; };
+char *gpuwhy_getenv(const char *) GPUWHY_LIBC(getenv);
+int gpuwhy_clock(int, struct gpuwhy_time *) GPUWHY_LIBC(clock_gettime);
+int gpuwhy_snprintf(char *, __SIZE_TYPE__, const char *, ...) GPUWHY_LIBC(snprintf);
+void *gpuwhy_fopen(const char *, const char *) GPUWHY_LIBC(fopen);
+int gpuwhy_fprintf(void *, const char *, ...) GPUWHY_LIBC(fprintf);
+int gpuwhy_fscanf(void *, const char *, ...) GPUWHY_LIBC(fscanf);
+int gpuwhy_fflush(void *) GPUWHY_LIBC(fflush);
+int gpuwhy_fclose(void *) GPUWHY_LIBC(fclose);
+/* Weak, so that no -ldl is needed. A profiler's own library brings them. */
+void *gpuwhy_dlopen(const char *, int) GPUWHY_LIBC(dlopen) __attribute__((weak));
+void *gpuwhy_dlsym(void *, const char *) GPUWHY_LIBC(dlsym) __attribute__((weak));
+
 typedef void (*gpuwhy_function)(void);
-static gpuwhy_function gpuwhy_slots[7][64], *gpuwhy_table[7][64];
-static int gpuwhy_get_table(int module, gpuwhy_function ***table, unsigned *size) {
+struct gpuwhy_state {
+    int is_begun;
+    void *log; /* with no profiler listening, that of `gpuwhy run` */
+    gpuwhy_function slots[7][64], *table[7][64];
+};
+/* Weak, so that all files share one. */
+__attribute__((weak)) struct gpuwhy_state gpuwhy_shared;
+
+/* The profiler's library fills in a table of functions, as it does for NVTX itself. */
+GPUWHY_LOCAL int gpuwhy_get_table(int module, gpuwhy_function ***table, unsigned *size) {
     int at;
     if (module < 1 || module > 6) return 0;
-    for (at = 0; at < 64; at++) gpuwhy_table[module][at] = &gpuwhy_slots[module][at];
-    if (table) *table = gpuwhy_table[module];
+    for (at = 0; at < 64; at++) gpuwhy_shared.table[module][at] = &gpuwhy_shared.slots[module][at];
+    if (table) *table = gpuwhy_shared.table[module];
     if (size) *size = 63;
     return 1;
 }
-static const void *gpuwhy_get_exports(unsigned id) {
+
+GPUWHY_LOCAL const void *gpuwhy_get_exports(unsigned id) {
     static const struct {
-        size_t size;
+        __SIZE_TYPE__ size;
         int (*get_table)(int, gpuwhy_function ***, unsigned *);
     } exports = {sizeof exports, gpuwhy_get_table};
-    return id == 1 ? &exports : NULL;
+    return id == 1 ? &exports : 0;
 }
-__attribute__((constructor)) static void gpuwhy_connect(void) {
-    const char *path = getenv("NVTX_INJECTION64_PATH");
-    void *library = path ? dlopen(path, RTLD_LAZY) : NULL;
-    int (*begin)(const void *(*)(unsigned)) = NULL;
-    if (library) *(void **)&begin = dlsym(library, "InitializeInjectionNvtx2");
-    if (begin) begin(gpuwhy_get_exports);
-}
-static inline void gpuwhy_push(const char *name) {
-    if (gpuwhy_slots[1][9]) ((int (*)(const char *))gpuwhy_slots[1][9])(name);
-}
-static inline void gpuwhy_pop(void) {
-    if (gpuwhy_slots[1][11]) ((int (*)(void))gpuwhy_slots[1][11])();
-}
-#endif
 
-/* With no profiler listening, ranges go to the log of `gpuwhy run`. Each line is one write, so files can share it. */
-static FILE *gpuwhy_log;
-
-static inline long gpuwhy_id(const char *path) {
+GPUWHY_LOCAL long gpuwhy_id(const char *path) {
     long id = 0;
-    FILE *file = fopen(path, "r");
-    if (file && fscanf(file, "%ld", &id) != 1) id = 0;
-    if (file) fclose(file);
+    void *file = gpuwhy_fopen(path, "r");
+    if (file && gpuwhy_fscanf(file, "%ld", &id) != 1) id = 0;
+    if (file) gpuwhy_fclose(file);
     return id;
 }
 
-__attribute__((constructor)) static void gpuwhy_open_log(void) {
+__attribute__((constructor)) static void gpuwhy_begin(void) {
+    const char *profiler = gpuwhy_getenv("NVTX_INJECTION64_PATH"), *folder = gpuwhy_getenv("GPUWHY_RUN");
+    int (*connect)(const void *(*)(unsigned)) = 0;
     char path[4096];
-    const char *folder = getenv("GPUWHY_RUN");
-    if (!folder || getenv("NVTX_INJECTION64_PATH")) return;
-    snprintf(path, sizeof path, "%s/host-%ld-0.log", folder, gpuwhy_id("/proc/self/stat"));
-    gpuwhy_log = fopen(path, "a");
-    if (gpuwhy_log) setvbuf(gpuwhy_log, NULL, _IOLBF, BUFSIZ);
+    void *library;
+    if (gpuwhy_shared.is_begun) return;
+    gpuwhy_shared.is_begun = 1;
+    library = profiler && gpuwhy_dlopen ? gpuwhy_dlopen(profiler, 1 /* RTLD_LAZY */) : 0;
+    if (library) *(void **)&connect = gpuwhy_dlsym(library, "InitializeInjectionNvtx2");
+    if (connect) connect(gpuwhy_get_exports);
+    if (connect || !folder) return;
+    gpuwhy_snprintf(path, sizeof path, "%s/host-%ld-0.log", folder, gpuwhy_id("/proc/self/stat"));
+    gpuwhy_shared.log = gpuwhy_fopen(path, "a");
 }
 
-/* A range begins, or without a name the innermost ends. */
-static inline void gpuwhy_write(const char *name) {
-    static __thread long thread;
+GPUWHY_LOCAL long gpuwhy_now(void) {
+    struct gpuwhy_time now;
+    gpuwhy_clock(0 /* CLOCK_REALTIME */, &now);
+    return now.seconds * 1000000000L + now.ns;
+}
+
+/* A range begins, or without a name the innermost ends. The C library may call the program's own allocator. */
+GPUWHY_LOCAL void gpuwhy_write(const char *name) {
+    static __thread long thread, is_writing;
     char text[512];
-    size_t length = 0;
-    struct timespec now;
-#ifdef CLOCK_REALTIME
-    clock_gettime(CLOCK_REALTIME, &now);
-#else
-    timespec_get(&now, TIME_UTC);
-#endif
+    int length = 0;
+    if (is_writing) return;
+    is_writing = 1;
     if (!thread) thread = gpuwhy_id("/proc/thread-self/stat");
-    if (!name) {
-        fprintf(gpuwhy_log, "[\"E\",%ld,%lld]\n", thread, now.tv_sec * 1000000000LL + now.tv_nsec);
-        return;
-    }
-    for (; *name && length < sizeof text - 2; name++) {
+    for (; name && *name && length < 510; name++) {
         if (*name == '"' || *name == '\\') text[length++] = '\\';
         text[length++] = (unsigned char)*name < ' ' ? ' ' : *name;
     }
-    fprintf(gpuwhy_log, "[\"b\",%ld,%lld,\"%.*s\"]\n", thread, now.tv_sec * 1000000000LL + now.tv_nsec, (int)length, text);
+    if (name) gpuwhy_fprintf(gpuwhy_shared.log, "[\"b\",%ld,%ld,\"%.*s\"]\n", thread, gpuwhy_now(), length, text);
+    else gpuwhy_fprintf(gpuwhy_shared.log, "[\"E\",%ld,%ld]\n", thread, gpuwhy_now());
+    gpuwhy_fflush(gpuwhy_shared.log);
+    is_writing = 0;
 }
 
 /* A site whose first 1,000 passes are short gets no more ranges. A line of the log costs ten times an NVTX range. */
-#define GPUWHY_SHORT_NS (gpuwhy_log ? 100000LL : 10000LL)
-typedef struct { long long passes, ns; } gpuwhy_site;
-typedef struct { gpuwhy_site *site; long long began; } gpuwhy_range;
+#define GPUWHY_SHORT_NS (gpuwhy_shared.log ? 100000L : 10000L)
+#define GPUWHY_PUSH gpuwhy_shared.slots[1][9]
+#define GPUWHY_POP gpuwhy_shared.slots[1][11]
+typedef struct { long passes, ns; } gpuwhy_site;
+typedef struct { gpuwhy_site *site; long began; } gpuwhy_range;
 
-static inline long long gpuwhy_now(void) {
-    struct timespec now;
-#ifdef CLOCK_MONOTONIC
-    clock_gettime(CLOCK_MONOTONIC, &now);
-#else
-    timespec_get(&now, TIME_UTC);
-#endif
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
-
-static inline gpuwhy_range gpuwhy_open(gpuwhy_site *site, const char *name) {
-    gpuwhy_range range = {NULL, 0};
-    long long passes = __atomic_load_n(&site->passes, __ATOMIC_RELAXED);
+GPUWHY_LOCAL gpuwhy_range gpuwhy_open(gpuwhy_site *site, const char *name) {
+    gpuwhy_range range = {0, 0};
+    long passes = __atomic_load_n(&site->passes, __ATOMIC_RELAXED);
+    if (!gpuwhy_shared.log && !GPUWHY_PUSH) return range;
     if (passes < 1000 || __atomic_load_n(&site->ns, __ATOMIC_RELAXED) >= 1000 * GPUWHY_SHORT_NS) {
-        if (gpuwhy_log) gpuwhy_write(name);
-        else gpuwhy_push(name);
+        if (gpuwhy_shared.log) gpuwhy_write(name);
+        else ((int (*)(const char *))GPUWHY_PUSH)(name);
         range.site = site;
         range.began = passes < 1000 ? gpuwhy_now() : 0;
     }
     return range;
 }
 
-static inline void gpuwhy_close(gpuwhy_range *range) {
+GPUWHY_LOCAL void gpuwhy_close(gpuwhy_range *range) {
     if (range->began) {
         __atomic_fetch_add(&range->site->ns, gpuwhy_now() - range->began, __ATOMIC_RELAXED);
         __atomic_fetch_add(&range->site->passes, 1, __ATOMIC_RELAXED);
     }
-    if (range->site && gpuwhy_log) gpuwhy_write(NULL);
-    else if (range->site) gpuwhy_pop();
+    if (range->site && gpuwhy_shared.log) gpuwhy_write(0);
+    else if (range->site) ((int (*)(void))GPUWHY_POP)();
 }
 
 #ifdef __cplusplus
+}
+extern "C++" {
 struct gpuwhy_scope {
     gpuwhy_range range;
     gpuwhy_scope(gpuwhy_site *site, const char *name) : range(gpuwhy_open(site, name)) {}
     ~gpuwhy_scope() { gpuwhy_close(&range); }
 };
+}
 #endif
 
 #if defined(__CUDA_ARCH__) || defined(__HIP_DEVICE_COMPILE__)

@@ -11,6 +11,7 @@ from pathlib import Path
 from gpuwhy.files import atomic_output
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.record import native
+from gpuwhy.record.macros import Barred
 from gpuwhy.source.tree import MAX_FILE_BYTES, MAX_FILES, decoded
 
 HEADER = "gpuwhy_ranges.h"
@@ -22,18 +23,24 @@ class Tally:
     files: int = 0
     functions: int = 0
     loops: int = 0
+    barred: int = 0
     unparsed: list[str] = field(default_factory=list)
 
 
 def _entries(source: Path, output: Path) -> Iterator[tuple[Path, Path]]:
+    """CMake's own files are left out, since they would build the original."""
     if source.is_file():
         yield source, Path(source.name)
     for parent, folders, names in os.walk(source):
         links = [name for name in folders if Path(parent, name).is_symlink()]
         folders[:] = sorted(
-            n for n in folders if n[0] != "." and Path(parent, n).resolve() != output.resolve()
+            n
+            for n in folders
+            if (n[0] != "." or n == ".deps")
+            and n != "CMakeFiles"
+            and Path(parent, n).resolve() != output.resolve()
         )
-        for path in (Path(parent, name) for name in sorted(names + links)):
+        for path in (Path(parent, name) for name in sorted(names + links) if name != "CMakeCache.txt"):
             yield path, path.relative_to(source)
 
 
@@ -52,16 +59,21 @@ def _check(source: Path, output: Path) -> None:
         )
 
 
-def _content(path: Path, name: Path, tally: Tally) -> bytes:
+def _is_code(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES and path.is_file() and path.stat().st_size <= MAX_FILE_BYTES
+
+
+def _content(path: Path, name: Path, barred: Barred, tally: Tally) -> bytes:
     raw = path.read_bytes()
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raw = decoded(raw).encode()
     if HEADER.encode() in raw[:200]:
         raise GpuwhyError(f"{path} is instrumented already. Name the original sources.")
-    done = native.instrument(raw, name.as_posix(), "../" * (len(name.parts) - 1) + HEADER)
+    done = native.instrument(raw, name.as_posix(), "../" * (len(name.parts) - 1) + HEADER, barred)
     tally.files += bool(done.functions)
     tally.functions += done.functions
     tally.loops += done.loops
+    tally.barred += done.barred
     tally.unparsed += [f"{name.as_posix()}:{line}" for line in done.unparsed]
     return done.text
 
@@ -78,6 +90,7 @@ def instrument_tree(source: Path, output: Path) -> Tally:
             raise GpuwhyError(
                 f"{source} has no C, C++ or CUDA files. `gpuwhy run` instruments Python by itself."
             )
+        barred = Barred(path.read_bytes() for path, _ in entries if _is_code(path))
         output.mkdir(parents=True, exist_ok=True)
         with atomic_output(output / HEADER) as partial:
             partial.write_bytes(files("gpuwhy.record").joinpath(HEADER).read_bytes())
@@ -90,10 +103,12 @@ def instrument_tree(source: Path, output: Path) -> Tally:
                 copy.symlink_to(path.resolve())
             elif path.is_file():
                 with atomic_output(copy, [str(path)]) as partial:
-                    if path.suffix.lower() in _SUFFIXES and path.stat().st_size <= MAX_FILE_BYTES:
-                        partial.write_bytes(_content(path, name, tally))
+                    if _is_code(path):
+                        partial.write_bytes(_content(path, name, barred, tally))
                     else:
-                        shutil.copy(path, partial)
+                        shutil.copy2(
+                            path, partial
+                        )  # with its date, so that make finds old objects out of date
     except OSError as error:
         raise GpuwhyError(
             f"Cannot copy {error.filename}: {error.strerror}. Check its permissions."

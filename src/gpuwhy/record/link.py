@@ -3,6 +3,7 @@
 import getpass
 import json
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -19,6 +20,8 @@ from gpuwhy_agent import serve
 
 _READY = b"gpuwhy-agent-ready\n"
 _PASSWORD_PROMPT = "gpuwhy-asks-for-the-password"
+# sudo prints the prompt as it is given, and sudo-rs inside words of its own.
+_ASKS = re.compile(rb"(?:\[sudo: %b\] [^\n]*: ?|(?<!\[sudo: )%b)\Z" % ((_PASSWORD_PROMPT.encode(),) * 2))
 MAX_FRAME_BYTES = 16 << 20
 # One line, without a quote or a backslash, so that every login shell passes it on as it is.
 _LOADER = (
@@ -29,8 +32,10 @@ _LOADER = (
     "t=tempfile.NamedTemporaryFile();t.write(z);t.flush();sys.path[0]=t.name;"
     "from gpuwhy_agent import serve;t.close();serve.main(r[0],z)"
 )
-# sudo resets these, and the user's program needs them to find its Python and its libraries.
-_KEPT = ("PATH", "HOME", "PYTHONPATH", "LD_LIBRARY_PATH", "GPUWHY_NSYS", "GPUWHY_NVPROF", "GPUWHY_NCU")
+# sudo resets these, and the user's program needs them to find its Python, its libraries and its GPU.
+_KEPT = (
+    "PATH HOME PYTHONPATH LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES GPUWHY_NSYS GPUWHY_NVPROF GPUWHY_NCU".split()
+)
 _SUDO = f'exec sudo -S -p {_PASSWORD_PROMPT} env {{}} "$@"'.format(
     " ".join(f'${{{n}:+"{n}=${n}"}}' for n in _KEPT)
 )
@@ -86,11 +91,11 @@ class Link:
 
     def _relay_errors(self) -> None:
         assert self._process.stderr
-        prompt, held = _PASSWORD_PROMPT.encode(), b""
+        held = b""
         while data := os.read(self._process.stderr.fileno(), 4096):
             held += data
-            if held.endswith(prompt):
-                self._show_error(held.removesuffix(prompt))
+            if asked := _ASKS.search(held):
+                self._show_error(held[: asked.start()])
                 held = b""
                 try:
                     self.send(getpass.getpass(f"sudo password on {self._name}: ").encode() + b"\n")

@@ -8,9 +8,14 @@ from dataclasses import dataclass, field
 import tree_sitter_cuda
 from tree_sitter import Language, Node, Parser
 
+from gpuwhy.record.macros import Barred
+
 MAX_HEADER = 40
+MAX_HEAD_BYTES = 2000
 _LOOPS = ("for_statement", "for_range_loop", "while_statement", "do_statement")
-_NOT_FOR_THE_HOST = re.compile(rb"\b(__global__|__device__|constexpr|consteval)\b")
+_COMMENT_OR_DIRECTIVE = re.compile(rb"//.*|/\*[\s\S]*?\*/|^[ \t]*#(?:.*\\\r?\n)*.*", re.MULTILINE)
+_MODULE = re.compile(rb"^\s*(export\s+)?module\b[\w\s.:]*;", re.MULTILINE)  # nothing may come before it
+_INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include", re.MULTILINE)
 _PAUSES = ("co_await_expression", "co_yield_statement", "co_return_statement")
 _OWN_SCOPE = ("lambda_expression", "function_definition")
 
@@ -20,6 +25,7 @@ class Instrumented:
     text: bytes
     functions: int = 0
     loops: int = 0
+    barred: int = 0  # device code, constexpr functions and others that cannot have a range
     unparsed: list[int] = field(default_factory=list)  # the lines of functions left as they were
 
 
@@ -61,6 +67,7 @@ def _can_wrap(loop: Node) -> bool:
     return not (
         is_macro_idiom
         or is_attributed
+        or re.search(rb"goto\s*\*", loop.text or b"")
         or any(each.type in ("labeled_statement", "case_statement") for each in inner)
     )
 
@@ -96,9 +103,25 @@ def _literal(text: bytes) -> bytes:
     return b'"' + re.sub(rb'[^ -~]|["\\?]', lambda found: b"\\%03o" % found[0][0], text) + b'"'
 
 
-def instrument(source: bytes, label: str, header: str) -> Instrumented:
+def _head(code: bytes, function: Node, body: Node) -> bytes:
+    """From the end of what came before, since the parser may leave a macro outside the function."""
+    window = max(function.start_byte - MAX_HEAD_BYTES, 0)
+    start = max(window, *(code.rfind(each, window, function.start_byte) + 1 for each in (b";", b"{", b"}")))
+    return code[start : body.start_byte]
+
+
+def _is_misread(function: Node, head: bytes, name: bytes) -> bool:
+    """A type or a statement that a macro makes look like a function."""
+    is_type = name.isupper() and re.search(rb"\b(class|struct|union|enum)\s+" + re.escape(name), head)
+    return bool(function.has_error or is_type or name in (b"if", b"for", b"while", b"switch", b"catch"))
+
+
+def instrument(source: bytes, label: str, header: str, barred: Barred) -> Instrumented:
     """`label` stands for the file in the ranges' names, and `header` is the path to include."""
     source = source.removeprefix(codecs.BOM_UTF8)
+    if _MODULE.search(source):
+        return Instrumented(source)
+    code = _COMMENT_OR_DIRECTIVE.sub(lambda found: b" " * len(found[0]), source)
     tree, done = Parser(Language(tree_sitter_cuda.language())).parse(source), Instrumented(source)
     inserts: list[tuple[int, int, bytes]] = []  # at one place, a loop's end comes before the next one's start
 
@@ -110,10 +133,15 @@ def instrument(source: bytes, label: str, header: str) -> Instrumented:
         body = function.child_by_field_name("body") if function.type == "function_definition" else None
         if body is None or body.type != "compound_statement":
             continue
-        head, name = source[function.start_byte : body.start_byte], _name(function)
-        if _NOT_FOR_THE_HOST.search(head) or any(each.type in _PAUSES for each in _below(body, _OWN_SCOPE)):
+        head, name = _head(code, function, body), _name(function)
+        # In C, an inline function that is not static may hold nothing that is.
+        is_shared = label.endswith(".c") and b"inline" in head.split() and b"static" not in head.split()
+        if name and (
+            barred.is_in(head) or is_shared or any(each.type in _PAUSES for each in _below(body, _OWN_SCOPE))
+        ):
+            done.barred += 1
             continue
-        if function.has_error or name is None:
+        if name is None or _is_misread(function, head, name):
             done.unparsed.append(function.start_point.row + 1)
             continue
         inserts.append((body.start_byte + 1, 1, macro(b"".join(name.split()), function)))
@@ -124,7 +152,8 @@ def instrument(source: bytes, label: str, header: str) -> Instrumented:
                 (loop.end_byte, 0, b" }"),
             ]
             done.loops += 1
-    if inserts:
+    # A file may be included inside a class or a namespace, where the header must have been seen already.
+    if inserts or _INCLUDE.search(source):
         pieces, at = [b'#include "%s"\n#line 1\n' % header.encode()], 0
         for offset, _, text in sorted(inserts):
             pieces += [source[at:offset], text]

@@ -29,6 +29,8 @@ class Screen:
     say: Callable[[str], None]
     transferred: Callable[[int, int], None]  # bytes so far, and in all
     is_terminal: bool
+    is_merged: bool  # both streams go to one place
+    out_file: int
 
 
 class Target(Protocol):
@@ -74,6 +76,24 @@ def _in_place(request: Request) -> Iterator[None]:
         os.environ.update(variables)
 
 
+@contextmanager
+def _saying_what_is_kept(kept: Callable[[], str], screen: Screen) -> Iterator[None]:
+    def words() -> str:
+        try:
+            return kept()
+        except (AgentError, OSError):  # the failure being reported was that of the runs' folder
+            return ""
+
+    try:
+        yield
+    except GpuwhyError as error:
+        raise GpuwhyError(f"{str(error).rstrip('.')}. {words()}" if words() else str(error)) from error
+    except KeyboardInterrupt:
+        if words():
+            screen.say(f"Interrupted. {words()}")
+        raise
+
+
 @dataclass(frozen=True)
 class _Here:
     screen: Screen
@@ -84,19 +104,30 @@ class _Here:
 
     @contextmanager
     def receive(self, request: Request) -> Iterator[Delivery]:
+        with _saying_what_is_kept(lambda: runs.what_is_kept(request), self.screen):
+            folder, delivery = self._recorded(request)
+            yield delivery
+        collect.discard(folder)
+
+    def _recorded(self, request: Request) -> tuple[str, Delivery]:
         screen, interrupted = self.screen, threading.Event()
         with _in_place(request):
             if request["verb"] == "run":
                 console = supervise.Console(
-                    screen.out, screen.err, screen.say, screen.is_terminal, True, interrupted
+                    screen.out,
+                    screen.err,
+                    screen.say,
+                    screen.is_terminal,
+                    True,
+                    interrupted,
+                    screen.is_merged,
+                    (screen.out_file, 2),
                 )
                 with _on_interrupt(interrupted.set, screen):
                     folder = supervise.record(request["job"], agent_archive(), console)
             else:
                 folder = serve.finished_run(request["id"])
-            delivery = Path(collect.packed(folder)), runs.read_manifest(folder)
-        yield delivery
-        collect.discard(folder)
+            return folder, (Path(collect.packed(folder)), runs.read_manifest(folder))
 
 
 @dataclass(frozen=True)
@@ -111,7 +142,7 @@ class _Linked:
 
     def _download(self, link: Link, request: Request, path: Path) -> dict[str, Any]:
         screen, size, manifest = self.screen, 0, {}
-        frames = link.ask(request | {"is_terminal": screen.is_terminal})
+        frames = link.ask(request | {"is_terminal": screen.is_terminal, "is_merged": screen.is_merged})
         kind, data = next(frames)  # until the agent answers, Ctrl-C just ends the attempt
         with path.open("wb") as file, _on_interrupt(lambda: link.send(serve.INTERRUPT), screen):
             while kind:
@@ -136,13 +167,17 @@ class _Linked:
         with scratch_folder() as scratch, closing(Link(self.place, self.python, self.screen.err)) as link:
             try:
                 manifest = self._download(link, request, scratch / runs.PACKED)
+            except KeyboardInterrupt:
+                self.screen.say(f"Interrupted, so the recording may be cut short. {again}")
+                raise
             except LostLinkError as error:
                 raise GpuwhyError(f"{error} {again}") from error
             except OSError as error:
                 raise GpuwhyError(
                     f"Cannot store the run in {scratch}: {error.strerror}. Make room; {again}"
                 ) from error
-            yield scratch / runs.PACKED, manifest
+            with _saying_what_is_kept(lambda: again, self.screen):
+                yield scratch / runs.PACKED, manifest
             link.send(serve.RECEIVED)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from gpuwhy.simulate.program import Machine
 
-_INTERNED = ("nameId", "demangledName", "shortName", "symbol", "module")
+_INTERNED = ("nameId", "fieldNameId", "demangledName", "shortName", "symbol", "module")
 
 
 def write_sqlite(machine: Machine, path: Path) -> None:

@@ -8,9 +8,18 @@ REGISTER_UNIT = 256  # registers are given to a warp in multiples of this
 WARP_UNIT = 4  # and an SM's register file is split between this many schedulers
 
 # PyTorch traces leave out the limit on resident blocks. It is fixed for each compute capability.
-_BLOCKS_PER_SM = {(7, 5): 16, (8, 6): 16, (8, 7): 16, (8, 9): 24}
+_BLOCKS_PER_SM = {
+    (7, 5): 16,
+    (8, 6): 16,
+    (8, 7): 16,
+    (8, 9): 24,
+    (10, 1): 24,
+    (11, 0): 24,
+    (12, 0): 24,
+    (12, 1): 24,
+}
 _BLOCKS_PER_SM |= dict.fromkeys(
-    [(5, 0), (5, 2), (5, 3), (6, 0), (6, 1), (6, 2), (7, 0), (7, 2), (8, 0), (9, 0)], 32
+    [(5, 0), (5, 2), (5, 3), (6, 0), (6, 1), (6, 2), (7, 0), (7, 2), (8, 0), (9, 0), (10, 0), (10, 3)], 32
 )
 
 

@@ -74,7 +74,7 @@ def _from_engine(engine: Engine, meaning: Meaning, found: Networks) -> None:
     for each, by_name in zip(engine.layers, known, strict=True):
         device = each.device
         if device is None and has_dla:
-            device = "DLA" if Role.SUBGRAPH in by_name.roles else "GPU"
+            device = "DLA" if Role.DLA_SUBGRAPH in by_name.roles else "GPU"
         kind = each.type or by_name.layer_type
         layers.append(
             Layer(each.name, name, each.count, each.total_ns, None, [], kind, each.precision, device)

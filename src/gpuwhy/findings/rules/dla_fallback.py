@@ -38,7 +38,9 @@ def check(trace: Trace, networks: Networks) -> Diagnosis | None:
         if not (wants_dla or any(each.device == "DLA" or has(each, Role.DLA_HANDOVER) for each in layers)):
             continue
         on_dla = [
-            each for each in layers if each.device == "DLA" or (has(each, Role.SUBGRAPH) and not each.kernels)
+            each
+            for each in layers
+            if each.device == "DLA" or (has(each, Role.SUBGRAPH) and each.device is None)
         ]
         glue = [each for each in layers if has(each, Role.REFORMAT | Role.HANDOVER)]
         fallen = [each for each in layers if each not in on_dla and each not in glue]

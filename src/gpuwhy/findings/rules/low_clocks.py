@@ -8,7 +8,7 @@ after a spell of high load, which short inferences with pauses never give it.
 ## How it is found
 
 The working GPU averages under 75% of its highest clock; or the board is fully loaded a tenth of the time, in
-a mode other than MAXN or with cores off. tegrastats shows the clock only to root.
+a mode below its fastest or with cores off. tegrastats shows the clock only to root.
 
 ## How the saving is estimated
 
@@ -28,7 +28,7 @@ from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.findings.rules.throttled import HOT
-from gpuwhy.model.facts import Gauge
+from gpuwhy.model.facts import BoardFacts, Gauge
 from gpuwhy.model.report import Limit
 from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import number, percent
@@ -38,6 +38,13 @@ LOADED_PERCENT = 80
 MIN_SHARE = 0.1
 LOW = 0.75  # of the highest clock
 LOWEST_TOP_MHZ = 600  # no Jetson's GPU is limited to less in its fastest mode
+
+
+def _by_the_boards_modes(facts: BoardFacts) -> str:
+    if facts.faster_mode is None:
+        return "The board is in its fastest mode. If power and cooling allow, run `sudo jetson_clocks`."
+    number, name = facts.faster_mode
+    return f"If power and cooling allow, run `sudo nvpmodel -m {number}` for {name}, and then `sudo jetson_clocks`."
 
 
 def check(
@@ -93,6 +100,7 @@ def check(
         cost_ns=round(part * focus.length_ns),
         evidence=evidence,
         fix=fix,
+        advice=_by_the_boards_modes(facts) if facts.knows_modes else None,
         share=max(float(load.mean()) / 100, loaded),
         limit=Limit.GPU if is_gpus else Limit.HOST,
     )

@@ -47,6 +47,21 @@ def _integers(text: Any) -> dict[str, int]:
     return found
 
 
+def _native_fields(
+    database: Database, strings: dict[int, str], types: dict[Any, Any]
+) -> dict[Any, dict[str, int]]:
+    """By event. Unless asked for JSON, a current nsys writes each field as a row. `types` are the wanted events'."""
+    found: dict[Any, dict[str, int]] = {number: {} for number in types}
+    listed = database.rows("GENERIC_EVENT_TYPE_FIELDS", "typeId", "fieldIdx", "fieldNameId")
+    names = {(kind, position): strings.get(name) for kind, position, name in listed}
+    columns = ("genericEventId", "fieldIdx", "uintVal", "intVal")
+    for number, position, unsigned, signed in database.rows("GENERIC_EVENT_DATA", *columns) if types else ():
+        value = signed if unsigned is None else unsigned
+        if (name := names.get((types.get(number), position))) and isinstance(value, int):
+            found[number][name] = value
+    return found
+
+
 def _events(database: Database, strings: dict[int, str]) -> list[_Event]:
     kinds = {}
     for number, name, data in database.rows("GENERIC_EVENT_TYPES", "typeId", "nameId", "data"):
@@ -55,12 +70,12 @@ def _events(database: Database, strings: dict[int, str]) -> list[_Event]:
             kinds[number] = kind
     if not kinds or "typeId" not in database.columns("GENERIC_EVENTS"):
         return []
-    rows = database.rows(
-        "GENERIC_EVENTS", "typeId", "timestamp", "data", where=f"typeId IN ({', '.join(map(str, kinds))})"
-    )
+    where = f"typeId IN ({', '.join(map(str, kinds))})"
+    rows = database.rows("GENERIC_EVENTS", "typeId", "timestamp", "data", "genericEventId", where=where)
+    native = _native_fields(database, strings, {row[3]: row[0] for row in rows if not row[2]})
     found = [
-        (kinds[kind], time, _integers(data))
-        for kind, time, data in rows
+        (kinds[kind], time, _integers(data) if data else native[number])
+        for kind, time, data, number in rows
         if isinstance(time, int) and kind in kinds
     ]
     return sorted(found, key=lambda event: event[1])

@@ -87,7 +87,8 @@ def _export(path: Path, name: str, scratch: Path) -> Path:
     raise CaptureError(
         f"{name} could not be converted by {tools[-1]}: {said}. Either the file is incomplete, so "
         "copy it again, "
-        "or it is from a newer Nsight Systems, so install that one."
+        "or it is from a newer Nsight Systems, so install that one. Where nsys cannot export, as on macOS, run "
+        "`nsys export --type sqlite FILE` where you recorded, and open the .sqlite."
     )
 
 

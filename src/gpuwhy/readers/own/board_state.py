@@ -15,6 +15,23 @@ class Settings(msgspec.Struct):
     model: str | None = None
     nvpmodel: str = ""
     jetson_clocks: str = ""
+    modes: str = ""
+
+
+def _budget(name: str) -> tuple[bool, bool, int]:
+    """A mode's name gives its watts, unless it has no limit."""
+    watts = re.search(r"(\d{1,4})W", name)
+    return "MAXN" in name, "SUPER" in name, int(watts[1]) if watts else 0
+
+
+def _faster_mode(modes: list[tuple[int, str]], current: str) -> tuple[int, str] | None:
+    """Of modes with equal watts, the one with the most cores."""
+    faster = [each for each in modes if _budget(each[1]) > _budget(current)]
+    return max(
+        faster,
+        key=lambda each: (_budget(each[1]), "ALL" in each[1], re.findall(r"(\d)CORE", each[1])),
+        default=None,
+    )
 
 
 def board(settings: Settings, log: bytes) -> Trace:
@@ -23,7 +40,10 @@ def board(settings: Settings, log: bytes) -> Trace:
         re.search(rf"^{unit} MinFreq=(\d{{1,15}}) MaxFreq=(\d{{1,15}})", settings.jetson_clocks, re.MULTILINE)
         for unit in ("GPU", "EMC")
     )
+    modes = [(int(number), name) for number, name in re.findall(r"ID=(\d{1,4}) NAME=(\S+)", settings.modes)]
     facts = BoardFacts(
+        faster_mode=_faster_mode(modes, mode[1]) if mode else None,
+        knows_modes=bool(mode and modes),
         model=settings.model,
         power_mode=mode[1].strip() if mode else None,
         gpu_min_mhz=int(gpu[1]) / 1e6 if gpu else None,

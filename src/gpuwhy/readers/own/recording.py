@@ -48,6 +48,7 @@ class _Manifest(msgspec.Struct):
     skip: int = 0
     cores: Annotated[int, msgspec.Meta(ge=1, lt=2**20)] | None = None
     delay: float | None = None
+    is_whole: bool = True
     board: board_state.Settings | None = None
 
 
@@ -114,6 +115,9 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
         why = f"The range {manifest.range!r} may never have begun. " if manifest.range else ""
         text = f"{manifest.backend} wrote no capture. {why}{' '.join(said.split())[-400:]}".strip()
         logs.out.notices.append(Notice("no-capture", text))
+    if not manifest.is_whole:
+        text = "The recording is cut short: its disk filled, or gpuwhy was ended before the run was."
+        logs.out.notices.append(Notice("cut-short", text))
     logs.out.epoch_ns = 0
     if "threads.log" in archive.namelist():
         traced = {

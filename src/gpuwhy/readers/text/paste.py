@@ -149,7 +149,7 @@ def pieces(file: IO[bytes]) -> Iterator[bytes]:
 def _read_stream(file: IO[bytes]) -> tuple[Trace, str]:
     rest = pieces(file)
     first = next(rest, b"")
-    is_long_log = len(first) >= PIECE_BYTES and 2 * first.count(b" GR3D") > first.count(b"\n") > 0
+    is_long_log = len(first) >= PIECE_BYTES and 2 * first.count(b" CPU [") > first.count(b"\n") > 0
     if is_long_log and (board := tegrastats.read(map(lines.decoded, chain([first], rest)))):
         return board, tegrastats.FORMAT
     text = lines.decoded(b"".join([first, *rest]))

@@ -1,4 +1,4 @@
-"""tegrastats logs, from the Nano to the Orin. Each line is one sample."""
+"""tegrastats logs, from the Nano to the Thor. Each line is one sample."""
 
 import re
 from collections.abc import Iterable
@@ -22,7 +22,8 @@ SAMPLED_LINES = 20
 # A board is known by its power rails. Each has the bytes that its memory moves in a cycle, and that clock's limit.
 _BOARDS: tuple[tuple[str, str, int, int | None], ...] = (
     (r"POM_5V_IN", "Jetson Nano", 16, 1600),
-    (r"VDD_SYS_GPU", "Jetson TX2", 32, 1866),
+    (r"VDD_CPU_SOC_MSS", "Jetson Thor", 64, 4266),
+    (r"VDD_SYS_GPU|BCPU@", "Jetson TX2", 32, 1866),
     (r"VDD_GPU_SOC", "Jetson AGX Orin", 64, 3199),
     (r"VDDRQ", "Jetson AGX Xavier", 64, 2133),
     (r"AUX@.*VDD_CPU_GPU_CV", "Jetson Xavier NX", 32, 1866),
@@ -74,7 +75,13 @@ def _gauges(sample: str) -> dict[Gauge, pl.Expr]:
     }
     if rails := rails & set(_INPUT_RAILS) or rails:
         stop = "mW/" if "mW/" in sample else "/"
-        milliwatts = (_until(_word_after(f" {rail} "), stop) for rail in sorted(rails))
+        # An AGX Xavier has a rail called CPU, as the list of cores is.
+        milliwatts = (
+            _number(_LINE.str.extract(r" CPU (\d+)"))
+            if rail == "CPU"
+            else _until(_word_after(f" {rail} "), stop)
+            for rail in sorted(rails)
+        )
         found[Gauge.POWER] = pl.sum_horizontal(milliwatts, ignore_nulls=False) / 1000
     return found
 
@@ -145,7 +152,8 @@ def _piece(text: str, first_line: int, is_alone: bool) -> _Piece:
     whole = pl.col("cores").str.contains(r"^[0-9%@,of]+$") & (
         _LINE.str.count_matches("CPU [", literal=True) == 1
     )
-    whole &= _LINE.str.contains(r"RAM [0-9]+/") & _LINE.str.contains(r"GR3D(_FREQ)? [0-9]+%")
+    # A Thor prints no load for its GPU, and without root neither does a TX2. A temperature then shows a whole line.
+    whole &= _LINE.str.contains(r"RAM [0-9]+/") & _LINE.str.contains(r"GR3D(_FREQ)? [0-9]+%|@[0-9.]+C")
     lines = lines.with_columns(whole=whole.fill_null(False))
     others = lines.filter(~pl.col("whole")).filter(~_LINE.str.contains(r"^ ?(```\w*|~~~)? ?$"))
     others = others if is_alone else others.filter(_LINE.str.contains(SIGN.pattern))
