@@ -160,6 +160,9 @@ class _Run:
         interrupted = self.console.interrupted.is_set()
         if self.plan.session and not (interrupted and self.gets_ctrl_c and os.isatty(0)):
             self._session("stop")
+            # If it was writing already, after a Ctrl-C of its own, an older nsys would give up at another.
+            is_writing = "Generating" in tools.text_of(os.path.join(self.folder, "profiler.log"))
+            self._wait(WRITING_S if is_writing and interrupted else 0, lambda: self._has("capture.*rep"))
         elif self.plan.prefix:
             self._interrupt()
             self._wait(processes.GRACE_S, lambda: False)
