@@ -1,9 +1,10 @@
-"""Where gpuwhy writes: atomic outputs, and the cache."""
+"""Paths: atomic outputs, the cache, and what to call an input."""
 
 import os
 import platform
 import secrets
 import signal
+import stat
 import tempfile
 import threading
 import zlib
@@ -63,10 +64,13 @@ def atomic_output(path: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
     try:
         _sweep(target.parent, prefix)
         with _removed_on_signal(partial):
-            partial.touch(exist_ok=False)
+            mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+            partial.touch(0o666 if mode is None else 0o600, exist_ok=False)
             yield partial
             with partial.open("rb+") as written:
                 os.fsync(written.fileno())
+            if mode is not None:
+                partial.chmod(mode)
             partial.replace(target)
     except OSError as error:
         cause = error.strerror or error
@@ -98,3 +102,13 @@ def scratch_folder() -> Iterator[Path]:
         parent = None
     with tempfile.TemporaryDirectory(prefix="scratch-", dir=parent, ignore_cleanup_errors=True) as folder:
         yield Path(folder)
+
+
+def as_text(path: str | os.PathLike[str]) -> str:
+    """A name that can be stored and shown, even if its bytes are not UTF-8."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def is_export(path: Path) -> bool:
+    """Whether this is a folder that stands for one capture: nsys's tables, in Parquet or Arrow."""
+    return any(os.path.isfile(path / f"StringIds.{kind}") for kind in ("parquet", "arrow"))  # noqa: PTH113

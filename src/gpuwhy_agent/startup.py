@@ -50,5 +50,5 @@ def begin(folder: str) -> None:
     tracker.TRACKER.begin(folder, settings)
     atexit.register(tracker.TRACKER.end)
     if settings["roots"]:
-        atexit.register(usercode.note_unranged, settings["roots"])
+        atexit.register(usercode.note_unranged, settings["roots"], {*sys.modules, "sitecustomize"})
         _allow_for_our_frames()

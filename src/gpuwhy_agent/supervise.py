@@ -118,6 +118,9 @@ class _Run:
     def _has(self, name: str) -> bool:
         return bool(glob.glob(os.path.join(glob.escape(self.folder), name)))
 
+    def _has_report(self) -> bool:
+        return self._has("capture.*rep") or self._has("capture.qdstrm")
+
     def _session(self, verb: str) -> None:
         tools.output_of([self.plan.prefix[0], verb, f"--session={self.plan.session}"], WRITING_S)
 
@@ -161,8 +164,9 @@ class _Run:
         if self.plan.session and not (interrupted and self.gets_ctrl_c and os.isatty(0)):
             self._session("stop")
             # If it was writing already, after a Ctrl-C of its own, an older nsys would give up at another.
+            self._wait(processes.GRACE_S if interrupted else 0, self._has_report)
             is_writing = "Generating" in tools.text_of(os.path.join(self.folder, "profiler.log"))
-            self._wait(WRITING_S if is_writing and interrupted else 0, lambda: self._has("capture.*rep"))
+            self._wait(WRITING_S if is_writing and interrupted else 0, self._has_report)
         elif self.plan.prefix:
             self._interrupt()
             self._wait(processes.GRACE_S, lambda: False)

@@ -4,7 +4,7 @@ import os
 import re
 import sys
 from types import CodeType, ModuleType
-from typing import Dict, List, Optional, Tuple
+from typing import Dict, List, Optional, Set, Tuple
 
 from gpuwhy_agent import rewrite
 from gpuwhy_agent.tracker import TRACKER
@@ -74,9 +74,13 @@ def compiled_file(filename: str, roots: List[str]) -> Optional[CodeType]:
     return compiled(text, filename, label)
 
 
-def note_unranged(roots: List[str]) -> None:
+def note_unranged(roots: List[str], loaded_before_us: Set[str]) -> None:
     """Say which of the user's modules some other loader compiled, as pytest does with test files."""
-    spaces = [vars(each) for each in list(sys.modules.values()) if type(each) is ModuleType]
+    spaces = [
+        vars(each)
+        for name, each in list(sys.modules.items())
+        if type(each) is ModuleType and name not in loaded_before_us
+    ]
     files = [each.get("__file__") for each in spaces]
     others = (each for each in files if isinstance(each, str) and each.endswith(".py") and each not in LABELS)
     labels = sorted(

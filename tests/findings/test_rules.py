@@ -269,7 +269,11 @@ def codec_bound(p, bad, _):
 
 
 def test_every_timing_rule_has_a_case():
-    assert set(CASES) | set(FACT_CASES) | set(OPERATOR_CASES) | {"accelerator-bound"} == set(all_rules())
+    assert set(CASES) | set(FACT_CASES) | set(OPERATOR_CASES) | {
+        "accelerator-bound",
+        "busy-core",
+        "cpu-fallback",
+    } == set(all_rules())
 
 
 @pytest.mark.parametrize("rule", CASES)

@@ -127,7 +127,7 @@ def test_a_bad_line_is_counted_and_shown(pasted, old, new):
         ),
         ("Start Duration Name\n1.234ms 5.678ms cudaFree\n", "could be the decimal mark"),
         ("Collecting data...\nGenerating '/tmp/a.qdstrm'\n", "ends before its tables"),
-        ("\n".join(texts.NVPROF.splitlines()[3:]), "with its header"),
+        ("50.0 2000 2 1000.0 900 1100 cudaFree\n" * 2, "with its header"),
         (texts.trtexec_log() * 2, "more than one run"),
         ("&&&& RUNNING TensorRT.trtexec # x\n[E] no such engine\n", "no such engine"),
         ('[{"count": 1}, {"name": "a"}]', "not as trtexec writes it"),

@@ -14,10 +14,10 @@ KINDS_OF = {
     "communication": "exposed-communication straggler small-collectives",
     "accelerator": "accelerator-bound codec-bound dla-fallback",
     "host": "alloc-in-loop cpu-loop gpu-gap implicit-sync input-bound serial-pipeline setup-code low-clocks slowdown "
-    "slow-allocation slow-stage lock-contention polling",
+    "slow-allocation slow-stage lock-contention polling busy-core cpu-fallback",
     "source": "source-paced",
     "startup": "startup",
-    "unknown": "gpu-gap memory-pressure",
+    "unknown": "gpu-gap memory-pressure slow-stage",
 }
 LEADS = {
     "gpu": "GPU-bound",

@@ -9,6 +9,7 @@ from gpuwhy.analysis.loops.statistics import classes
 from gpuwhy.analysis.operators.tables import categories, operators
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables
+from gpuwhy.answers.measures import changes, measures
 from gpuwhy.answers.report import waits
 from gpuwhy.model.report import ComparisonData
 from gpuwhy.render.sentences import comparison as sentences
@@ -43,4 +44,5 @@ def _side(run: Run, by_iteration: bool) -> Side:
 def comparison(before: Run, after: Run, items: tuple[float, float] | None) -> ComparisonData:
     by_iteration = before.focus.iteration_count > 0 and after.focus.iteration_count > 0
     result, detail = compare([_side(before, by_iteration), _side(after, by_iteration)], items)
+    result = replace(result, measures=changes(measures(before), measures(after), items))
     return replace(result, summary=sentences.summary(result, detail), warnings=sentences.warnings(detail))

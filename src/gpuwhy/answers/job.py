@@ -37,8 +37,9 @@ def totals_of(run: Run) -> RankTotals:
     )
 
 
-def of_files(summaries: dict[str, RankSummary]) -> Job:
-    return Job(numbered(summaries), Member.RANK)
+def of_files(summaries: dict[str, RankSummary], failed: Sequence[str] = ()) -> Job:
+    entries = numbered(summaries, failed)
+    return Job(entries, Member.RANK, sorted(summaries.keys() - {path for _, path, _ in entries}))
 
 
 def of_capture(activity: Activity, choice: LoopChoice) -> Job | None:
@@ -72,7 +73,10 @@ def with_ranks(
 ) -> ReportData:
     """`own` is the report on the job's focus."""
     number, path, _ = job.entries[job.focus]
-    notices = [*of_job((number, path), job.unaligned, list(failures), list(passed_over)), *own.notices]
+    notices = [
+        *of_job((number, path), job.unaligned, list(failures), list(passed_over), job.unused),
+        *own.notices,
+    ]
     return replace(own, notices=notices, ranks=job.rows(), shown_rank=number, failed_ranks=list(failures))
 
 

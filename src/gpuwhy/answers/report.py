@@ -18,6 +18,7 @@ from gpuwhy.analysis.threads.main_thread import own_time
 from gpuwhy.analysis.threads.profile import hot_functions
 from gpuwhy.findings.places import Places
 from gpuwhy.model.arrays import sum_by
+from gpuwhy.model.facts import LEFT_OUT
 from gpuwhy.model.report import (
     BUSY_LABELS,
     FORMAT_VERSION,
@@ -43,7 +44,7 @@ def waits(run: Run, selection: Selection) -> list[Wait]:
         found = wait_totals(run.waits, run.nesting, selection.calls)
         return [replace(wait, explanation=wait_sentences.explanation(wait, detail)) for wait, detail in found]
     work = totals.gpu_work(run.trace)
-    gpu_ns = sum(each.total for each in work) if work else None
+    gpu_ns = sum(each.total for each in work) + totals.left_out_ns(run.trace, "kernels") if work else None
     return [
         replace(wait, explanation=wait_sentences.summary_explanation(wait, gpu_ns))
         for wait in totals.waits(run.trace)
@@ -151,7 +152,8 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
         board=board(trace, run.gauges, window, run.focus, run.given_iterations),
         stages=run.budget.stages(),
         input=run.budget.source(),
-        latency=run.budget.latency(),
+        latency=run.budget.latency() or totals.latency(trace),
+        left_out_ns={row.name: row.total for row in totals.table(trace, LEFT_OUT)},
         hot_functions=hot_functions(trace, selection.begun(trace.samples.start)),
         categories=operator_tables.categories(run.kernels, selection),
         operators=operator_tables.operators(run.kernels, selection, places.commonest),

@@ -36,12 +36,12 @@ class Capture:
 
     def __init__(self, loaded: Loaded, folders: Sequence[Path]) -> None:
         self._loaded, self._folders = loaded, folders
-        self._inputs = [source.path for source in loaded.sources]
-        self._rank_names = self._inputs if len(self._inputs) > 1 else None  # results depend on them
+        self._inputs, self._names = loaded.paths, [source.path for source in loaded.sources]
+        self._rank_names = self._names if len(self._names) > 1 else None  # results depend on them
         self._tree = SourceTree(self._run.trace.files, folders) if folders else None
 
     def __repr__(self) -> str:
-        return f"<gpuwhy.Capture of {self._inputs}>"
+        return f"<gpuwhy.Capture of {self._names}>"
 
     @property
     def _run(self) -> Run:
@@ -79,7 +79,9 @@ class Capture:
         data = self._remembered(
             ("report", window, self._rank_names), ReportData, lambda: self._report(window)
         )
-        return Report(replace(data, sources=self._loaded.sources))
+        return Report(
+            replace(data, sources=self._loaded.sources, notices=[*self._loaded.notices, *data.notices])
+        )
 
     def whatif(
         self,

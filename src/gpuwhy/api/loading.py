@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,11 +13,13 @@ from gpuwhy.analysis.job.alignment import Job
 from gpuwhy.analysis.loops.discovery import LoopChoice
 from gpuwhy.analysis.run import Run
 from gpuwhy.answers import job as jobs
+from gpuwhy.api import inputs
+from gpuwhy.files import as_text
 from gpuwhy.frameworks.interpret import interpreted
-from gpuwhy.model.canonical import merged
-from gpuwhy.model.errors import CaptureError, ForeignFileError
+from gpuwhy.model.canonical import identity, merged
+from gpuwhy.model.errors import CaptureError, ForeignFileError, TextError
 from gpuwhy.model.told import JobFacts, Member
-from gpuwhy.model.trace import Source, Trace
+from gpuwhy.model.trace import Content, Notice, Source, Trace
 from gpuwhy.store import cache
 from gpuwhy.store.cache import Result
 
@@ -82,6 +83,15 @@ class InputFile:
     def _stored_under(self) -> str | None:
         return self.key if self.size_bytes >= CACHED_FROM_BYTES else None
 
+    @property
+    def identity(self) -> str:
+        key = self._stored_under
+        if not (found := key and cache.recall(("identity", key), str)):
+            found = identity(self.trace)
+            if key:
+                cache.note(("identity", key), found)
+        return found
+
     @cached_property
     def trace(self) -> Trace:
         """As it was recorded, before `frameworks` has said what its names mean."""
@@ -101,6 +111,8 @@ class Loaded:
     def __init__(self, files: list[InputFile], choices: Choices, tell: Callable[[str], None]) -> None:
         self.files, self.choices, self.tell = files, choices, tell
         self.sources = [file.source for file in files]
+        self.paths = [str(file.path) for file in files]  # all that was read, which no output may replace
+        self.notices: list[Notice] = []
         # Files that do not belong together, or a GPU that they lack, are refused here and not on first use.
         self.remembered("opens", bool, lambda: self._alone is not None)
 
@@ -147,24 +159,33 @@ class Loaded:
         return run
 
 
-def load(paths: Iterable[str | os.PathLike[str]], choices: Choices, tell: Callable[[str], None]) -> Loaded:
-    """A folder stands for the captures in it, and a file that is named twice counts once."""
-    files: dict[str, InputFile] = {}
-
-    def add(path: str) -> None:
-        if (real := os.path.realpath(path)) not in files:
-            files[real] = InputFile(Path(path), str(Path(path)), tell, choices.part)
-
-    for path in (os.fspath(each) for each in paths):
-        if not Path(path).is_dir():
-            add(path)
+def _in_collection(path: str, choices: Choices, tell: Callable[[str], None]) -> list[InputFile]:
+    found, unusable = [], []
+    for name, place in inputs.members(path).items():
+        try:
+            found.append(InputFile(Path(place), name, tell, choices.part))
+        except ForeignFileError:  # notes, and other files that no profiler wrote
             continue
-        from gpuwhy.readers.plumbing.folder import files_in
+        except TextError as error:
+            unusable.append(error)
+    if unusable and not any(each.trace.holds(Content.TIMELINE | Content.ENGINE) for each in found):
+        raise unusable[0]
+    if not found:
+        raise CaptureError(f"{path} holds no capture. Check the path.")
+    return found
 
-        inside = files_in(path)
-        for each in inside:
-            with suppress(ForeignFileError):  # notes, and other files that no profiler wrote
-                add(each)
-        if not any(os.path.realpath(each) in files for each in inside):
-            raise CaptureError(f"{path} holds no capture. Check the path.")
-    return Loaded(list(files.values()), choices, tell)
+
+def load(paths: Iterable[str | os.PathLike[str]], choices: Choices, tell: Callable[[str], None]) -> Loaded:
+    """A folder or an archive stands for the captures in it, and a capture counts once, in whatever forms it comes."""
+    files: dict[str, InputFile] = {}
+    for path in (named := list(dict.fromkeys(os.fspath(each) for each in paths))):
+        if "://" not in path and inputs.is_collection(path):
+            files |= {each.source.path: each for each in _in_collection(path, choices, tell)}
+        else:
+            files[as_text(Path(path))] = InputFile(Path(path), as_text(Path(path)), tell, choices.part)
+    identities = {name: file.identity for name, file in files.items()} if len(files) > 1 else {}
+    repeats = inputs.twins(identities, {name: str(file.path) for name, file in files.items()})
+    loaded = Loaded([file for name, file in files.items() if name not in repeats], choices, tell)
+    loaded.notices = inputs.notices_of(repeats.items())
+    loaded.paths = [*named, *(str(file.path) for file in files.values())]
+    return loaded

@@ -18,6 +18,7 @@ class RankPages:
     source: Sequence[Path]
     window: str | tuple[int, int]
     is_served: bool
+    places: dict[str, str]  # where each rank's file is, by its name
 
     def data(
         self, number: int | None, tell: Callable[[str], None] = lambda _: None
@@ -35,7 +36,7 @@ class RankPages:
             "shown": number,
             "canOpen": self.is_served,
         }
-        with on_disk(path) as local:
+        with on_disk(self.places[path]) as local:
             return Capture(
                 Loaded([InputFile(local, path, tell, self.choices.part)], self.choices, tell), self.source
             )._page_data(None, self.window, job)

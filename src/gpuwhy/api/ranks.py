@@ -1,6 +1,7 @@
 """Report on a folder with a capture for each rank. Each is analysed alone, and only small results travel."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,18 +10,18 @@ import msgspec
 from gpuwhy.analysis.job.rank_summary import RankSummary
 from gpuwhy.analysis.run import Run
 from gpuwhy.answers.job import RankTotals, of_files, totals_of, with_ranks, with_totals
+from gpuwhy.api import inputs
 from gpuwhy.api.capture import Capture, PathLike
 from gpuwhy.api.capture import open as open_capture
 from gpuwhy.api.loading import Choices, InputFile, Loaded
 from gpuwhy.api.results import Report
 from gpuwhy.api.workers import workers
-from gpuwhy.model.errors import CaptureError, ForeignFileError, ForeignJsonError, GpuwhyError
+from gpuwhy.model.canonical import identity
+from gpuwhy.model.errors import CaptureError, ForeignFileError, GpuwhyError, OtherFormatError, TextError
 from gpuwhy.model.ranks import Failure
 from gpuwhy.model.report import ReportData
 from gpuwhy.model.trace import Content
 from gpuwhy.readers.plumbing import folder as folders
-
-_CAPTURE_SUFFIXES = (".json", ".gz", ".zst", ".sqlite", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".gpuwhy")
 
 
 class _Outcome(msgspec.Struct):
@@ -29,26 +30,32 @@ class _Outcome(msgspec.Struct):
     summary: RankSummary | None = None
     totals: RankTotals | None = None
     report: ReportData | None = None
+    identity: str = ""
+    is_cut: bool = False
     error: str | None = None
     is_foreign: bool = False
-    is_other_json: bool = False
+    is_other_format: bool = False
 
 
 def _summarised(run: Run) -> _Outcome:
-    return _Outcome(run.rank_summary(), totals_of(run)) if run.trace.holds(Content.TIMELINE) else _Outcome()
+    if not run.trace.holds(Content.TIMELINE):
+        return _Outcome()
+    is_cut = any(each.id == "cut-short" for each in run.trace.notices)
+    return _Outcome(run.rank_summary(), totals_of(run), identity=identity(run.trace), is_cut=is_cut)
 
 
-def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: list[Path], path: str) -> bytes:
-    """A rank's summary, or with a window its whole report. This is what workers run."""
+def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: list[Path], task: str) -> bytes:
+    """A rank's summary, or with a window its whole report. This is what workers run. A task is a name and a place."""
+    path, _, place = task.partition("\0")
     try:
-        with folders.on_disk(path) as local:
+        with folders.on_disk(place) as local:
             loaded = Loaded([InputFile(local, path, lambda _: None)], choices, lambda _: None)
             if window is not None:
                 return msgspec.msgpack.encode(_Outcome(report=Capture(loaded, source).report(window)._data))
             outcome = loaded.remembered("rank", _Outcome, lambda: _summarised(loaded.run))
-    except ForeignFileError as error:
+    except (ForeignFileError, TextError) as error:
         outcome = _Outcome(
-            error=str(error), is_foreign=True, is_other_json=isinstance(error, ForeignJsonError)
+            error=str(error), is_foreign=True, is_other_format=isinstance(error, OtherFormatError)
         )
     except GpuwhyError as error:
         outcome = _Outcome(error=str(error) if path in str(error) else f"{path}: {error}")
@@ -60,6 +67,18 @@ def _analyse(choices: Choices, window: str | tuple[int, int] | None, source: lis
 def _decoded(path: str, result: bytes | None) -> _Outcome:
     died = _Outcome(error=f"{path} ended its worker, perhaps for lack of memory. Try it alone.")
     return msgspec.msgpack.decode(result, type=_Outcome) if result else died
+
+
+def _without_cut_ranks(outcomes: dict[str, _Outcome]) -> dict[str, _Outcome]:
+    """Beside whole ranks, one that is cut short would look idle and late."""
+    if all(each.is_cut for each in outcomes.values() if each.summary):
+        return outcomes
+    return {
+        path: _Outcome(error=f"{path} is cut short. Open it alone to see its whole events.")
+        if each.is_cut
+        else each
+        for path, each in outcomes.items()
+    }
 
 
 def report_ranks(
@@ -76,22 +95,32 @@ def report_ranks(
 ) -> Report:
     """Report on a folder, or an fsspec URL, with a capture for each rank. `cluster` is a Dask scheduler's address."""
     tell, choices = progress or (lambda _: None), Choices(None, iterations, iteration_range, loop=loop)
-    paths = folders.files_in(str(folder) if folders.is_url(folder) else str(Path(folder).absolute()))
+    places = inputs.members(folder, is_absolute=True)
+    if cluster and Path(folder).is_file():
+        raise GpuwhyError(f"A cluster's workers cannot see inside {folder}. Unpack it where they all can.")
+    paths, tasks = list(places), {name: f"{name}\0{place}" for name, place in places.items()}
     outcomes: dict[str, _Outcome] = {}
     with workers(cluster, jobs) as run:
-        for path, result in run(partial(_analyse, choices, None, []), paths):
+        for task, result in run(partial(_analyse, choices, None, []), list(tasks.values())):
+            path = task.partition("\0")[0]
             outcomes[path] = _decoded(path, result)
             tell(f"Analysed {len(outcomes):,} of {len(paths):,} files")
-        found = {path: each.summary for path, each in outcomes.items() if each.summary}
+        outcomes = _without_cut_ranks(outcomes)
+        repeats = inputs.twins(
+            {path: outcomes[path].identity for path in paths if outcomes[path].summary}, places
+        )
+        found = {
+            path: each.summary for path, each in outcomes.items() if each.summary and path not in repeats
+        }
         # A file that is named like the ranks is a damaged one, whatever it holds.
-        suffixes = tuple({Path(path).suffix for path in found} & set(_CAPTURE_SUFFIXES))
+        suffixes = tuple({Path(path).suffix for path in found} & set(folders.CAPTURE_SUFFIXES))
         failures = [
             Failure(path, error)
             for path in paths
             if (error := outcomes[path].error)
             and (
                 not outcomes[path].is_foreign
-                or (path.endswith(suffixes) and not outcomes[path].is_other_json)
+                or (path.endswith(suffixes) and not outcomes[path].is_other_format)
             )
         ]
         if not found and failures:
@@ -104,17 +133,18 @@ def report_ranks(
             ).report(window)
         if not found:
             raise CaptureError(f"{folder} holds no capture with a timeline. Check the address.")
-        job = of_files(found)
+        job = of_files(found, [each.path for each in failures])
         tell("Pricing fixes")
-        (path, result), *_ = run(
+        (_, result), *_ = run(
             partial(
                 _analyse, choices._replace(job=job.facts), window, [Path(each).absolute() for each in source]
             ),
-            [job.entries[job.focus][1]],
+            [tasks[path := job.entries[job.focus][1]]],
         )
     if (own := _decoded(path, result)).report is None:
         raise GpuwhyError(own.error)
     failed = {each.path for each in failures}
     totals = [each for _, path, _ in job.entries if (each := outcomes[path].totals)]
-    passed_over = [path for path in paths if path not in found and path not in failed]
-    return Report(with_ranks(with_totals(own.report, job, totals), job, failures, passed_over))
+    passed_over = [path for path in paths if not outcomes[path].summary and path not in failed]
+    data = with_ranks(with_totals(own.report, job, totals), job, failures, passed_over)
+    return Report(replace(data, notices=[*inputs.notices_of(repeats.items()), *data.notices]))

@@ -59,7 +59,7 @@ def _dask(address: str) -> Iterator[Map]:
                 yield started[done], None
             except Exception as error:  # whatever a worker or the scheduler raises
                 raise GpuwhyError(
-                    f"The cluster at {address} failed on {started[done]}: {error!r}. Check that "
+                    f"The cluster at {address} failed on {started[done].partition(chr(0))[0]}: {error!r}. Check that "
                     "it is up, and that its workers have this version of gpuwhy."
                 ) from error
 

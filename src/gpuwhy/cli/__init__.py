@@ -1,8 +1,12 @@
 """The command line. Each command is one thin module, imported only when it runs."""
 
 import importlib
+import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
+from types import ModuleType
 
 from gpuwhy.cli.arguments import parser
 from gpuwhy.model.errors import GpuwhyError
@@ -10,6 +14,7 @@ from gpuwhy.model.units import printable
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_ANALYSING = ("report", "whatif", "compare", "check", "view", "save", "export", "demo")
 
 
 def _fail(message: str) -> int:
@@ -17,10 +22,27 @@ def _fail(message: str) -> int:
     return BAD_INPUT
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    options = parser().parse_args(argv)
+def _imported(command: str) -> ModuleType:
+    """A Ctrl-C inside a library's import comes out as some other error, so meanwhile it just ends the process."""
+    is_ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if is_ours:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     try:
-        return importlib.import_module(f"gpuwhy.cli.{options.command}").run(options)
+        if command in _ANALYSING:
+            importlib.import_module("gpuwhy.api")
+        return importlib.import_module(f"gpuwhy.cli.{command}")
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        options = parser().parse_args(argv)
+        return _imported(options.command).run(options)
     except GpuwhyError as error:
         return _fail(str(error))
     except MemoryError:

@@ -7,12 +7,13 @@ from pathlib import Path
 
 from gpuwhy import __version__
 from gpuwhy.cli import recording_arguments
+from gpuwhy.cli.budgets import MEASURES, budget
 
 TABLES = (
     "findings ranks waits calls_per_iteration host api kernels graphs transfers ranges marks "
     "library_calls os_calls "
     "call_tree networks layers kernel_metrics gpu_metrics threads stages hot_functions loops phases categories "
-    "operators collectives"
+    "operators collectives allocations"
 ).split()
 _UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "ms": 1e6, "s": 1e9}
 
@@ -120,6 +121,11 @@ def _add_report_options(command: argparse.ArgumentParser) -> None:
         default="all",
         help="all (default), steady, last, or START:END such as 1.5s:1.8s",
     )
+    command.add_argument(
+        "--brief",
+        action="store_true",
+        help="print only the verdict, findings, time and iterations, as JSON under 20 kB",
+    )
     command.add_argument("--full", action="store_true", help="print every table in full")
     command.add_argument(
         "--table",
@@ -216,8 +222,22 @@ def parser() -> argparse.ArgumentParser:
         metavar=("BEFORE", "AFTER"),
         help="items in an iteration of each run; compares items a second",
     )
+    compare.add_argument(
+        "--on", choices=list(MEASURES), default="mean", help="the measure to gate on (default: mean)"
+    )
     _add_reading(compare)
     _add_output(compare)
+
+    check = with_captures("check", "hold a run to a budget; exit with 1 if it is over")
+    check.add_argument(
+        "--max",
+        type=budget,
+        action="append",
+        required=True,
+        metavar="MEASURE=LIMIT",
+        help=f"such as p99=33ms or memory=2GB; repeat it for several of {', '.join(MEASURES)}",
+    )
+    _add_output(check)
 
     view = with_captures("view", "open the timeline, call tree, findings and code in a browser")
     view.add_argument(
@@ -247,5 +267,6 @@ def parser() -> argparse.ArgumentParser:
         "--table", choices=TABLES, metavar="NAME", help="this table of the report instead of the events"
     )
 
+    command("mcp", "answer a coding agent over standard input and output")
     command("explain", "describe a finding, or list them all").add_argument("id", nargs="?", metavar="ID")
     return top

@@ -5,10 +5,25 @@ from argparse import Namespace
 
 import gpuwhy
 from gpuwhy.cli import console
+from gpuwhy.cli.budgets import MEASURES
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.units import percent
+from gpuwhy.model.report import ComparisonData, MeasureChange
+from gpuwhy.model.units import listed, percent
+from gpuwhy.render.document import Text
+from gpuwhy.render.sentences import comparison as sentences
 
 GATE_FAILED = 1
+
+
+def _chosen(result: ComparisonData, name: str, paths: list[str]) -> MeasureChange:
+    for each in result.measures:
+        if each.name == name:
+            return each
+    how = sentences.HOW_TO_MEASURE.get(name, sentences.NEEDS_ITERATIONS)
+    others = listed([each.name for each in result.measures if each.name in MEASURES]) or "none"
+    raise GpuwhyError(
+        f"{paths[0]} and {paths[1]} do not both have the measure {name}. {how} Both have: {others}."
+    )
 
 
 def run(options: Namespace) -> int:
@@ -19,9 +34,14 @@ def run(options: Namespace) -> int:
         before, after = (console.open_capture([paths[side]], options, tell, side) for side in (0, -1))
         tell("Comparing")
         result = gpuwhy.compare(before, after, options.items and tuple(options.items))
-    console.show(result, options, paths)
+    change, document = result.change, result._document()
+    if options.on != "mean" or (result.unit == "log" and options.fail_above is not None):
+        measure = _chosen(result._data, options.on, paths)
+        change = measure.change if measure.change is not None else float(measure.after > 0) * 1e9
+        document = [Text(sentences.of_measure(measure), "strong"), *document]
+    console.show(result, options, before._inputs + after._inputs, document)
     # With items, the gate is on the fall in items a second.
-    worse = result.change / (1 + result.change) if options.items else result.change
+    worse = change / (1 + change) if options.items and options.on == "mean" else change
     if options.fail_above is None or worse <= options.fail_above:
         return 0
     print(

@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import gpuwhy
+from gpuwhy.api.inputs import is_collection
 from gpuwhy.files import atomic_output
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.units import printable
-from gpuwhy.readers.plumbing.folder import is_url
 from gpuwhy.render.document import Document
 from gpuwhy.render.formats import markdown, terminal
 
@@ -26,7 +26,7 @@ _ASCII = str.maketrans({"µ": "u", "█": "#", "…": "~", "·": "-", "±": "~"}
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield lambda _: None
         return
     from rich.console import Console
@@ -63,7 +63,7 @@ def open_capture(
 def is_job(options: Namespace) -> bool:
     """Whether the command names one folder, which may hold a capture for each rank."""
     first = options.captures[0]
-    is_folder = len(options.captures) == 1 and (Path(first).is_dir() or is_url(first))
+    is_folder = len(options.captures) == 1 and is_collection(first)
     if (options.cluster or options.jobs is not None) and not is_folder:
         raise GpuwhyError(
             "--cluster and --jobs are for one folder with a capture for each rank. Name that folder."
@@ -84,7 +84,7 @@ def job_report(
 
 
 def as_text(document: Document, to_file: bool = False) -> str:
-    on_screen = sys.stdout.isatty() and not to_file
+    on_screen = sys.stdout is not None and sys.stdout.isatty() and not to_file
     fallback = (terminal.DEFAULT_WIDTH, 0)
     width = (
         shutil.get_terminal_size(fallback).columns if on_screen or "COLUMNS" in os.environ else fallback[0]
@@ -98,6 +98,8 @@ def write(text: str, output: Path | None = None, inputs: Iterable[str] = ()) -> 
         with atomic_output(output, inputs) as partial:
             partial.write_text(text, encoding="utf-8", errors="replace")
         return
+    if sys.stdout is None:
+        raise GpuwhyError("Cannot write the output, since standard output is closed. Give -o a file.")
     encoding = sys.stdout.encoding or "utf-8"
     if not encoding.lower().startswith("utf"):
         text = text.translate(_ASCII)

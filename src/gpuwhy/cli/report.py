@@ -5,13 +5,21 @@ from collections.abc import Iterable
 
 from gpuwhy import Report
 from gpuwhy.cli import console
+from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.render.document import Document, Heading, Text
-from gpuwhy.render.formats import spreadsheet
+from gpuwhy.render.formats import brief, spreadsheet
 from gpuwhy.render.pages import report as report_page
 from gpuwhy.render.pages import tables
 
 
 def show(report: Report, options: Namespace, inputs: Iterable[str], closing: Document) -> None:
+    if options.brief:
+        if options.csv or options.table or options.full or options.markdown:
+            raise GpuwhyError(
+                "--brief prints JSON, and goes with no option but --json that chooses the output."
+            )
+        console.write(brief.of_report(report.to_dict()) + "\n", options.output, inputs)
+        return
     if options.csv:
         table = report.table(options.csv)
         marked = table.with_columns(simulated=True) if report.simulated and table.height else table

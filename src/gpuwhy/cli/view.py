@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from gpuwhy.api.capture import Capture
+from gpuwhy.api.inputs import members
 from gpuwhy.api.loading import Choices, load
 from gpuwhy.api.pages import RankPages
 from gpuwhy.cli import console
@@ -36,8 +37,9 @@ def run(options: Namespace) -> int:
             else None
         )
         if job and job.ranks:
-            of_rank = RankPages(job, choices, options.source, options.window, not options.output).data
-            data, inputs = of_rank(None, tell), [each.path for each in job.ranks]
+            places = members(options.captures[0], is_absolute=True)
+            of_rank = RankPages(job, choices, options.source, options.window, not options.output, places).data
+            data, inputs = of_rank(None, tell), [*options.captures, *places.values()]
         else:
             data, inputs = _of_captures(options, choices, tell)
     if options.output:

@@ -64,7 +64,7 @@ def of_run(trace: Trace, kernels: KernelFacts, gpu: DeviceWork) -> frozenset[Cir
     inputs = gpu.host_copies[gpu.to_device(gpu.host_copies)]
     pinned_bytes = work.size_bytes[inputs[work.memory[inputs] == Memory.PINNED]].sum()
     converting_ns = work.duration[gpu.kernels[kernels.of_kernel("converts_layout", gpu.kernels)]].sum()
-    is_jetson = trace.holds(Content.BOARD) or gpu.traits.is_jetson
+    is_jetson = (board and not board.is_discrete) or gpu.traits.is_jetson
     has_top_clocks = board and board.has_pinned_clocks and not board.is_power_limited
     return holding(
         {

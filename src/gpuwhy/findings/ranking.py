@@ -92,5 +92,10 @@ def ranked(candidates: list[Candidate], by_whole_run: bool) -> Diagnosed:
     bottleneck = Bottleneck(first.limit, diagnosis.name, at.file if at else None, at.line if at else None)
     share = max(each.share for each in ordered if each.limit == first.limit)
     return Diagnosed(
-        findings, bottleneck, diagnosis.because or _as_clause(diagnosis.title), share, diagnosis.is_waiting
+        findings,
+        bottleneck,
+        diagnosis.because or _as_clause(diagnosis.title),
+        share,
+        diagnosis.is_waiting,
+        diagnosis.is_hint,
     )

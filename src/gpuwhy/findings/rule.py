@@ -56,6 +56,7 @@ class Diagnosis:
     share: float | None = None  # how much of the run it concerns, if the cost over the focus does not say
     one_time: bool = False
     is_waiting: bool = False  # the thread at fault is blocked, rather than computing
+    is_hint: bool = False  # the capture cannot show how much of the wall time it accounts for
     standing: Standing = Standing.NONE
     fires: bool = True  # if not, the fix can still be priced on request
 

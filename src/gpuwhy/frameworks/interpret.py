@@ -157,7 +157,7 @@ def _range_names(trace: Trace) -> dict[str, RangeName]:
 
 def _stack(trace: Trace) -> Stack:
     used = kernels.stacks(trace.meaning.kernels) | set(trace.meaning.libraries)
-    if trace.engine:
+    if trace.engine and not trace.engine.is_onnx_runtime:
         used.add(Stack.TENSORRT)
     for stack in (Stack.TENSORRT, Stack.PYTORCH, Stack.CUPY):
         if stack in used:

@@ -157,3 +157,8 @@ def prefix_sums(values: NDArray[Any]) -> NDArray[Any]:
 
 def median(values: NDArray[Any], default: int = 0) -> int:
     return round(float(np.median(values))) if len(values) else default
+
+
+def p99(values: Ints) -> int:
+    """A value that occurred, since one between a usual time and a spike would describe neither."""
+    return int(np.quantile(values, 0.99, method="higher"))

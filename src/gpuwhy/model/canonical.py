@@ -6,6 +6,7 @@ from functools import reduce
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
+import xxhash
 
 from gpuwhy.model.arrays import Ints, group_order, is_constant, order_by
 from gpuwhy.model.errors import GpuwhyError
@@ -13,7 +14,7 @@ from gpuwhy.model.facts import joined_engines
 from gpuwhy.model.table import Table, renumbered
 from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.trace import TABLES, Content, Device, Notice, Process, Trace
-from gpuwhy.model.units import SECOND
+from gpuwhy.model.units import SECOND, listed
 
 Item = TypeVar("Item")
 Columns: TypeAlias = dict[str, Any]
@@ -197,6 +198,11 @@ def merged(traces: list[Trace]) -> Trace:
     others = [trace for trace in traces if not trace.holds(Content.TIMELINE)]
     if sum(trace.board is not None for trace in others) > 1:
         raise GpuwhyError("These are logs of several boards or runs. Give one tegrastats log at a time.")
+    if timelines and (unused := [each for each in others if each.totals and not each.kernel_counters]):
+        names = listed([source.path for each in unused for source in each.sources]) or "the same text"
+        text = f"The summary in {names} is not used, since the capture's own events give the totals."
+        notices.append(Notice("summary-unused", text))
+        others = [each if each.kernel_counters else replace(each, totals=[]) for each in others]
     return _joined([*timelines, *(_beside(each, timelines) for each in others)], notices)
 
 
@@ -230,8 +236,24 @@ def _joined(traces: list[Trace], notices: list[Notice], share_processes: bool = 
             recording=next(filter(None, (trace.recording for trace in traces)), None),
             engine=reduce(joined_engines, engines) if engines else None,
             board=next(filter(None, (trace.board for trace in traces)), None),
+            flow=next(filter(None, (trace.flow for trace in traces)), None),
             simulated=any(trace.simulated for trace in traces),
             collected_metrics=any(trace.collected_metrics for trace in traces),
             **tables,
         )
     )
+
+
+def identity(trace: Trace) -> str:
+    """The same for one capture in any form: a copy, a compressed twin, an export or a saved file."""
+    facts = (
+        [(each.pid, each.rank) for each in trace.processes],
+        [each.id for each in trace.devices],
+        trace.epoch_ns,
+    )
+    digest = xxhash.xxh3_128(ascii([facts, trace.totals, trace.engine, trace.kernel_counters]).encode())
+    for table in (trace.calls, trace.work, trace.ranges):
+        digest.update(np.ascontiguousarray(table.start).data)
+        digest.update(np.ascontiguousarray(table.end).data)
+    digest.update(np.ascontiguousarray(trace.counters.value).data)
+    return digest.hexdigest()

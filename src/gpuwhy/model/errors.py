@@ -13,8 +13,12 @@ class ForeignFileError(CaptureError):
     """The file is not from any profiler."""
 
 
-class ForeignJsonError(ForeignFileError):
-    """It is sound JSON of another kind, such as a job's configuration."""
+class OtherFormatError(ForeignFileError):
+    """It is a sound file of another kind, such as a job's configuration or another profiler's output."""
+
+
+class TextError(CaptureError):
+    """It is text with nothing to use: a bad paste, or in a folder of captures a log or one of our own reports."""
 
 
 class MalformedError(Exception):

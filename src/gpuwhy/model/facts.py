@@ -4,16 +4,24 @@ from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Any, TypeVar
 
+from gpuwhy.model.arrays import Ints, median, p99
 from gpuwhy.model.errors import GpuwhyError
 
 Facts = TypeVar("Facts", "LayerFacts", "Engine", "BoardFacts")
+
+
+LEFT_OUT = (
+    "left_out"  # a table of totals: by each other table's name, the time of the rows that were not pasted
+)
+OVERALL = "overall"  # another, whose row HOST_TIME is all the time that the CPU spent in operators and calls
+HOST_TIME = "host"
 
 
 @dataclass(frozen=True)
 class Total:
     """One row of a profiler's summary."""
 
-    table: str  # api, kernels, transfers, sizes (of transfers, in bytes), ranges or os_calls
+    table: str  # api, kernels, transfers, sizes (of transfers, in bytes), ranges, os_calls, or one of those below
     name: str
     count: int
     total: int
@@ -42,6 +50,12 @@ class LayerFacts:
 class Spread:
     mean_ns: int | None
     median_ns: int | None
+    p99_ns: int | None = None
+    max_ns: int | None = None
+
+
+def spread_of(times_ns: Ints) -> Spread:
+    return Spread(round(float(times_ns.mean())), median(times_ns), p99(times_ns), int(times_ns.max()))
 
 
 @dataclass(frozen=True)
@@ -56,7 +70,7 @@ class Timing:
 
 @dataclass(frozen=True)
 class Engine:
-    """What trtexec says about one engine."""
+    """What trtexec or ONNX Runtime says about one engine."""
 
     name: str | None = None
     batch: int | None = None
@@ -66,6 +80,17 @@ class Engine:
     layers: list[LayerFacts] = field(default_factory=list)
     version: int | None = None  # TensorRT's major version
     is_graphed: bool | None = None
+    listed_share: float | None = None  # of an inference, if the layers are only an excerpt
+    is_onnx_runtime: bool | None = None
+
+
+@dataclass(frozen=True)
+class Flow:
+    """The frames of a video pipeline's own log. The time that each component held them is among the totals."""
+
+    frames: int
+    period: Spread | None
+    latency: Spread
 
 
 class Cause(StrEnum):
@@ -122,6 +147,7 @@ class BoardFacts:
         None  # the number and name of the board's fastest, if it is in another
     )
     knows_modes: bool | None = None
+    is_discrete: bool | None = None  # not a Jetson, but a GPU that nvidia-smi watched
 
     @property
     def has_pinned_clocks(self) -> bool | None:

@@ -20,6 +20,7 @@ class Origin(StrEnum):
     TRTEXEC = "trtexec"
     PYTORCH = "PyTorch"
     CUDNN = "cuDNN"
+    ONNX_RUNTIME = "ONNX Runtime"
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,11 @@ class Board:
     bytes_per_second: float | None
     idle_bytes_per_second: float | None
     peak_bytes_per_second: float | None
+    is_jetson: bool
+    gpu_saturated_share: float | None  # of the samples
+    busy_core_share: float | None  # of the samples, those with one core saturated and most others not
+    memory_mhz_mean: float | None
+    memory_mhz_limit: float | None
 
 
 @dataclass(frozen=True)

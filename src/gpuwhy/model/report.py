@@ -312,7 +312,7 @@ class SourceSummary:
 class Latency:
     median_ns: int
     p99_ns: int
-    queued_ns: int
+    queued_ns: int | None
 
 
 @dataclass(frozen=True)
@@ -443,6 +443,16 @@ class Move:
 
 
 @dataclass(frozen=True)
+class MeasureChange:
+    name: str
+    unit: str
+    of: str  # what was measured
+    before: float
+    after: float
+    change: float | None  # for each item, if items are given
+
+
+@dataclass(frozen=True)
 class ComparisonData:
     format_version: int
     simulated: bool
@@ -469,6 +479,7 @@ class ComparisonData:
     categories: list[Difference]
     operators: list[Difference]
     short_names: dict[str, str]  # of the kernels
+    measures: list[MeasureChange] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -521,3 +532,6 @@ class ReportData:
     utilisation: Utilisation | None = None
     collectives: list[CollectiveSummary] = field(default_factory=list)
     allocations: list[Holder] = field(default_factory=list)
+    left_out_ns: dict[str, int] = field(
+        default_factory=dict
+    )  # of a summary's tables, the rows that were not pasted

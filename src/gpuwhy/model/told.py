@@ -71,6 +71,7 @@ class Diagnosed:
     because: str | None = None  # the first finding, as a clause
     share: float = 0.0  # of the time, that the largest finding of its kind accounts for
     is_waiting: bool = False  # the thread at fault is blocked, rather than computing
+    is_hint: bool = False  # the capture cannot show how much of the time it accounts for
 
 
 @dataclass(frozen=True)
@@ -171,6 +172,8 @@ class Measure(Enum):
     INFERENCE_ON_GPU = auto()
     GPU_TIME = auto()
     ITERATION_ON_GPU = auto()
+    LATENCY = auto()
+    LOG = auto()  # two logs of a board, whose lengths say nothing
 
 
 class Doubt(Enum):

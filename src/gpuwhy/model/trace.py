@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.model.arrays import Floats, Ints, Mask
-from gpuwhy.model.facts import BoardFacts, Engine, KernelCounters, Total
+from gpuwhy.model.facts import BoardFacts, Engine, Flow, KernelCounters, Total
 from gpuwhy.model.meaning import Meaning, Role
 from gpuwhy.model.table import Spans, Table, coded, column, interpreted, reference, time_column
 from gpuwhy.model.units import SECOND
@@ -76,6 +76,7 @@ class Content(Flag):
     COUNTERS = auto()
     SAMPLES = auto()
     THREAD_STATES = auto()
+    FLOW = auto()
     CUDA = CALLS | GPU_WORK
     TIMELINE = CALLS | GPU_WORK | RANGES
 
@@ -341,6 +342,7 @@ class Trace:
     kernel_counters: list[KernelCounters] = field(default_factory=list)
     engine: Engine | None = None
     board: BoardFacts | None = None
+    flow: Flow | None = None
     epoch_ns: int | None = None  # the wall clock at time 0
     epoch_is_local: bool = False  # it is in a time zone that the file does not name
     simulated: bool = False
@@ -359,6 +361,7 @@ class Trace:
             Content.SUMMARY: self.totals,
             Content.ENGINE: self.engine,
             Content.BOARD: self.board,
+            Content.FLOW: self.flow,
             Content.COUNTERS: self.kernel_counters,
         }
         return Content(sum(content.value for content, held in parts.items() if held))

@@ -2,7 +2,7 @@
 
 import re
 
-from gpuwhy.model.errors import CaptureError, ForeignJsonError
+from gpuwhy.model.errors import CaptureError, ForeignFileError, OtherFormatError
 from gpuwhy.model.trace import Trace
 from gpuwhy.readers.chrome import events
 from gpuwhy.readers.plumbing.protocol import CaptureFile
@@ -16,7 +16,7 @@ _KNOWN = (
     (rb"version https://git-lfs", "a Git LFS pointer, not the capture itself. Run `git lfs pull`."),
     (
         rb"PK\x03\x04|.{257}ustar|7z\xbc\xaf|BZh|\xfd7zXZ",
-        "an archive. Unpack it, and open the capture inside.",
+        "an archive that is not opened here. Unpack it, and open the capture inside.",
     ),
     (rb"\s*<(?i:!doctype html|html)", "a web page, not a capture. If you downloaded it, fetch the raw file."),
     (rb"SQLite format 3\0", f"an SQLite database, but not from a profiler. {WHAT_IS_READ}"),
@@ -33,11 +33,13 @@ def recognises(file: CaptureFile) -> bool:
 
 def read(file: CaptureFile) -> Trace:
     if known := _known(file.head):
-        raise CaptureError(f"{file.name} is {known}")
+        raise (CaptureError if file.head.startswith(b"version") else ForeignFileError)(
+            f"{file.name} is {known}"
+        )
     if not events.is_trace(file.head):
-        raise ForeignJsonError(f"{file.name} is JSON without traceEvents, so not a trace. {WHAT_IS_READ}")
+        raise OtherFormatError(f"{file.name} is JSON without traceEvents, so not a trace. {WHAT_IS_READ}")
     with file.stream() as stream:
         events.check(stream)  # damage may be why nothing says who wrote it
-    raise ForeignJsonError(
+    raise OtherFormatError(
         f"{file.name} is a Chrome trace with no PyTorch profiler events. Open it in Perfetto. {WHAT_IS_READ}"
     )

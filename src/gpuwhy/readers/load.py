@@ -3,11 +3,14 @@
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from gpuwhy.files import scratch_folder
-from gpuwhy.model.errors import CaptureError, ForeignFileError, MalformedError
-from gpuwhy.model.trace import Trace
+from gpuwhy.files import is_export, scratch_folder
+from gpuwhy.model.errors import CaptureError, ForeignFileError, MalformedError, TextError
+from gpuwhy.model.trace import Source, Trace
+from gpuwhy.readers import foreign, others
+from gpuwhy.readers.nsys import columnar, export
 from gpuwhy.readers.own import recording
 from gpuwhy.readers.plumbing import database
 from gpuwhy.readers.plumbing.protocol import CaptureFile, Part, copied
@@ -23,9 +26,32 @@ def read(
 ) -> Trace:
     """`name` is what messages call the file. Of a Nsight Systems capture, only `part` is read."""
     if str(path) == STANDARD_INPUT and name is None:
-        with scratch_folder() as scratch:
-            return read(copied(sys.stdin.buffer, scratch), progress, "standard input")
+        if sys.stdin is None:
+            raise CaptureError("Standard input is closed. Pipe a capture into it, or name a file.")
+        try:
+            with scratch_folder() as scratch:
+                return read(copied(sys.stdin.buffer, scratch), progress, "standard input")
+        except OSError as error:
+            raise CaptureError(
+                f"Cannot store standard input: {error.strerror}. Make room, or name a file."
+            ) from error
     return _read_or_explain(path, name or str(path), progress, part, is_member=False)
+
+
+def is_capture(path: str) -> bool:
+    """By its first bytes, whether a profiler wrote it. Text does not count, since anything may stand in it."""
+    try:
+        with ExitStack() as resources:
+            if not Path(path).is_file():
+                return is_export(Path(path))
+            file = CaptureFile(Path(path), path, None, lambda _: None, resources, lambda *_: Trace())
+            return next((each for each in READERS if each.recognises(file)), paste) not in (
+                others,
+                foreign,
+                paste,
+            )
+    except (OSError, MalformedError, CaptureError, database.LockedError):
+        return False
 
 
 def _read_or_explain(
@@ -33,6 +59,8 @@ def _read_or_explain(
 ) -> Trace:
     progress(f"Reading {Path(name).name}")
     try:
+        if is_export(path):
+            return replace(columnar.trace_of(path, part), sources=[Source(name, export.FORMAT)])
         if path.is_dir():
             raise CaptureError(f"{name} is a folder. Name the captures in it, for instance with a wildcard.")
         if path.exists() and not path.is_file():
@@ -51,7 +79,7 @@ def _read_or_explain(
             "record again."
         ) from error
     except UnusableTextError as error:
-        raise (ForeignFileError if isinstance(error, paste.UnknownTextError) else CaptureError)(
+        raise (ForeignFileError if isinstance(error, paste.UnknownTextError) else TextError)(
             f"{name} {error}"
         ) from error
     except MalformedError as error:
@@ -65,6 +93,7 @@ def _read(path: Path, name: str, progress: Callable[[str], None], part: Part, is
     with ExitStack() as resources:
         file = CaptureFile(path, name, part, progress, resources, read_member)
         if not file.head.strip():
+            _ = file.plain_path  # a compressed file may be cut before its first byte
             raise CaptureError(
                 f"{name} is empty. The profiler may have been stopped before it wrote; record again."
             )

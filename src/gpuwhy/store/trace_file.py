@@ -4,6 +4,8 @@ Like any capture it is untrusted, so every position in it is checked.
 """
 
 import io
+import subprocess
+import sys
 import zipfile
 import zlib
 from dataclasses import fields, replace
@@ -20,7 +22,7 @@ from gpuwhy.model.errors import CaptureError, MalformedError
 from gpuwhy.model.table import Table
 from gpuwhy.model.trace import MAX_DISTANCE_NS, SINCE_VERSION_2, TABLES, Trace
 from gpuwhy.model.version import VERSION
-from gpuwhy.store.archive import member
+from gpuwhy.store.archive import checked_entry, member
 
 SAVED_MANIFEST = "gpuwhy.json"
 SAVED_VERSION = 2
@@ -99,7 +101,26 @@ def _check(trace: Trace) -> None:
         raise MalformedError("it refers to things that it does not hold")
 
 
-def read(path: Path | IO[bytes], name: str) -> Trace:
+_DECODE_ALL = """
+import sys, zipfile, polars
+with zipfile.ZipFile(sys.argv[1]) as archive:
+    for name in sys.argv[2:]:
+        polars.read_parquet(archive.read(name))
+"""
+
+
+def _try_apart(path: Path, archive: zipfile.ZipFile) -> None:
+    """A crafted table can end the process that decodes it, so another one goes first."""
+    names = [name for table in TABLES if (name := f"{table}.parquet") in archive.namelist()]
+    for name in names:
+        checked_entry(archive, name)
+    if subprocess.run(
+        [sys.executable, "-P", "-c", _DECODE_ALL, path.absolute(), *names], capture_output=True
+    ).returncode:
+        raise MalformedError("it is cut short or altered (a table in it cannot be decoded)")
+
+
+def read(path: Path | IO[bytes], name: str, is_trusted: bool = True) -> Trace:
     """The rows come in the order in which they were written."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -110,6 +131,8 @@ def read(path: Path | IO[bytes], name: str) -> Trace:
                     f"{manifest.written_by[:40]}, and this "
                     f"gpuwhy reads up to {SAVED_VERSION}. Upgrade gpuwhy."
                 )
+            if isinstance(path, Path) and not is_trusted:
+                _try_apart(path, archive)
             stored, trace = msgspec.json.decode(manifest.trace, type=dict[str, msgspec.Raw]), Trace()
             parts: dict[str, Any] = {
                 each.name: msgspec.json.decode(stored[each.name], type=each.type)

@@ -7,6 +7,10 @@ from gpuwhy.model.facts import Gauge
 from gpuwhy.model.report import CounterSummary, Window
 from gpuwhy.model.trace import Trace
 
+SATURATED_PERCENT = 90
+ROOMY_PERCENT = 60
+MOST_SAMPLES = 0.5
+
 
 class Gauges:
     def __init__(self, trace: Trace) -> None:
@@ -23,6 +27,15 @@ class Gauges:
         if low == high and 0 < low < len(time):
             high += 1
         return time[low:high], values[low:high]
+
+    def saturated_share(self, window: Window | None = None) -> float | None:
+        load = self.series(Gauge.GPU, window)[1]
+        return float((load >= SATURATED_PERCENT).mean()) if len(load) else None
+
+    def busy_core_share(self, window: Window | None = None) -> float | None:
+        time, load = self.series(Gauge.BUSIEST_CORE, window)
+        is_alone = (load >= SATURATED_PERCENT) & (self.at_times(Gauge.CPU, time) < ROOMY_PERCENT)
+        return float(is_alone.mean()) if len(load) else None
 
     def at_times(self, gauge: Gauge, times: Ints) -> Floats:
         """The value in force at each time, or NaN before the first."""

@@ -49,7 +49,11 @@ def board(
     def values(gauge: Gauge) -> Floats:
         return gauges.series(gauge, window)[1]
 
-    time, watts = gauges.series(Gauge.RAM, window)[0], _of(values(Gauge.POWER), np.mean)
+    time = max(
+        (gauges.series(each, window)[0] for each in (Gauge.RAM, Gauge.GPU, Gauge.POWER, Gauge.TEMPERATURE)),
+        key=len,
+    )
+    watts = _of(values(Gauge.POWER), np.mean)
     length_ns = (
         window.length_ns
         if trace.holds(Content.TIMELINE)
@@ -84,6 +88,11 @@ def board(
         power_watts_max=_of(values(Gauge.POWER), np.max),
         energy_joules=watts * length_ns / SECOND if watts is not None and length_ns else None,
         joules_per_iteration=each_joules,
+        is_jetson=not facts.is_discrete,
+        gpu_saturated_share=gauges.saturated_share(window),
+        busy_core_share=gauges.busy_core_share(window),
+        memory_mhz_mean=_of(values(Gauge.MEMORY_CLOCK), np.mean),
+        memory_mhz_limit=float(facts.memory_max_mhz) if facts.memory_max_mhz else None,
         bytes_per_second=used,
         idle_bytes_per_second=idle,
         peak_bytes_per_second=facts.memory_max_mhz * 1e6 * facts.bus_bytes

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from gpuwhy.analysis.compare.side import Side
+from gpuwhy.analysis.summary.totals import left_out_ns
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.insights import Network
+from gpuwhy.model.insights import Network, Origin
 from gpuwhy.model.told import Doubt, Measure
 from gpuwhy.model.trace import Content
 from gpuwhy.model.units import SECOND, listed
@@ -54,6 +55,8 @@ def _by_wall_time(sides: list[Side]) -> Basis:
 
 def _by_inference(engines: list[Network]) -> Basis:
     doubts = [Doubt.BATCHES_DIFFER] if len({each.batch for each in engines} - {None}) > 1 else []
+    if all(each.source == Origin.ONNX_RUNTIME for each in engines):  # its rate includes the time between runs
+        return Basis(Measure.INFERENCE, [each.inference_ns or 1 for each in engines], [1, 1], doubts)
     if all(each.per_second for each in engines):
         return Basis(
             Measure.INFERENCE,
@@ -61,12 +64,18 @@ def _by_inference(engines: list[Network]) -> Basis:
             [1, 1],
             doubts,
         )
+    if not all(each.gpu_ns for each in engines):
+        raise GpuwhyError(
+            "One of these gives only a throughput, and the other only times on the GPU. Paste both whole."
+        )
     return Basis(Measure.INFERENCE_ON_GPU, [each.gpu_ns or 1 for each in engines], [1, 1], doubts)
 
 
 def _by_gpu_time(sides: list[Side]) -> Basis:
     totals = [
-        sum(row.total_ns for row in side.kernels) + sum(row.total_ns or 0 for row in side.transfers)
+        sum(row.total_ns for row in side.kernels)
+        + sum(row.total_ns or 0 for row in side.transfers)
+        + left_out_ns(side.trace, "kernels")
         for side in sides
     ]
     if 0 in totals:
@@ -86,5 +95,14 @@ def basis(sides: list[Side]) -> Basis:
     facts = Content.SUMMARY | Content.ENGINE | Content.BOARD
     if all(side.trace.holds(Content.TIMELINE) or not side.trace.holds(facts) for side in sides):
         return _by_wall_time(sides)
-    engines = [next((each for each in side.networks.networks if each.gpu_ns), None) for side in sides]
+    if all(side.trace.content == Content.BOARD for side in sides):
+        return Basis(
+            Measure.LOG, [max(int(side.trace.counters.start.max(initial=0)), 1) for side in sides], [1, 1], []
+        )
+    if all(flows := [side.trace.flow for side in sides]):
+        return Basis(Measure.LATENCY, [each.latency.mean_ns or 1 for each in flows if each], [1, 1], [])
+    engines = [
+        next((each for each in side.networks.networks if each.gpu_ns or each.per_second), None)
+        for side in sides
+    ]
     return _by_inference([each for each in engines if each]) if all(engines) else _by_gpu_time(sides)

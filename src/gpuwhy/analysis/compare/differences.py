@@ -94,7 +94,9 @@ def _ranges(side: Side) -> list[_Row]:
 
 
 def _layer_means(side: Side) -> list[_Row]:
-    layers = (layer for _, layers in side.networks.of_tensorrt() for layer in layers)
+    layers = [layer for _, layers in side.networks.of_tensorrt() for layer in layers]
+    if side.trace.engine and side.trace.engine.is_onnx_runtime:
+        layers = side.networks.layers
     return [_Row(each.name, None, round((each.total_ns or 0) / (each.count or 1))) for each in layers]
 
 
@@ -119,7 +121,11 @@ def compare(sides: list[Side], items: tuple[float, float] | None) -> tuple[Compa
         format_version=FORMAT_VERSION,
         simulated=before.trace.simulated or after.trace.simulated,
         summary="",
-        unit="run" if chosen.measure in (Measure.RUN, Measure.GPU_TIME) else "iteration",
+        unit="log"
+        if chosen.measure == Measure.LOG
+        else "run"
+        if chosen.measure in (Measure.RUN, Measure.GPU_TIME)
+        else "iteration",
         before_ns=times[0],
         after_ns=times[1],
         change=change,

@@ -1,7 +1,7 @@
 """Set the ranks of a job beside each other: align their clocks on collectives, and find who arrives last."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -19,33 +19,38 @@ MIN_SHARE = 0.05  # of the time, that the others spend waiting
 LAST_IN = 0.6  # the share of all waiting that one rank must cause
 
 
-def numbered(found: dict[str, RankSummary]) -> list[tuple[int, str, RankSummary]]:
-    """By the ranks that the files give; else by "rank" and a number in their names; else in their natural order."""
-    paths = sorted(
-        found,
-        key=lambda path: [
-            (len(part), part) if part.isdigit() else (99, part) for part in re.split(r"(\d+)", path)
-        ],
-    )
-    named = [re.findall(r"(?i)rank[-_ ]?(\d{1,9})", re.split(r"[\\/]", path)[-1]) for path in paths]
-    choices: list[list[Any]] = [
-        [found[path].rank for path in paths],
-        [int(each[0]) if each else None for each in named],
-    ]
-    numbers = next(
-        (each for each in choices if None not in each and len(set(each)) == len(each)), range(len(paths))
-    )
-    return sorted(
-        ((number, path, found[path]) for number, path in zip(numbers, paths, strict=True)),
-        key=lambda each: each[0],
-    )
+def _natural(path: str) -> list[tuple[int, str]]:
+    return [(len(part), part) if part.isdigit() else (99, part) for part in re.split(r"(\d+)", path)]
+
+
+def named_rank(path: str) -> int | None:
+    """In the file's name, or else in its folder's."""
+    found = re.findall(r"(?i)rank[-_ ]?(\d{1,9})", "/".join(re.split(r"[\\/]", path)[:-3:-1]))
+    return int(found[0]) if found else None
+
+
+def numbered(found: dict[str, RankSummary], failed: Sequence[str] = ()) -> list[tuple[int, str, RankSummary]]:
+    """By the ranks that the files give; else by those in their names; else in their order, where a failed one counts.
+
+    Of several files of one rank, as from several cycles of a profiler, the first is taken.
+    """
+    everything = sorted([*found, *failed], key=_natural)
+    paths = [path for path in everything if path in found]
+    choices: list[list[Any]] = [[found[path].rank for path in paths], list(map(named_rank, paths))]
+    usable = [each for each in choices if None not in each and len(set(each)) >= min(len(each), 2)]
+    in_order = [at for at, path in enumerate(everything) if path in found]
+    numbers = max(usable, key=lambda each: len(set(each)), default=in_order)
+    first = dict(zip(reversed(numbers), reversed(paths), strict=True))
+    return [(number, path, found[path]) for number, path in sorted(first.items())]
 
 
 class Job:
     """Each entry is a rank's number, its file, and its summary. The GPUs of one capture are a job too."""
 
-    def __init__(self, entries: list[tuple[int, str, RankSummary]], member: Member) -> None:
-        self.entries, self._member = entries, member
+    def __init__(
+        self, entries: list[tuple[int, str, RankSummary]], member: Member, unused: Sequence[str] = ()
+    ) -> None:
+        self.entries, self._member, self.unused = entries, member, unused
         self.summaries = [summary for _, _, summary in self.entries]
         self._groups, self._offsets = matched(self.summaries)
         self.members = sorted({at for group in self._groups for at in group.members})

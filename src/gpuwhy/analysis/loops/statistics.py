@@ -1,11 +1,9 @@
 """Loops in figures."""
 
-import numpy as np
-
 from gpuwhy.analysis.loops.discovery import Loops
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.windows import Selection
-from gpuwhy.model.arrays import groups, median
+from gpuwhy.model.arrays import groups, median, p99
 from gpuwhy.model.report import IterationSummary, LoopSummary, Outlier, PassClass
 from gpuwhy.model.units import SECOND
 
@@ -26,7 +24,7 @@ def classes(loop: Iterations) -> list[PassClass]:
                 total_ns=int(times.sum()),
                 mean_ns=round(float(times.mean())),
                 median_ns=median(times),
-                p99_ns=round(float(np.quantile(times, 0.99))),
+                p99_ns=p99(times),
                 tokens=total,
                 tokens_per_second=total * SECOND / int(times.sum()) if total and times.any() else None,
             )
@@ -63,7 +61,7 @@ def statistics(
         noun=loop.marker.noun,
         mean_ns=round(float(steady_ns.mean())),
         median_ns=median(steady_ns),
-        p99_ns=round(float(np.quantile(steady_ns, 0.99))),
+        p99_ns=p99(steady_ns),
         min_ns=int(steady_ns.min()),
         max_ns=int(steady_ns.max()),
         per_second=len(steady_ns) * SECOND / int(steady_ns.sum()) if steady_ns.any() else None,

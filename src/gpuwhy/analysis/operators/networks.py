@@ -31,8 +31,8 @@ class Networks:
     layer_of_work: Ints = field(default_factory=no_ints)
     inferring: Intervals = field(default_factory=Intervals)
 
-    def add(self, network: Network, layers: list[Layer]) -> None:
-        whole = sum(layer.total_ns or 0 for layer in layers)
+    def add(self, network: Network, layers: list[Layer], listed_share: float = 1) -> None:
+        whole = sum(layer.total_ns or 0 for layer in layers) / listed_share
         self.networks.append(network)
         shared = (
             replace(each, share=None if each.total_ns is None else share(each.total_ns, whole))
@@ -81,13 +81,17 @@ def _from_engine(engine: Engine, meaning: Meaning, found: Networks) -> None:
         )
     is_timed = any(each.total_ns is not None for each in layers)
     network = Network(name, Origin.TRTEXEC, None, batch=engine.batch, layer_time="gpu" if is_timed else None)
+    if engine.is_onnx_runtime:
+        network = replace(network, source=Origin.ONNX_RUNTIME, layer_time="host")
     if timing:
         spreads = {"inference": timing.inference, "enqueue": timing.enqueue, "gpu": timing.gpu}
         network = _with_times(replace(network, count=timing.count, per_second=timing.per_second), spreads)
     elif is_timed:
-        gpu_ns = round(sum((each.total_ns or 0) / (each.count or 1) for each in layers))
+        gpu_ns = round(
+            sum((each.total_ns or 0) / (each.count or 1) for each in layers) / (engine.listed_share or 1)
+        )
         network = replace(network, count=layers[0].count, gpu_ns=gpu_ns)
-    found.add(network, layers)
+    found.add(network, layers, engine.listed_share or 1)
 
 
 def _from_totals(totals: list[Total], meaning: Meaning, found: Networks) -> None:

@@ -36,7 +36,9 @@ def categories(facts: KernelFacts, selection: Selection) -> list[Category]:
         for row in totals.table(trace, "kernels"):
             time[trace.meaning.kernels[row.name].category] += row.total
     return [
-        Category(KernelCategory(each).name.lower(), ns, ns / time.total())
+        Category(
+            KernelCategory(each).name.lower(), ns, ns / (time.total() + totals.left_out_ns(trace, "kernels"))
+        )
         for each, ns in time.most_common()
         if ns
     ]

@@ -46,7 +46,7 @@ def summaries(trace: Trace, spans: Spans, rows: Mask) -> list[Summary]:
 
 
 def transfers(trace: Trace, selection: Selection) -> list[Transfer]:
-    if not trace.holds(Content.GPU_WORK):
+    if not trace.holds(Content.GPU_WORK) or totals.is_fuller(trace, "transfers"):
         return totals.transfers(trace)
     size, memory = pl.col("size"), pl.col("memory")
     work = trace.work.take(
@@ -97,7 +97,7 @@ def ranges(trace: Trace, times: RangeTimes, selection: Selection) -> list[RangeS
 
 
 def kernels(trace: Trace, selection: Selection, kind: WorkKind = WorkKind.KERNEL) -> list[KernelSummary]:
-    if kind == WorkKind.KERNEL and not trace.holds(Content.GPU_WORK):
+    if kind == WorkKind.KERNEL and (not trace.holds(Content.GPU_WORK) or totals.is_fuller(trace, "kernels")):
         rows = totals.summaries(trace, "kernels")
     else:
         rows = summaries(trace, trace.work, selection.work & (trace.work.kind == kind))

@@ -4,9 +4,18 @@ from collections import defaultdict
 from dataclasses import replace
 
 from gpuwhy.analysis.gpu.startup import MIN_NS, TIMES_THE_USUAL
-from gpuwhy.model.facts import Total
+from gpuwhy.model.facts import LEFT_OUT, Total
 from gpuwhy.model.meaning import COPIES, DOES_WORK, FREES, SYNCS, CallKind, Role
-from gpuwhy.model.report import CallCount, IterationSummary, RangeRole, RangeSummary, Summary, Transfer, Wait
+from gpuwhy.model.report import (
+    CallCount,
+    IterationSummary,
+    Latency,
+    RangeRole,
+    RangeSummary,
+    Summary,
+    Transfer,
+    Wait,
+)
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import SECOND
 
@@ -33,6 +42,16 @@ def table(trace: Trace, name: str) -> list[Total]:
         if each.table == name:
             by_name[each.name, each.domain, at if each.is_cut else 0].append(each)
     return sorted(map(_joined, by_name.values()), key=lambda row: (-row.total, row.name))
+
+
+def left_out_ns(trace: Trace, name: str) -> int:
+    """The time of a table's rows that were not pasted."""
+    return sum(each.total for each in table(trace, LEFT_OUT) if each.name == name)
+
+
+def is_fuller(trace: Trace, name: str) -> bool:
+    """Whether a paste's summary counts more than the rows of its trace, which are then an excerpt."""
+    return sum(each.count for each in table(trace, name)) > len(trace.work)
 
 
 def summaries(trace: Trace, name: str) -> list[Summary]:
@@ -142,6 +161,9 @@ def iterations(trace: Trace, given: int | None) -> IterationSummary:
         return IterationSummary(
             timing.count, noun="inference", mean_ns=pace_ns, per_second=timing.per_second, gpu_busy_ns=gpu_ns
         )
+    if trace.flow and (period := trace.flow.period) and period.mean_ns:
+        times = {f"{key}_ns": getattr(period, f"{key}_ns") for key in ("mean", "median", "p99", "max")}
+        return IterationSummary(trace.flow.frames, noun="frame", per_second=SECOND / period.mean_ns, **times)
     count, noun = iteration_count(trace, given)
     return IterationSummary(count, noun=noun) if count else IterationSummary()
 
@@ -164,3 +186,11 @@ def call_bounds(trace: Trace, passes: int) -> list[CallCount]:
         )
         for row in sorted(table(trace, "api"), key=lambda row: (-row.count, row.name))
     ]
+
+
+def latency(trace: Trace) -> Latency | None:
+    return (
+        Latency(trace.flow.latency.median_ns or 0, trace.flow.latency.p99_ns or 0, None)
+        if trace.flow
+        else None
+    )

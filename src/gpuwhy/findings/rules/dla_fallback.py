@@ -34,7 +34,8 @@ def check(trace: Trace, networks: Networks) -> Diagnosis | None:
         return bool(trace.meaning.ranges[layer.name].roles & roles)
 
     wants_dla = trace.engine is not None and trace.engine.wants_dla
-    for network, layers in networks.of_tensorrt():
+    for network in (each for each in networks.engines if each.layer_time != "host"):
+        layers = [each for each in networks.layers if each.network == network.name]
         if not (wants_dla or any(each.device == "DLA" or has(each, Role.DLA_HANDOVER) for each in layers)):
             continue
         on_dla = [
@@ -48,17 +49,28 @@ def check(trace: Trace, networks: Networks) -> Diagnosis | None:
             continue
         moved = [each for each in glue if not has(each, Role.DLA_WAIT)]
         part = sum(each.share or 0 for each in fallen + moved)
+        is_timed, names = (
+            network.layer_time is not None,
+            listed([repr(clipped(each.name, 40)) for each in fallen[:3]]),
+        )
+        subgraphs = f"The DLA runs {counted(len(on_dla), 'subgraph')}. " if on_dla else ""
+        evidence = [
+            f"The longest in {network.name}: {names}.",
+            f"{subgraphs}The GPU's layers and the hand-overs take {percent(part)}.",
+        ]
+        if not is_timed:
+            evidence = [
+                f"Among them: {names}.",
+                f"{subgraphs}trtexec's --dumpProfile would show what they cost.",
+            ]
         return Diagnosis(
             title=f"{counted(len(fallen), 'layer')} fell back from the DLA to the GPU",
             cost_ns=sum(each.total_ns or 0 for each in fallen + moved),
-            evidence=[
-                f"The longest in {network.name}: {listed([repr(clipped(each.name, 40)) for each in fallen[:3]])}.",
-                f"The DLA runs {counted(len(on_dla), 'subgraph')}. The GPU's layers and the "
-                f"hand-overs take {percent(part)}.",
-            ],
+            evidence=evidence,
             name=fallen[0].name,
             fix=None,
-            share=part,
+            share=part if is_timed else 1.0,
+            is_hint=not is_timed,
         )
     return None
 

@@ -110,6 +110,9 @@ def without_timeline(
             (network.gpu_ns or 0, built_full or {e.precision for e in networks.layers} == {"FP32"})
         ]
     whole_ns, cost_ns = sum(ns for ns, _ in rows), sum(ns for ns, is_full in rows if is_full)
+    whole_ns = round(whole_ns / ((engine and engine.listed_share) or 1)) + totals.left_out_ns(
+        trace, "kernels"
+    )
     if line is None or (part := share(cost_ns, whole_ns)) < MIN_SHARE:
         return None
     return Diagnosis(

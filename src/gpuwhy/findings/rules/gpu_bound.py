@@ -9,7 +9,7 @@ kernels, can make the program faster.
 
 Kernels fill 80% of the time or more. From 60%, or when the GPU is 80% busy and kernels are much of that, it
 comes first unless another fix saves a tenth. From trtexec, the GPU computes 80% of the time. From kernel
-counters, arithmetic or latency bounds the longest kernel.
+counters, arithmetic or latency bounds the longest kernel. In a board's log, the GPU is at 90% in half of the samples.
 
 ## How the saving is estimated
 
@@ -42,6 +42,7 @@ fast.
 
 import numpy as np
 
+from gpuwhy.analysis.board.gauges import MOST_SAMPLES, Gauges
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics, share_of
 from gpuwhy.analysis.operators.kernels import KernelFacts
@@ -156,8 +157,29 @@ def from_counters(trace: Trace) -> Diagnosis | None:
     )
 
 
+def from_board(trace: Trace, gauges: Gauges) -> Diagnosis | None:
+    if (
+        trace.holds(Content.TIMELINE | Content.SUMMARY)
+        or (part := gauges.saturated_share() or 0) < MOST_SAMPLES
+    ):
+        return None
+    return Diagnosis(
+        title=f"The GPU is saturated in {percent(part)} of the samples",
+        cost_ns=0,
+        evidence=["Its load counts any time that a kernel runs. `gpuwhy run` would show which kernels."],
+        fix=None,
+        share=part,
+        is_hint=True,
+    )
+
+
 RULE = Rule(
     "gpu-bound",
     Limit.GPU,
-    {Content.GPU_WORK: check, Content.ENGINE: from_trtexec, Content.COUNTERS: from_counters},
+    {
+        Content.GPU_WORK: check,
+        Content.ENGINE: from_trtexec,
+        Content.COUNTERS: from_counters,
+        Content.BOARD: from_board,
+    },
 )

@@ -8,7 +8,8 @@ that, the GPU finishes each before the next arrives.
 ## How it is found
 
 Gaps under 200 µs between kernels, spent in launches or host code, fill a tenth of the time. From trtexec, the
-enqueue takes 80% as long as the GPU.
+enqueue takes 80% as long as the GPU. In a summary, launches are half of the time in CUDA calls and take longer
+than the GPU's work; or, in PyTorch's table, short kernels take under half as long as the CPU.
 
 ## How the saving is estimated
 
@@ -39,20 +40,24 @@ from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.operators.networks import Networks, is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, cheaper, close_gaps, cut_host
+from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.threads.host_time import PAUSE_NS, HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
 from gpuwhy.model.arrays import median
+from gpuwhy.model.facts import OVERALL
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import SUBMITS, CallKind, Role
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace
-from gpuwhy.model.units import US, duration
+from gpuwhy.model.units import US, counted, duration, percent, share
 
 MIN_SHARE = 0.1
 LIKELY_SHARE = 0.5
 MIN_LAUNCHES = 10
+MIN_SUMMED_LAUNCHES = 100
+SHORT_KERNEL_NS = 50 * US
 GRAPH_GAP_NS = 1 * US
 
 
@@ -143,4 +148,46 @@ def from_trtexec(networks: Networks) -> Diagnosis | None:
     )
 
 
-RULE = Rule("launch-bound", Limit.LAUNCH, {Content.GPU_WORK: check, Content.ENGINE: from_trtexec})
+def from_summary(trace: Trace) -> Diagnosis | None:
+    calls, kernels = totals.table(trace, "api"), totals.table(trace, "kernels")
+    launches = [row for row in calls if trace.meaning.calls[row.name] == CallKind.LAUNCH]
+    count, cost_ns = sum(row.count for row in launches), sum(row.total for row in launches)
+    gpu_ns = sum(row.total for row in totals.gpu_work(trace)) + totals.left_out_ns(trace, "kernels")
+    host_ns = sum(row.total for row in totals.table(trace, OVERALL))
+    part = share(cost_ns, sum(row.total for row in calls) + totals.left_out_ns(trace, "api"))
+    # Launches also take long when they wait for room in a full queue, or when the first of them loads code.
+    usual_ns = cost_ns - max((row.most or 0 for row in launches), default=0)
+    is_bound = (
+        2 * gpu_ns < host_ns and gpu_ns < count * SHORT_KERNEL_NS
+        if host_ns
+        else part >= LIKELY_SHARE and gpu_ns < usual_ns
+    )
+    if count < MIN_SUMMED_LAUNCHES or not is_bound or (not gpu_ns and usual_ns > count * SHORT_KERNEL_NS):
+        return None
+    evidence = [f"{counted(count, 'launch', 'launches')} take {duration(cost_ns / count)} each."]
+    if kernels:
+        evidence.append(
+            f"A kernel takes {duration(sum(row.total for row in kernels) / sum(row.count for row in kernels))} "
+            "on average."
+        )
+    return Diagnosis(
+        title=f"The CPU works for {duration(host_ns)} to give the GPU {duration(gpu_ns)} of work"
+        if host_ns
+        else f"Launches take {percent(part)} of the time in CUDA calls",
+        cost_ns=cost_ns,
+        evidence=[
+            *evidence,
+            "A full capture would show how long the GPU waits for them, and what a graph would save.",
+        ],
+        fix=None,
+        share=1 - gpu_ns / host_ns if host_ns else part,
+        standing=Standing.LIKELY,
+        is_hint=True,
+    )
+
+
+RULE = Rule(
+    "launch-bound",
+    Limit.LAUNCH,
+    {Content.GPU_WORK: check, Content.ENGINE: from_trtexec, Content.SUMMARY: from_summary},
+)

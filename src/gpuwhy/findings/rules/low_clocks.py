@@ -8,7 +8,8 @@ after a spell of high load, which short inferences with pauses never give it.
 ## How it is found
 
 The working GPU averages under 75% of its highest clock; or the board is fully loaded a tenth of the time, in
-a mode below its fastest or with cores off. tegrastats shows the clock only to root.
+a mode below its fastest or with cores off. Or the memory is 40% busy at under three quarters of its clock.
+tegrastats shows the clocks only to root.
 
 ## How the saving is estimated
 
@@ -35,6 +36,7 @@ from gpuwhy.model.units import number, percent
 
 WORKING_PERCENT = 20
 LOADED_PERCENT = 80
+BUSY_MEMORY_PERCENT = 40
 MIN_SHARE = 0.1
 LOW = 0.75  # of the highest clock
 LOWEST_TOP_MHZ = 600  # no Jetson's GPU is limited to less in its fastest mode
@@ -52,7 +54,7 @@ def check(
 ) -> Diagnosis | None:
     facts = trace.board
     time, load = gauges.series(Gauge.GPU, focus.window)
-    if facts is None or not len(time):
+    if facts is None or facts.is_discrete or not len(time):
         return None
     clock, evidence, fix = gauges.at_times(Gauge.GPU_CLOCK, time), [], None
     # A clock that heat has lowered is the finding `throttled`.
@@ -91,6 +93,16 @@ def check(
                 f"{facts.cores_off} of the {facts.cores} CPU cores are off, as in a reduced "
                 f"power mode, and the board is fully loaded {percent(loaded)} of the time."
             )
+    memory_mhz = gauges.at_times(Gauge.MEMORY_CLOCK, time)
+    starved = (gauges.at_times(Gauge.MEMORY, time) >= BUSY_MEMORY_PERCENT) & (
+        memory_mhz < LOW * (facts.memory_max_mhz or 0)
+    )
+    if starved.mean() >= MIN_SHARE:
+        part = max(part, float(starved.mean()))
+        evidence.append(
+            f"While it is busy, the memory runs at {number(round(float(memory_mhz[starved].mean())))} MHz, against the "
+            f"{number(facts.memory_max_mhz or 0)} MHz that it can reach."
+        )
     if not evidence:
         return None
     is_gpus = part > 0 or float((load >= LOADED_PERCENT).mean()) >= MIN_SHARE
@@ -101,7 +113,7 @@ def check(
         evidence=evidence,
         fix=fix,
         advice=_by_the_boards_modes(facts) if facts.knows_modes else None,
-        share=max(float(load.mean()) / 100, loaded),
+        share=max(float(load.mean()) / 100, loaded, float(starved.mean())),
         limit=Limit.GPU if is_gpus else Limit.HOST,
     )
 

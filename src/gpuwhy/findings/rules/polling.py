@@ -140,7 +140,8 @@ def from_summary(trace: Trace) -> Diagnosis | None:
         ],
         name=polls[0].name,
         fix=None,
-        share=share(cost_ns, sum(row.total for row in rows)),
+        share=share(cost_ns, sum(row.total for row in rows) + totals.left_out_ns(trace, "api")),
+        is_hint=True,
     )
 
 

@@ -10,6 +10,7 @@ the queues before the slow one fill, which adds latency.
 Each thread's time is split into its own work, and waiting for its neighbours. The stage that waits the least sets
 the pace; a pool counts as one stage. A single thread without GPU work is one stage. The finding is left to others
 where that stage mostly waits for the GPU. Samples or ranges give its slowest line.
+In DeepStream's log, it is the component that holds a frame longest.
 
 ## How the saving is estimated
 
@@ -27,6 +28,7 @@ none. `gpuwhy whatif --speedup FUNCTION=FACTOR` or `--workers STAGE=N` prices a 
 
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Fix, cut_host
+from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.threads import profile
 from gpuwhy.analysis.threads.budget import Budget
 from gpuwhy.analysis.threads.host_time import HostTime
@@ -39,7 +41,7 @@ from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Frame, WaitReason
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
-from gpuwhy.model.trace import Content
+from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import clipped, duration, percent, share
 from gpuwhy.model.wait_words import AWAITED
 
@@ -150,4 +152,29 @@ def check(
     )
 
 
-RULE = Rule("slow-stage", Limit.HOST, {Content.THREAD_STATES: check}, explains=("gpu-gap", "cpu-loop"))
+def from_log(trace: Trace) -> Diagnosis | None:
+    rows = totals.table(trace, "ranges")
+    if not (trace.flow and rows):
+        return None
+    top, latency_ns = max(rows, key=lambda row: row.median or 0), trace.flow.latency.median_ns or 0
+    return Diagnosis(
+        title=f"'{clipped(top.name)}' holds a frame for {duration(top.median)} of its {duration(latency_ns)}",
+        cost_ns=top.total,
+        evidence=["That includes any wait in its queue. A full capture would show whether it sets the pace."],
+        fix=None,
+        name=top.name,
+        share=1.0,
+        limit=Limit.UNKNOWN,
+        advice=(
+            "For less latency, shorten that component: a smaller model, a "
+            "longer interval or a shorter batch timeout."
+        ),
+    )
+
+
+RULE = Rule(
+    "slow-stage",
+    Limit.HOST,
+    {Content.THREAD_STATES: check, Content.FLOW: from_log},
+    explains=("gpu-gap", "cpu-loop"),
+)

@@ -7,7 +7,8 @@ Each copy has a fixed cost of microseconds on both sides, which for a few kiloby
 ## How it is found
 
 Five or more copies in an iteration, or fifty in a run, are under 64 KiB and follow another in the same
-direction with no kernel between.
+direction with no kernel between. In a summary, a thousand or more are small, and they are five times as many as
+the kernels.
 
 ## How the saving is estimated
 
@@ -26,17 +27,20 @@ from gpuwhy.analysis.gpu.api_calls import ApiCalls
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.replay.change import Fix, cheaper, remove, shorten
+from gpuwhy.analysis.summary import totals
 from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import median
-from gpuwhy.model.report import Limit
+from gpuwhy.model.report import Limit, Transfer
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace
-from gpuwhy.model.units import duration, size
+from gpuwhy.model.units import US, counted, duration, share, size
 
 SMALL_BYTES = 64 * 1024
 MIN_IN_ITERATION = 5
 MIN_IN_RUN = 50
+MIN_IN_SUMMARY = 1000
+SHORT_NS = 3 * US
 
 
 def check(trace: Trace, waits: Waits, scale: Scale, gpu: DeviceWork, api: ApiCalls) -> Diagnosis | None:
@@ -65,4 +69,33 @@ def check(trace: Trace, waits: Waits, scale: Scale, gpu: DeviceWork, api: ApiCal
     )
 
 
-RULE = Rule("small-copies", Limit.TRANSFER, {Content.GPU_WORK: check})
+def from_summary(trace: Trace) -> Diagnosis | None:
+    def is_small(row: Transfer) -> bool:
+        if row.median_ns is not None:
+            return row.median_ns < SHORT_NS
+        return (
+            row.bytes < row.count * SMALL_BYTES
+            if row.bytes is not None
+            else (row.total_ns or 0) < row.count * SHORT_NS
+        )
+
+    rows = [row for row in totals.transfers(trace) if row.kind in ("HtoD", "DtoH") and is_small(row)]
+    count, kernels = sum(row.count for row in rows), sum(row.count for row in totals.table(trace, "kernels"))
+    cost_ns = sum((row.median_ns or 0) * row.count or row.total_ns or 0 for row in rows)
+    if count < max(MIN_IN_SUMMARY, MIN_IN_ITERATION * kernels):
+        return None
+    typical = duration(rows[0].median_ns or share(rows[0].total_ns or 0, rows[0].count) or None)
+    return Diagnosis(
+        title=f"Data crosses in many small copies: {counted(count, 'copy', 'copies')}",
+        cost_ns=cost_ns,
+        evidence=[
+            f"A typical one takes the GPU {typical}, and costs the CPU some microseconds.",
+            "A full capture would show which could be joined, and what that would save.",
+        ],
+        fix=None,
+        share=1.0,
+        is_hint=True,
+    )
+
+
+RULE = Rule("small-copies", Limit.TRANSFER, {Content.GPU_WORK: check, Content.SUMMARY: from_summary})

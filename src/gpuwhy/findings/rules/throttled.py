@@ -14,8 +14,9 @@ It is not estimated. Compare a run on a cool board.
 
 ## What to do
 
-- **CUDA C++:** Run the fan at full speed with `sudo jetson_clocks --fan`, and check the heat sink and the
+- **On a Jetson:** Run the fan at full speed with `sudo jetson_clocks --fan`, and check the heat sink and the
   airflow. If that is not enough, a lower mode (`sudo nvpmodel -m N`) gives a steadier speed.
+- **Not on a Jetson:** Check the fans and the airflow. `nvidia-smi -q -d PERFORMANCE` says what lowers the clocks.
 """
 
 import numpy as np

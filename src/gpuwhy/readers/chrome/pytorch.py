@@ -11,7 +11,7 @@ import numpy as np
 from gpuwhy.frameworks.cuda import api_name
 from gpuwhy.frameworks.operators import type_named
 from gpuwhy.model.arrays import Ints
-from gpuwhy.model.errors import CaptureError
+from gpuwhy.model.errors import CaptureError, MalformedError
 from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.trace import (
     Allocations,
@@ -20,6 +20,7 @@ from gpuwhy.model.trace import (
     Counters,
     Device,
     Memory,
+    Notice,
     OverheadKind,
     Overheads,
     Process,
@@ -310,8 +311,18 @@ def recognises(file: CaptureFile) -> bool:
 
 
 def read(file: CaptureFile) -> Trace:
-    with file.stream() as stream:
-        trace = _trace_of(chrome.decode(stream, _Args, _Document))
+    with file.stream(may_be_cut=True) as stream:
+        events = chrome.decode(stream, _Args, _Document)
+        events.may_be_cut = True
+        trace = _trace_of(events)
+    if events.is_cut and not trace.holds(Content.TIMELINE):
+        raise MalformedError("it is cut short before its first event")
+    if events.is_cut:
+        text = (
+            f"{file.name} is cut short, and only its whole events were read. PyTorch writes the GPU's events last, so "
+            "time that looks idle may not have been."
+        )
+        trace.notices.append(Notice("cut-short", text))
     if not trace.holds(Content.TIMELINE):
         raise CaptureError(
             f"{file.name} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "

@@ -11,6 +11,7 @@ from gpuwhy.model.errors import MalformedError
 PIECE_BYTES = 4 << 20
 MAX_VALUE_BYTES = 256 << 20  # of one event, or of the fields around the array
 MAX_CUTS = 12
+MAX_TAIL_BYTES = 1 << 20
 
 _ARRAY = re.compile(rb'"traceEvents"\s*:\s*\[')
 _ANY_BOUNDARY = re.compile(rb"\}\s*,\s*(?=\{)")
@@ -48,6 +49,7 @@ class EventStream:
         self._file, self._events, self._document = file, list[event_type], document_type
         self._first = first  # what has been read of the file already
         self.documents: list[Any] = []
+        self.may_be_cut = self.is_cut = False
 
     def _more(self, held: bytes) -> bytes:
         if len(held) > MAX_VALUE_BYTES:
@@ -70,9 +72,26 @@ class EventStream:
             events, held = self._leading_events(held)
             yield events
             held += more
-        last = self._whole(b'{"traceEvents":[' + held + closing)
+        if (last := _decode(b'{"traceEvents":[' + held + closing, self._document)) is None:
+            yield self._before_the_cut(held)
+            return
         self.documents.append(last)
         yield last.traceEvents
+
+    def _before_the_cut(self, held: bytes) -> list[Any]:
+        """The whole events of a file that ends early. Damage anywhere before its last event is still an error."""
+        events, rest = self._leading_events(held)
+        ends = [found.end() for found in re.finditer(rb"\}", rest[:MAX_TAIL_BYTES])][:MAX_CUTS]
+        whole = ((_decode(b"[%b]" % rest[:end], self._events), end) for end in ends)
+        last, end = next((each for each in whole if each[0] is not None), ([], 0))
+        if (
+            not self.may_be_cut
+            or len(rest) > MAX_TAIL_BYTES
+            or _LIKELY_BOUNDARY.search(rest, max(end - 1, 0) + 1)
+        ):
+            raise MalformedError("its JSON is cut short or invalid")
+        self.is_cut = True
+        return events + last
 
     def _whole(self, text: bytes) -> Any:
         document = _decode(text, self._document)

@@ -13,6 +13,6 @@ def recognises(file: CaptureFile) -> bool:
 
 
 def read(file: CaptureFile) -> Trace:
-    trace = canonical(trace_file.read(file.plain_path, file.name))
+    trace = canonical(trace_file.read(file.plain_path, file.name, is_trusted=False))
     formats = list(dict.fromkeys(source.format for source in trace.sources))
     return file.labelled(trace, listed(formats) or "gpuwhy")

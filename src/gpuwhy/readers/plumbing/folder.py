@@ -2,15 +2,16 @@
 
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from gpuwhy.files import scratch_folder
+from gpuwhy.files import is_export, scratch_folder
 from gpuwhy.model.errors import CaptureError, GpuwhyError
 
 MAX_FILES = 100_000
+CAPTURE_SUFFIXES = (".json", ".gz", ".zst", ".sqlite", ".nsys-rep", ".qdrep", ".nvvp", ".nvprof", ".gpuwhy")
 _NEEDS_NSYS = (".nsys-rep", ".qdrep", ".qdstrm")
 
 
@@ -39,15 +40,16 @@ def _listed(folder: str) -> list[str]:
             return [system.unstrip_protocol(each) for each in system.find(path, maxdepth=2)]
     found: list[str] = []
     for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if name[0] != "." and parent == folder]
-        found += (os.path.join(parent, name) for name in names)  # noqa: PTH118
+        exports = [name for name in folders if is_export(Path(parent, name))]
+        folders[:] = [name for name in folders if name[0] != "." and parent == folder and name not in exports]
+        found += (os.path.join(parent, name) for name in names + exports)  # noqa: PTH118
         if len(found) > MAX_FILES:
             break
     return found
 
 
-def files_in(folder: str) -> list[str]:
-    """The files in it, or if it has none, in its folders. A report that lies beside its export is left out."""
+def files_in(folder: str, is_capture: Callable[[str], bool]) -> list[str]:
+    """The files in it, or if only its folders hold captures, in those. A report beside its export is left out."""
     paths = [path for path in _listed(folder) if Path(path).name[0] != "."]
     if len(paths) > MAX_FILES:
         raise GpuwhyError(f"{folder} holds over {MAX_FILES:,} files. Name a smaller folder.")
@@ -55,6 +57,14 @@ def files_in(folder: str) -> list[str]:
         raise CaptureError(f"{folder} holds no files, or cannot be read. Check the path.")
     top = min(len(Path(path).parts) for path in paths)
     chosen = {path for path in paths if len(Path(path).parts) == top}
+    if is_url(folder):
+        is_capture = lambda path: path.endswith(CAPTURE_SUFFIXES)  # noqa: E731
+    if (
+        len(chosen) < len(paths)
+        and not any(map(is_capture, chosen))
+        and any(map(is_capture, set(paths) - chosen))
+    ):
+        chosen = set(paths) - chosen
     return sorted(
         p for p in chosen if not (p.endswith(_NEEDS_NSYS) and p.rpartition(".")[0] + ".sqlite" in chosen)
     )

@@ -41,12 +41,12 @@ class CaptureFile:
         self.progress = progress
         self.read_member = read_member  # for a capture that was packed inside this one
         self._path, self._resources = path, resources
-        with unpacked(path) as (stream, self._is_packed):
+        with unpacked(path, may_be_cut=True) as (stream, self._is_packed):
             self.head: bytes = stream.read(HEAD_BYTES)
 
     @contextmanager
-    def stream(self) -> Iterator[io.BufferedReader]:
-        with unpacked(self._path) as (stream, _):
+    def stream(self, may_be_cut: bool = False) -> Iterator[io.BufferedReader]:
+        with unpacked(self._path, may_be_cut) as (stream, _):
             yield stream
 
     @cached_property

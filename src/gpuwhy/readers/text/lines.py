@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+import charset_normalizer
+
 from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import clipped, counted
 
@@ -10,6 +12,7 @@ MAX_BYTES = 2 << 30
 MAX_LINES = 10_000_000
 MAX_LINE = 1 << 20
 SHOWN = 3
+_ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _QUOTED = re.compile(r"^(?: {0,8}>)+ ?", re.MULTILINE)
 _LOOK_ALIKES = {
@@ -30,29 +33,13 @@ class UnusableTextError(Exception):
 
 
 def is_text(head: bytes) -> bool:
-    """A log that lost power can hold a run of zeros."""
-    sample = head[:4096]
-    controls = len(re.findall(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]|\0+", sample))
-    return 50 * controls < len(sample) or _wide_encoding(head) is not None
-
-
-def _wide_encoding(raw: bytes) -> str | None:
-    """UTF-16 without its byte order mark."""
-    for encoding, high, low in (
-        ("utf-16-le", raw[1:200:2], raw[:200:2]),
-        ("utf-16-be", raw[:200:2], raw[1:200:2]),
-    ):
-        if high.count(0) > 0.8 * len(high) and 0 not in low:
-            return encoding
-    return None
+    """Zeros do not count, since a log that lost power can hold a run of them."""
+    sample = head[:4096].replace(b"\0", b"")
+    return 50 * len(re.findall(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]", sample)) < len(sample)
 
 
 def decoded(raw: bytes) -> str:
-    try:
-        text = raw.decode(_wide_encoding(raw) or "utf-8")
-    except UnicodeDecodeError:
-        lenient = raw.decode(_wide_encoding(raw) or "utf-8", "replace")
-        text = lenient if _wide_encoding(raw) or "…" in lenient else raw.decode("cp1252", "replace")
+    text = str(charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1e9).best())
     text = text.replace("\0", "") if "\0" in text else text
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

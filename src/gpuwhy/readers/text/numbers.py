@@ -5,6 +5,7 @@ from functools import lru_cache
 
 TIME_UNITS = {"ns": 1, "us": 1e3, "µs": 1e3, "μs": 1e3, "ms": 1e6, "s": 1e9}
 TIME_UNITS |= {"nsecond": 1, "usecond": 1e3, "msecond": 1e6, "second": 1e9, "nanoseconds": 1, "sec": 1e9}
+TIME_UNITS |= {"nsec": 1, "usec": 1e3, "msec": 1e6}
 # A cell that holds a number, perhaps with its unit. An ordinary space ends it.
 NUMBER = r"-?\d[\d.,'\u2019_\xa0\u2009\u202f]{0,40}(?:[eE][+-]?\d{1,3})?[A-Za-zµμ%/]{0,12}"
 _GROUP = "'\u2019_ \xa0\u2009\u202f"

@@ -12,7 +12,18 @@ from gpuwhy.model.units import clipped, listed
 from gpuwhy.readers.plumbing import counters
 from gpuwhy.readers.plumbing.assemble import Assembler
 from gpuwhy.readers.plumbing.protocol import CaptureFile
-from gpuwhy.readers.text import lines, metrics, ncu, summaries, tegrastats, traces, trtexec
+from gpuwhy.readers.text import (
+    deepstream,
+    lines,
+    metrics,
+    monitors,
+    ncu,
+    summaries,
+    tegrastats,
+    torch_table,
+    traces,
+    trtexec,
+)
 from gpuwhy.readers.text.lines import UnusableTextError
 from gpuwhy.readers.text.tables import Table, find_tables, looks_like_a_row
 
@@ -50,7 +61,10 @@ _CAUSES = (
     ),
     (r"RAM \d+/\d+MB", "has no whole line of tegrastats. Paste it with one sample on each line."),
 )
-WHAT_IS_READ = "gpuwhy reads Nsight Systems, nvprof, PyTorch, Nsight Compute, trtexec and tegrastats."
+WHAT_IS_READ = (
+    "gpuwhy reads Nsight Systems, nvprof, PyTorch, Nsight Compute, trtexec, "
+    "ONNX Runtime, and logs of a GPU or a Jetson."
+)
 UNKNOWN = f"is not a capture in a known format. {WHAT_IS_READ}"
 
 
@@ -95,6 +109,12 @@ def _of_tables(text: str) -> list[tuple[Trace, str]]:
         out.notices.append(Notice("unread-table", said))
     trace = replace(out.finish(rebase=False), totals=totals)
     trace.notices.extend(lines.unread(unread))
+    if 0 < len(trace.work) < sum(each.count for each in totals if each.table in ("kernels", "transfers")):
+        said = (
+            "The rows of the trace are an excerpt. The findings are about "
+            "those, and the larger totals the summary's."
+        )
+        trace.notices.append(Notice("rows-missing", said))
     if totals or trace.holds(Content.TIMELINE):
         return [(trace, _tool((summed + traced)[0])), *parts]
     if tables and not any(each.lines for each in tables):
@@ -115,12 +135,18 @@ def _of_tables(text: str) -> list[tuple[Trace, str]]:
 def _read(text: str) -> tuple[Trace, str]:
     if ("Section: " in text or "Metric Unit" in text) and ncu.SIGN.search(text):
         return ncu.read(text), ncu.FORMAT
+    if torch_table.WORD in text and "CPU total" in text:
+        return torch_table.read(text), torch_table.FORMAT
+    if any(word in text for word in deepstream.WORDS):
+        return deepstream.read(text), deepstream.FORMAT
+    if (monitor := monitors.format_of(text)) and not any(sign in text for sign in _TABLE_SIGNS[:2]):
+        return monitors.read(text), monitor
     parts = (
         _of_tables(text)
         if any(sign in text for sign in _TABLE_SIGNS) or not tegrastats.SIGN.search(text)
         else []
     )
-    if any(word in text for word in ("trtexec", "=== P", "GPU Compute")) and trtexec.SIGN.search(text):
+    if any(word in text for word in trtexec.WORDS) and trtexec.SIGN.search(text):
         try:
             parts.append((trtexec.read_log(text), trtexec.FORMAT))
         except UnusableTextError:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from gpuwhy.frameworks.cuda import api_name
-from gpuwhy.model.facts import Total
+from gpuwhy.model.facts import LEFT_OUT, Total
 from gpuwhy.model.trace import Notice
 from gpuwhy.readers.plumbing.cupti import nvtx_name
 from gpuwhy.readers.text import numbers
@@ -58,7 +58,7 @@ def transfer_kind(name: str) -> str | None:
 
 def _unit(table: Table, key: str) -> str:
     """Until 2020 nsys gave the unit in a table's title."""
-    titled = re.findall(r"Statistics.*\((nanoseconds|[KM]iB|bytes)\)", table.context)
+    titled = re.findall(r"Statistics.*[( ](nanoseconds|[KM]iB|bytes)\)", table.context)
     return (
         table.units.get(key)
         or table.units.get("total")
@@ -76,6 +76,10 @@ def _row(table: Table, cells: Cells, mark: str) -> _Row:
     count = numbers.whole(next(cells[key] for key in _COUNTS if table.has(key)), mark)
     total, step = values["total"]
     mean, mean_step = values.get("mean", (total / max(count, 1), 0))
+    if is_size and "mean" in cells and numbers.parsed(cells["mean"], mark)[0] % 1 == 0:
+        mean_step = numbers.size_factor(
+            _unit(table, "mean") or "B", 1000
+        )  # an old nsys rounds it down to a unit
     percent = numbers.parsed(cells["percent"], mark)[0] if table.has("percent") else None
     # A row that is cut, joined or read with the wrong decimal mark does not add up.
     adds_up = abs(mean * count - total) <= 1e-3 * total + step + count * max(mean_step, 1)
@@ -136,18 +140,21 @@ def _of_table(
     table: Table, unread: list[tuple[int, str]], notices: list[Notice], in_nvtx: bool
 ) -> list[Total]:
     found: list[Total] = []
-    label, shares = None, dict[str | None, list[float]]()
+    label, shares = None, dict[str | None, list[_Row]]()
     for row in rows_of(table, partial(_row, table), unread):
         label = row.label or label
         # Under each range nvprof repeats the part of its first table that lies in that range.
         if label == "Range" or not in_nvtx:
             found += _classified(table, row, label)
         if row.percent is not None:
-            shares.setdefault(label if table.has("type") else None, []).append(row.percent)
-    for each in shares.values():
-        if sum(each) < 99.5 - 0.05 * len(each):
-            text = f"The rows of the table at line {table.header[0]} add up to {sum(each):.0f}%, so some are missing."
+            shares.setdefault(label if table.has("type") else None, []).append(row)
+    for label, rows in shares.items():
+        if (listed := sum(row.percent or 0 for row in rows)) < 99.5 - 0.05 * len(rows):
+            text = f"The rows of the table at line {table.header[0]} add up to {listed:.0f}%, so some are missing."
             notices.append(Notice("rows-missing", text))
+            if listed and not in_nvtx and (kinds := _classified(table, rows[0], label)):
+                rest = sum(row.total.total for row in rows) * (100 / listed - 1)
+                found.append(Total(LEFT_OUT, kinds[0].table, 1, round(min(rest, 2**61))))
     return found
 
 
@@ -165,6 +172,8 @@ def totals_of(
         is_part = are_parts or in_nvtx or re.search(r'= Device "', table.context) or "XYZ" in table.header[1]
         for total in _of_table(table, unread, notices, in_nvtx):
             first, seen = known.setdefault((total.table, total.name, total.domain), (table, []))
+            if total.table == LEFT_OUT and first is not table:
+                continue
             if first is table or (is_part and "XYZ" not in table.header[1]):
                 found.append(total)
                 seen.append(total.total)

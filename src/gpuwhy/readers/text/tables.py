@@ -86,6 +86,11 @@ _CONTEXT = re.compile(
 )
 _CUT_SHORT = re.compile(r'[\s|"]*(\d\S*([\s|]+\d|\s*$)|GPU act|API calls|\.\.\.|…)')
 _NUMBER = re.compile(NUMBER)
+# A row of nvprof's summary has its units, and so needs no header.
+_NVPROF_ROW = re.compile(
+    r"(?:(?:API calls|GPU activities):\s+)?[\d.,]+%\s+[\d.,]+[num]?s\s+\d+(?:\s+[\d.,]+[num]?s){3}\s+[^\d\s]"
+)
+_NVPROF_HEADER = "Type Time(%) Time Calls Avg Min Max Name"
 
 
 @dataclass
@@ -201,7 +206,17 @@ def find_tables(lines: list[str]) -> tuple[list[Table], list[tuple[int, str]]]:
             or text[0] in '"|'
             or (delimiter and text.count(delimiter) > 4 and text[0] != "=")
         )
+        if (
+            not is_open
+            and _NVPROF_ROW.match(text[:300])
+            and (table := _as_header(number, _NVPROF_HEADER, context))
+        ):
+            tables.append(table)
+            context, is_open = "", True
         if table := _as_header(number, line, context):
+            # An excerpt of nvprof's metrics may name its kernel above the header.
+            while table.has("metric") and loose and _is_label(loose[-1][1]):
+                table.lines.insert(0, loose.pop())
             tables.append(table)
             context, is_open = "", True
         elif _CONTEXT.match(text) and not is_row:

@@ -12,10 +12,26 @@ from gpuwhy.readers.text.lines import UnusableTextError, unread
 
 FORMAT = "trtexec"
 SIGN = re.compile(
-    r"TensorRT\.trtexec|=== Performance summary ===|=== Profile \(\d+ iterations|\] GPU Compute\b"
+    r"TensorRT\.trtexec|=== Performance summary ===|=== Profile \(\d+ iterations|\] GPU Compute\b|Avg\. Time ?\(ms\)"
+    r"|Layers [Rr]unning on (DLA|GPU)|\[(Dla|Gpu)Layer\]|(?:Uns|not s)upported on DLA"
 )
+WORDS = (
+    "trtexec",
+    "=== P",
+    "GPU Compute",
+    "Avg. Time",
+    "DLA",
+    "Layer]",
+)  # one of these is in any match of SIGN
+_REFUSED = re.compile(r"Layer '(.+)' \((\w+)\): Unsupported on DLA|[Ll]ayer (.+?) is not supported on DLA")
 _PREFIX = re.compile(r"^\s*(?:\[[\d/: -]+\]\s*)?(?:\[[IWVE]\]\s?)?(?:\[TRT\]\s?)?")
 _REAL = r"\d{1,12}(?:[.,]\d+)?(?:e[+-]?\d\d?)?"
+_FIGURES = (
+    r"mean(?: =|:) ({}) ms",
+    r"median(?: =|:) ({}) ms",
+    r"percentile(?:\(99%\) =|:) ({}) ms",
+    r"max(?: =|:) ({}) ms",
+)
 _PRECISIONS = (
     ("int8", "INT8"),
     ("fp8", "FP8"),
@@ -39,37 +55,46 @@ def precision_in(text: str) -> str | None:
 def _spread(text: str, *titles: str) -> Spread:
     """Since TensorRT 8 a line has all the figures. Before, each had its own line below the title."""
     block = re.search(
-        rf"^(?:{'|'.join(titles)})(?:: (min = .*)|((?:\n(?:min|max|mean|median): .*)+))$", text, re.MULTILINE
+        rf"^(?:{'|'.join(titles)})(?:: (min = .*)|((?:\n(?:min|max|mean|median|percentile): .*)+))$",
+        text,
+        re.MULTILINE,
     )
-    found = (
-        re.search(rf"{name}(?: =|:) ({_REAL}) ms", block[0]) if block else None for name in ("mean", "median")
-    )
+    found = (re.search(pattern.format(_REAL), block[0]) if block else None for pattern in _FIGURES)
     return Spread(*(nanoseconds(each[1]) if each else None for each in found))
 
 
-def _profile(lines: list[str], skipped: list[tuple[int, str]]) -> list[LayerFacts]:
-    """The table of --dumpProfile. From TensorRT 8.6 the name comes last."""
-    layers: list[LayerFacts] = []
-    count, pattern = 0, None
+def _real(text: str) -> float:
+    return float(text.replace(",", "."))
+
+
+def _profile(lines: list[str], skipped: list[tuple[int, str]]) -> tuple[list[LayerFacts], float | None]:
+    """The table of --dumpProfile, and for an excerpt its share of the time. From TensorRT 8.6 the name comes last."""
+    rows, count, pattern, whole = list[re.Match[str]](), 0, None, None
     for number, line in enumerate(lines, 1):
         if begun := re.match(r"=== Profile \((\d{1,15}) iterations", line):
             count = int(begun[1])
-        elif count and re.search(r"Time ?\(ms\)", line):
-            figures = rf"(?P<total>{_REAL})(?: {_REAL}){{{2 + ('Median' in line)}}}"
+        elif re.search(r"Time ?\(ms\) Avg", line):
+            figures = rf"(?P<total>{_REAL}) (?P<mean>{_REAL}){f' {_REAL}' * ('Median' in line)} (?P<percent>{_REAL})"
             pattern = re.compile(
                 rf"(?P<name>.+?) {figures}" if line.startswith("Layer") else rf"{figures} (?P<name>.+)"
             )
         elif pattern and line:
             row = pattern.fullmatch(line[:100_000])
             if (row and row["name"] == "Total") or line.startswith("&&&&"):
-                count, pattern = 0, None
+                pattern, whole = None, _real(row["total"]) if row else None
             elif row:
-                layers.append(LayerFacts(row["name"], count, nanoseconds(row["total"])))
-            elif not line.startswith(("```", "==PROF")):
+                rows.append(row)
+            elif not line.startswith(("```", "==PROF", "...", "…")):
                 skipped.append((number, line))
     if pattern:
         skipped.append((len(lines), "(the profile ends before its Total)"))
-    return layers
+    total, mean, percent = (sum(_real(row[key]) for row in rows) for key in ("total", "mean", "percent"))
+    count = count or max(round(min(total / (mean or 1), 1e15)), 1)
+    is_excerpt = 0 < percent < max(99 - 0.05 * len(rows), 80)  # each row is rounded to a tenth
+    is_excerpt &= not whole or abs(100 * total / whole - percent) < 1 + 0.05 * len(rows)
+    return [
+        LayerFacts(row["name"], count, nanoseconds(row["total"])) for row in rows
+    ], percent / 100 if is_excerpt else None
 
 
 def _placed(text: str) -> list[LayerFacts]:
@@ -85,6 +110,11 @@ def _placed(text: str) -> list[LayerFacts]:
         LayerFacts(name, device=unit.upper())
         for unit, name in re.findall(r"^\[(Gpu|Dla)Layer\] (?:[A-Z_]+: )?(.*)", text, re.MULTILINE)
     ]
+    # TensorRT 7 lists them on one line.
+    for unit, names in re.findall(r"Layers running on (DLA|GPU):\n(?!-)(.*)", text):
+        placed += (LayerFacts(name.strip(), device=unit) for name in re.findall(r"\{.*?\}|[^, ][^,]*", names))
+    refused = {new or old: kind or None for new, kind, old in _REFUSED.findall(text)}
+    placed = placed or [LayerFacts(name, type=kind, device="GPU") for name, kind in refused.items()]
     return joined_layers(described, placed)
 
 
@@ -124,7 +154,8 @@ def read_log(raw: str) -> Trace:
             _spread(text, "Enqueue Time"),
             _spread(text, "GPU Compute Time", "GPU Compute"),
         )
-        layers = joined_layers(_profile(lines, skipped), _placed(text))
+        profiled, listed_share = _profile(lines, skipped)
+        layers = joined_layers(profiled, _placed(text))
     except ValueError as error:
         raise MalformedError(f"it gives a time of {error}") from error
     timing = (
@@ -132,7 +163,10 @@ def read_log(raw: str) -> Trace:
         if rate or spreads[2].mean_ns
         else None
     )
-    if timing is None and not any(layer.total_ns is not None for layer in layers):
+    wants_dla = bool(
+        fact(r"^DLACore: (\d)") or _REFUSED.search(text) or any(each.device == "DLA" for each in layers)
+    )
+    if timing is None and not profiled and not (wants_dla and layers):
         error_line = re.search(r"\[E\] (.{1,200})", raw)
         why = error_line and f"it failed with {error_line[1]!r}"
         raise UnusableTextError(
@@ -148,7 +182,8 @@ def read_log(raw: str) -> Trace:
         name=name and re.split(r"[\\/]", name)[-1],
         batch=int(batch) if batch else None,
         precision=None if loaded else fact(r"^Precision: (FP32\S*)$") or _asked_types(command),
-        wants_dla=bool(fact(r"^DLACore: (\d)")),
+        wants_dla=wants_dla,
+        listed_share=listed_share,
         timing=timing,
         layers=layers,
         version=_major_version(text),
@@ -166,4 +201,7 @@ def read_log(raw: str) -> Trace:
     )
     said = "trtexec ran under a profiler that replays kernels, so these times are not real. Run it alone."
     notices = [Notice("collected-metrics", said)] * replayed + unread(skipped)
+    if listed_share:
+        said = f"The rows of the profile add up to {listed_share:.1%} of an inference, so some are missing."
+        notices.append(Notice("rows-missing", said))
     return Trace(engine=engine, devices=[device] if gpu else [], collected_metrics=replayed, notices=notices)

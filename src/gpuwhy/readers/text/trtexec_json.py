@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from gpuwhy.model.errors import MalformedError
-from gpuwhy.model.facts import Engine, LayerFacts, Spread, Timing
+from gpuwhy.model.facts import Engine, LayerFacts, Spread, Timing, spread_of
 from gpuwhy.model.trace import Trace
 from gpuwhy.readers.plumbing.protocol import CaptureFile
 from gpuwhy.readers.text import lines, paste
@@ -54,15 +54,12 @@ def _timing(runs: list[dict[str, Any]]) -> Timing:
     def column(*keys: str) -> np.ndarray:
         return np.array([nanoseconds(next(run[key] for key in keys if key in run)) for run in runs])
 
-    def spread(values: np.ndarray) -> Spread:
-        return Spread(round(float(values.mean())), round(float(np.median(values))))
-
     has_enqueue = "endEnqMs" in runs[0]
-    enqueue = spread(column("endEnqMs") - column("startEnqMs")) if has_enqueue else Spread(None, None)
+    enqueue = spread_of(column("endEnqMs") - column("startEnqMs")) if has_enqueue else Spread(None, None)
     wall_ns = int(column("endD2hMs", "endOutMs").max() - column("startH2dMs", "startInMs").min())
     per_second = len(runs) * 1e9 / wall_ns if wall_ns > 0 else None
     return Timing(
-        len(runs), per_second, spread(column("latencyMs")), enqueue, spread(column("computeMs")), False
+        len(runs), per_second, spread_of(column("latencyMs")), enqueue, spread_of(column("computeMs")), False
     )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from gpuwhy.model.report import IDLE_LABELS, LABELS, ComparisonData, Difference, PathPart, Prediction
 from gpuwhy.model.units import duration, number, percent
 from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table, Text
+from gpuwhy.render.sentences.comparison import amount
 
 SHOWN = 5
 VISIBLE_SHARE = 0.005
@@ -93,6 +94,21 @@ def comparison(result: ComparisonData) -> Document:
             f"{result.before_iterations:,} steady iterations before and {result.after_iterations:,} after"
         )
         blocks.append(Text(f"Times are for one iteration, from {counts}.", "quiet"))
+    rows = [
+        [
+            f"{each.change:+.1%}" if each.change is not None else "",
+            amount(each.before, each.unit),
+            amount(each.after, each.unit),
+            f"{each.name}: {each.of}",
+        ]
+        for each in result.measures
+        if each.name != "mean"
+    ]
+    if rows and result.before_iterations != 1:
+        blocks += [
+            Heading("Other measures"),
+            Table([Column("change"), Column("before"), Column("after"), NAME], rows),
+        ]
     whole_ns = max(result.before_ns, result.after_ns)
     if result.kernels or result.transfers or result.api:
         blocks += _differences("GPU time", result.time, whole_ns, _state)

@@ -115,21 +115,23 @@ def board(report: ReportData) -> Document:
         pinned,
         counted(state.samples, "sample"),
     ]
-    blocks: Document = [Heading("Board", ", ".join(filter(None, facts)))]
+    blocks: Document = [Heading("Board" if state.is_jetson else "GPU", ", ".join(filter(None, facts)))]
     if not state.samples:
         return blocks
     load = known(
         ("GPU {}%", state.gpu_percent_mean),
-        ("at {} MHz", state.gpu_mhz_mean),
+        ("GPU clock {} MHz" if state.gpu_percent_mean is None else "at {} MHz", state.gpu_mhz_mean),
         ("CPU {}%", state.cpu_percent_mean),
         ("memory controller {}%", state.memory_percent_mean),
+        ("at {} MHz", None if state.memory_percent_mean is None else state.memory_mhz_mean),
     )
-    blocks.append(
-        Item(
-            "Mean load:",
-            f"{load}. RAM peaks at {size(state.ram_peak_bytes)} of {size(state.ram_total_bytes)}.",
-        )
+    total = f" of {size(state.ram_total_bytes)}" if state.ram_total_bytes else ""
+    ram = (
+        f" {'RAM' if state.is_jetson else 'Its memory'} peaks at {size(state.ram_peak_bytes)}{total}."
+        if state.ram_peak_bytes
+        else ""
     )
+    blocks.append(Item("Mean load:", f"{load or UNKNOWN}.{ram}"))
     power = known(
         ("mean {} W", state.power_watts_mean),
         ("peak {} W", state.power_watts_max),
@@ -139,6 +141,8 @@ def board(report: ReportData) -> Document:
     )
     if power:
         blocks.append(Item("Power and heat:", f"{power}."))
+    if not state.is_jetson:
+        return blocks
     if state.bytes_per_second is None:
         return [
             *blocks,
@@ -167,6 +171,10 @@ def board(report: ReportData) -> Document:
 def _holder(holder: Holder) -> str:
     at = f" at {holder.file}:{holder.line}" if holder.file else ""
     return f"{size(holder.bytes)} from {holder.operator or 'outside any operator'}{at}"
+
+
+def allocations(report: ReportData) -> Document:
+    return [Item("", f"{_holder(each)}, in {counted(each.count, 'block')}.") for each in report.allocations]
 
 
 def memory(report: ReportData) -> Document:

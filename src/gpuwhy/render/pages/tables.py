@@ -149,6 +149,7 @@ TABLES: dict[str, tuple[str, Callable[[ReportData], Document]]] = {
     "api": ("CUDA calls", lambda r: [_summaries(r.api)]),
     "kernels": ("Kernels", lambda r: [_summaries(r.kernels)]),
     "categories": ("Kernel time by category", operators.categories),
+    "allocations": ("Allocations at the GPU's peak", insights.allocations),
     "operators": ("Operators", lambda report: operators.table(report.operators)),
     "collectives": ("Collectives", operators.collectives),
     "graphs": ("CUDA graphs traced as a whole", lambda r: [_summaries(r.graphs)]),

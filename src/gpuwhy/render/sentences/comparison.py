@@ -1,17 +1,33 @@
 """The summary and the warnings of `compare`."""
 
-from gpuwhy.model.report import ComparisonData
+from gpuwhy.model.report import ComparisonData, MeasureChange
 from gpuwhy.model.told import ComparisonDetail, Doubt, Measure
-from gpuwhy.model.units import duration, listed, number, percent
+from gpuwhy.model.units import duration, listed, number, percent, size
 
 _MEASURES = {
     Measure.RUN: "The run",
     Measure.ITERATION: "The mean {noun}",
     Measure.INFERENCE: "An inference",
     Measure.INFERENCE_ON_GPU: "The GPU time of an inference",
+    Measure.LATENCY: "A frame's mean latency",
     Measure.GPU_TIME: "The GPU time",
     Measure.ITERATION_ON_GPU: "The GPU time of an iteration",
 }
+MEASURES = {
+    "mean": "The mean time",
+    "median": "The median time",
+    "p99": "The 99th percentile",
+    "max": "The longest time",
+    "memory": "The peak memory",
+    "energy": "The energy",
+    "power": "The mean power",
+    "gpu_load": "The mean load",
+}
+HOW_TO_MEASURE = {
+    "memory": "`gpuwhy run` records it, as do tegrastats and torch.profiler's profile_memory=True.",
+    "energy": "`gpuwhy run` records it on a Jetson, as does a log of tegrastats or nvidia-smi with its dates.",
+}
+NEEDS_ITERATIONS = "It needs a loop on a timeline, which --iteration-range can name, or the times of trtexec."
 _DOUBTS = {
     Doubt.DEVICES_DIFFER: "The runs used different devices: {before} before, {after} after.",
     Doubt.FEW_COMMON_KERNELS: "The runs have few kernels in common, so they may be unrelated programs.",
@@ -35,18 +51,34 @@ def warnings(detail: ComparisonDetail) -> list[str]:
     return [_DOUBTS[doubt].format(before=before, after=after) for doubt in detail.doubts]
 
 
+def amount(value: float, unit: str) -> str:
+    words = {"ns": duration, "bytes": size}
+    return words[unit](value) if unit in words else f"{number(value)}{' ' * (unit != '%')}{unit}"
+
+
+def of_measure(each: MeasureChange) -> str:
+    change = f" ({each.change:+.1%})" if each.change is not None else ""
+    return (
+        f"{MEASURES[each.name]} of {each.of} went from {amount(each.before, each.unit)} "
+        f"to {amount(each.after, each.unit)}{change}."
+    )
+
+
 def summary(result: ComparisonData, detail: ComparisonDetail) -> str:
+    if detail.measure == Measure.LOG:
+        said = [of_measure(each) for each in result.measures if each.name in ("power", "gpu_load")]
+        return " ".join([*said, "A log does not show how fast the program ran."])
     change, rates = result.change, (result.before_items_per_second, result.after_items_per_second)
     if rates[0] and rates[1]:
         text = f"Throughput went from {number(rates[0])} to {number(rates[1])} items a second"
-        amount = f"{percent(abs(rates[1] / rates[0] - 1))} {'fewer' if change > 0 else 'more'}"
+        how_much = f"{percent(abs(rates[1] / rates[0] - 1))} {'fewer' if change > 0 else 'more'}"
     else:
         measure = _MEASURES[detail.measure].format(noun=detail.noun)
         text = f"{measure} went from {duration(result.before_ns)} to {duration(result.after_ns)}"
-        amount = f"{percent(abs(change))} {'more' if change > 0 else 'less'} time"
+        how_much = f"{percent(abs(change))} {'more' if change > 0 else 'less'} time"
     if not change:
         return f"No change. {text}."
-    text, direction = f"{text} ({amount})", "slower" if change > 0 else "faster"
+    text, direction = f"{text} ({how_much})", "slower" if change > 0 else "faster"
     if result.noise_ns is None:
         return f"{text}: {direction}, though without repeated iterations the noise is unknown."
     noise = f"the noise between iterations (±{percent(result.noise_ns, result.before_ns)})"

@@ -1,6 +1,6 @@
 """What a capture lacks or gets wrong, and how to record the rest. A reader words its own notices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gpuwhy.model.advice import SHOWS_CUDA, SHOWS_DLA
 from gpuwhy.model.ranks import Failure
@@ -103,12 +103,19 @@ def notices(coverage: Coverage, report: ReportData) -> Iterator[Notice]:
 
 
 def of_job(
-    shown: tuple[int, str], unaligned: list[int], failures: list[Failure], passed_over: list[str]
+    shown: tuple[int, str],
+    unaligned: list[int],
+    failures: list[Failure],
+    passed_over: list[str],
+    unused: Sequence[str],
 ) -> Iterator[Notice]:
     """`shown` is the number and the file of the rank that the report describes."""
     yield from (Notice("rank-failed", f"Left out: {each.error}") for each in failures[:NAMED_FAILURES])
     if len(failures) > NAMED_FAILURES:
         yield Notice("rank-failed", f"Left out: {counted(len(failures) - NAMED_FAILURES, 'more file')}.")
+    if unused:
+        text = f"Not set beside the ranks: {counted(len(unused), 'more file')} of the same ranks, such as {unused[0]}."
+        yield Notice("rank-repeated", text)
     if unaligned:
         ranks = listed([str(each) for each in unaligned[:NAMED_RANKS]])
         yield Notice(

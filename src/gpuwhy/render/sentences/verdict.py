@@ -22,12 +22,21 @@ _LEADS = {
     Limit.STARTUP: ("Mostly start-up", "Partly start-up"),
     Limit.UNKNOWN: ("The limit is unknown", "The limit is unknown"),
 }
+_HINTS = {
+    Limit.GPU: "Possibly GPU-bound",
+    Limit.LAUNCH: "Possibly launch-bound",
+    Limit.TRANSFER: "Possibly copy-bound",
+    Limit.ACCELERATOR: "Possibly accelerator-bound",
+    Limit.HOST: "Possibly CPU-bound",
+}
 _WAITING = ("Host-bound", "Partly host-bound")
 
 
 def _bottleneck(diagnosed: Diagnosed) -> list[str]:
     if diagnosed.because is None:
         return []
+    if diagnosed.is_hint and diagnosed.bottleneck.kind != Limit.UNKNOWN:
+        return [f"{_HINTS[diagnosed.bottleneck.kind]}: {diagnosed.because}."]
     if diagnosed.share < A_PART:
         return [f"The largest cost that was found is a small one: {diagnosed.because}."]
     mostly, partly = _WAITING if diagnosed.is_waiting else _LEADS[diagnosed.bottleneck.kind]

@@ -1,12 +1,13 @@
 """The verdict's facts for kernel counters, an engine, a summary or a board's log."""
 
-from gpuwhy.model.insights import Board, Bound, KernelMetrics, Layer, Network
-from gpuwhy.model.report import Held, Named, ReportData
+from gpuwhy.model.insights import Board, Bound, KernelMetrics, Layer, Network, Origin
+from gpuwhy.model.report import Held, Latency, Named, ReportData
 from gpuwhy.model.told import Diagnosed
 from gpuwhy.model.units import clipped, counted, duration, number, percent, size
 from gpuwhy.render.sentences.waits import work_in_words
 
 ACCOUNTS_FOR = 1.1  # waking from a wait adds a little to the work that was awaited
+UNUSED_PERCENT = 3
 _BOUNDS = {
     Bound.MEMORY: "is bound by memory",
     Bound.COMPUTE: "is bound by arithmetic",
@@ -16,11 +17,22 @@ _BOUNDS = {
 
 
 def _of_engine(network: Network, layers: list[Layer], named: str | None) -> list[str]:
-    if network.per_second is None and network.gpu_ns is None:
+    if network.source == Origin.ONNX_RUNTIME:
+        on_cpu = " Every node ran on the CPU." if {each.device for each in layers} == {"CPU"} else ""
+        said = [f"A run takes {duration(network.inference_ns)}, in {counted(len(layers), 'node')}.{on_cpu}"]
+    elif network.per_second is None and network.gpu_ns is None:
         return [f"This lists {counted(len(layers), 'layer')}, without times. Add the --exportProfile file."]
-    if network.per_second is None:
+    elif network.per_second is None and (part := sum(each.share or 0 for each in layers)) < 0.999 and layers:
+        said = [
+            f"An inference takes about {duration(network.gpu_ns)}, and these rows are {percent(part)} of it."
+        ]
+    elif network.per_second is None:
         inside = f" in {counted(len(layers), 'layer')}" if layers else ""
         said = [f"An inference takes {duration(network.gpu_ns)}{inside}."]
+    elif network.gpu_ns is None:
+        said = [
+            f"It runs {number(network.per_second)} inferences a second. The GPU's share of that time is unknown."
+        ]
     else:
         enqueue = duration(network.enqueue_ns or network.enqueue_median_ns)
         said = [
@@ -60,29 +72,43 @@ def _of_kernels(rows: list[KernelMetrics], named: str | None) -> list[str]:
 
 def _of_board(board: Board) -> list[str]:
     over = f" over {duration(board.duration_ns)}" if board.duration_ns else ""
-    loads = f"the GPU averages {percent((board.gpu_percent_mean or 0) / 100)} load"
-    loads += "" if board.cpu_percent_mean is None else f" and the CPU {percent(board.cpu_percent_mean / 100)}"
+    gpu, cpu = board.gpu_percent_mean, board.cpu_percent_mean
+    loads = "the GPU's load is unknown" if gpu is None else f"the GPU averages {percent(gpu / 100)} load"
+    loads += "" if cpu is None else f" and the CPU {'averages ' * (gpu is None)}{percent(cpu / 100)}"
     loads += "" if board.power_watts_mean is None else f", at {number(board.power_watts_mean)} W"
+    said = [f"In {counted(board.samples, 'sample')}{over}, {loads}."]
+    if board.gpu_percent_max is not None and board.gpu_percent_max < UNUSED_PERCENT:
+        said.append("The GPU is unused: check that the program runs on it.")
+    return [*said, f"This is the whole {'board' if board.is_jetson else 'GPU'}, not one program."]
+
+
+def _of_flow(report: ReportData, latency: Latency) -> list[str]:
+    rate = report.iterations.per_second
+    passing = f"{number(rate)} frames pass in a second. " if rate else ""
     return [
-        f"In {counted(board.samples, 'sample')}{over}, {loads}.",
-        "This is the whole board, not one program.",
+        f"{passing}A frame takes {duration(latency.median_ns)} from end to end, and "
+        f"{duration(latency.p99_ns)} at the 99th percentile."
     ]
 
 
 def _of_summary(report: ReportData) -> list[str]:
     work = [Named(row.name, row.total_ns, row.short_name) for row in report.kernels]
     work += [Named(row.kind, row.total_ns, row.kind) for row in report.transfers if row.total_ns is not None]
+    left_out_ns = sum(report.left_out_ns.get(table, 0) for table in ("kernels", "transfers"))
+    if not work and left_out_ns:
+        return [f"The GPU's work totals {duration(left_out_ns)}, in rows that were not pasted."]
     if not work:
         return ["This summary has no times of GPU work, so what the GPU did is unknown."]
     gpu_ns, top, loop = (
-        sum(each.total_ns for each in work),
+        sum(each.total_ns for each in work) + left_out_ns,
         max(work, key=lambda each: each.total_ns),
         report.iterations,
     )
     each = f" ({duration(gpu_ns / loop.count)} for each {loop.noun})" if loop.count else ""
     said = [
         (
-            f"The GPU's work totals {duration(gpu_ns)}{each}, {percent(top.total_ns, gpu_ns)} of it on "
+            f"The GPU's work totals {'about ' * bool(left_out_ns)}{duration(gpu_ns)}{each}, "
+            f"{percent(top.total_ns, gpu_ns)} of it on "
             f"{work_in_words(top)}."
         )
     ]
@@ -111,6 +137,8 @@ def facts(report: ReportData, diagnosed: Diagnosed, has_real_times: bool) -> lis
         return _of_engine(
             network, [each for each in report.layers or () if each.network == network.name], named
         )
+    if report.latency and Held.TIMELINE not in report.holds:
+        return _of_flow(report, report.latency)
     if Held.SUMMARY in report.holds:
         return _of_summary(report)
     if report.board and report.board.samples and Held.TIMELINE not in report.holds:
