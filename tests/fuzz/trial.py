@@ -2,6 +2,7 @@
 
 import io
 import json
+import tarfile
 import zipfile
 from contextlib import suppress
 
@@ -9,6 +10,7 @@ import gpuwhy
 from gpuwhy.model.units import MS, US
 from gpuwhy.simulate.export import write_sqlite
 from tests.findings.test_facts import with_dla
+from tests.readers import test_ncu_text, test_onnx_runtime, test_pastes
 from tests.support import kineto, nvprof, texts
 from tests.support.programs import loop
 
@@ -58,12 +60,24 @@ def seeds(folder):
     facts = {"deviceProperties": [device], "distributedInfo": {"rank": 0}, "baseTimeNanoseconds": _EPOCH}
     kineto.write(folder / "kineto", kineto.training(), **facts)
     (folder / "recording").write_bytes(_recording((folder / "kineto").read_bytes()))
+    with tarfile.open(folder / "tar", "w") as tar:
+        tar.add(folder / "kineto", "job/rank0.json")
     gpuwhy.open(folder / "nsys").save(folder / "saved")
     gpuwhy.open(folder / "recording").save(folder / "saved_recording")
     written = {f"{name.lower()}_text": getattr(texts, name) for name in _TEXTS} | {
         "ncu_csv": texts.ncu_csv(20, 80),
         "nano": texts.nano_line() * 5 + texts.nano_line(mhz=76, degrees=99) * 5,
         "orin": "".join(texts.orin_line(f"01-02-2024 10:00:0{n}") for n in range(6)),
+        "ncu_text": test_ncu_text.text(rules=test_ncu_text.UNCOALESCED, **{"Waves Per SM": "0.20"}),
+        "torch_table": test_pastes.torch_table(),
+        "onnx": test_onnx_runtime.profile({"Conv": "CUDA", "NonZero": "CPU"}),
+        "dmon": "#Date Time gpu pwr sm\n20250304 10:00:00 0 80 30\n20250304 10:00:02 1 100 50\n",
+        "query": "timestamp, name, utilization.gpu [%]\n2025/03/04 10:00:00.250, L4, 30 %\n",
+        "dla_lists": "Layers Running on DLA\n[DlaLayer] {ForeignNode[a]}\n[GpuLayer] SHUFFLE: view\n",
+        "deepstream": "".join(
+            f"BATCH-NUM = {n}\nComp name = a in_system_timestamp = {n}1.0 out_system_timestamp = {n}5.0 component\n"
+            for n in range(3)
+        ),
         "trtexec7": texts.trtexec_log(version=7),
         "trtexec10": texts.trtexec_log(),
         "profile": texts.profile(conv=1.5, pool=0.5),

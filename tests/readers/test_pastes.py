@@ -255,7 +255,8 @@ def test_an_old_summary_in_german_above_an_excerpt_of_its_trace(pasted):
         "CUDA Memory Operation Statistics (by size in KiB):\n"
         "Total  Operations  Average  Minimum  Maximum  Operation\n"
         "9.900,000  4.000  2,000  0,000  700,000  [CUDA memcpy HtoD]\n"
-        "Start(sec)  Duration(nsec)  CorrId  Ctx  Strm  Name\n0,500000  3.500  12  1  13  fill\n"
+        "Start(sec)  Duration(nsec)  CorrId  GrdX  BlkX  Device  Ctx  Strm  Name\n"
+        "0,500000  3.500  12  8  32  Toy (0)  1  13  fill\n"
     )
     assert [(each["count"], each["bytes"]) for each in found["transfers"]] == [(4000, 9900 * 1024)]
     assert found["kernels"][0]["total_ns"] == 3500 and "rows-missing" in by(found["notices"], "id")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-import charset_normalizer
+import ftfy
 
 from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import clipped, counted
@@ -12,7 +12,6 @@ MAX_BYTES = 2 << 30
 MAX_LINES = 10_000_000
 MAX_LINE = 1 << 20
 SHOWN = 3
-_ENCODINGS = ["utf_8", "utf_16_le", "utf_16_be", "cp1252", "latin_1"]
 _COLOUR = re.compile(r"\x1b\[[\d;?]*[A-Za-z]")
 _QUOTED = re.compile(r"^(?: {0,8}>)+ ?", re.MULTILINE)
 _LOOK_ALIKES = {
@@ -39,7 +38,11 @@ def is_text(head: bytes) -> bool:
 
 
 def decoded(raw: bytes) -> str:
-    text = str(charset_normalizer.from_bytes(raw, cp_isolation=_ENCODINGS, threshold=1e9).best())
+    return cleaned(ftfy.guess_bytes(raw)[0])
+
+
+def cleaned(text: str) -> str:
+    """Less what terminals, mail and web pages add."""
     text = text.replace("\0", "") if "\0" in text else text
     if "\r" in text:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")

@@ -52,6 +52,7 @@ def _table(text: str, skipped: list[tuple[int, str]]) -> pl.DataFrame:
         )
         if is_header:
             titles = titles or [re.sub(r" \[.*", "", each.strip()) for each in cells]
+            titles = [each.lower() for each in titles] if _QUERY.search(line[:2000]) else titles
         elif len(cells) == len(titles) and re.search(r"\d", line) and line.lstrip()[0] != "#":
             rows.append(cells)
         elif line.lstrip()[:1].isdigit():

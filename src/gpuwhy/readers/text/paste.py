@@ -176,7 +176,8 @@ def _read_stream(file: IO[bytes]) -> tuple[Trace, str]:
     rest = pieces(file)
     first = next(rest, b"")
     is_long_log = len(first) >= PIECE_BYTES and 2 * first.count(b" CPU [") > first.count(b"\n") > 0
-    if is_long_log and (board := tegrastats.read(map(lines.decoded, chain([first], rest)))):
+    texts = (lines.cleaned(each.decode("ascii", "replace")) for each in chain([first], rest))
+    if is_long_log and (board := tegrastats.read(texts)):
         return board, tegrastats.FORMAT
     text = lines.decoded(b"".join([first, *rest]))
     if text.count("\n") > lines.MAX_LINES:
