@@ -23,6 +23,34 @@ class Viewer:
     def tab(self, name):
         return self.click(name, "tab")
 
+    def tabs(self):
+        return self.settle().page.get_by_role("tab").all_inner_texts()
+
+    def iteration(self, number):
+        box = self.page.get_by_label("Iteration", exact=True)
+        box.fill(str(number))
+        box.press("Enter")
+        return self.settle()
+
+    @property
+    def number(self):
+        return int(self.settle().page.get_by_label("Iteration", exact=True).input_value())
+
+    def figure(self, key):
+        """One of the summary's three figures, as a share of its time."""
+        ns = self.settle().page.locator(f"[data-figure={key}]").get_attribute("data-ns")
+        return int(ns) / sum(self.time().values())
+
+    def listed(self, pane):
+        """The names and times that the event or the area lists."""
+        rows = self.settle().page.get_by_label(pane, exact=True).locator("tr[data-total]")
+        return dict(
+            rows.evaluate_all("rows => rows.map(row => [row.cells[0].title, Number(row.dataset.total)])")
+        )
+
+    def picture(self):
+        return self.settle().canvas.evaluate("canvas => canvas.toDataURL()")
+
     def press(self, *keys):
         for key in keys:
             self.page.keyboard.press(key)

@@ -25,9 +25,11 @@ def show(browser, tmp_path):
     context, problems, servers = browser.new_context(viewport={"width": 1440, "height": 900}), [], []
     numbers = itertools.count()
 
-    def open_page(capture, state="", served=False, against=None):
-        if served:
-            servers.append(server.start(capture._page_data(against)))
+    def open_page(capture, state="", served=False, against=None, window="all"):
+        if served or window != "all":
+            servers.append(
+                server.start(capture._page_data(against, window), predict=capture._predictor(against))
+            )
             url, home = servers[-1].url, servers[-1].url.split("?")[0]
         else:
             capture.view(path := tmp_path / f"page{next(numbers)}.html", against=against)

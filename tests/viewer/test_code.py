@@ -38,7 +38,11 @@ def test_a_recorded_loop_leads_to_its_call_and_its_definition(show, tmp_path):
     ]
     subprocess.run([sys.executable, "-m", "gpuwhy", *command], cwd=ROOT / "examples", check=True)
     lines = ["", *(ROOT / "examples/fog.py").read_text().splitlines()]
-    viewer = show(gpuwhy.open(tmp_path / "fog.gpuwhy")).find("for level").click("Go to code")
+    opened = gpuwhy.open(tmp_path / "fog.gpuwhy")
+    viewer = show(opened)
+    viewer.panel.locator(".finding h3 button").first.click()
+    assert viewer.facts()["At"].startswith("fog.py:")
+    viewer.find("for level").click("Go to code")
     assert lines[viewer.code_line()[1]].strip() == "for level in levels.ravel():"
     viewer.click("Caller").click("Caller").click("Go to code")
     file, line = viewer.code_line()

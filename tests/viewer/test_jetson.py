@@ -11,7 +11,7 @@ def test_a_layer_has_its_bar_and_leads_to_the_timeline(show, capture):
     ).rows()
     assert "GPU 4.00 ms" in viewer.panel.inner_text()
     viewer.panel.locator("tbody tr").first.click()
-    assert viewer.selected == "conv"
+    assert viewer.selected == "trt_volta_scudnn_128x64"
 
 
 def test_accelerator_tasks_have_a_row_and_a_share(show, capture):
@@ -23,7 +23,10 @@ def test_accelerator_tasks_have_a_row_and_a_share(show, capture):
 
 def test_a_boards_log_is_drawn(show, tmp_path):
     (tmp_path / "board.log").write_text(texts.nano_line() * 20)
-    assert len(show(gpuwhy.open(tmp_path / "board.log")).pixels("--counter")) > 1000
+    viewer = show(gpuwhy.open(tmp_path / "board.log"))
+    assert len(viewer.pixels("--counter")) > 1000
+    assert "unknownunknown" not in viewer.page.locator("body").inner_text().replace("\n", "")
+    assert set(viewer.tabs()) <= {"Report", "Diagnostics"}
 
 
 def test_without_a_timeline_the_page_is_the_tables(show, tmp_path):

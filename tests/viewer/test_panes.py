@@ -24,7 +24,8 @@ def assert_numbers_equal(viewer, report):
         ("Calls", report["api"], "name"),
         ("Transfers", report["transfers"], "kind"),
     ):
-        shown = {row["Name"]: (row["Count"], row["Total"]) for row in viewer.tab(tab).rows()}
+        listed = viewer.tab(tab).rows() if tab in viewer.tabs() else []
+        shown = {row["Name"]: (row["Count"], row["Total"]) for row in listed}
         assert shown == {row[key]: (row["count"], row["total_ns"]) for row in rows}
 
 
@@ -33,7 +34,8 @@ def assert_numbers_equal(viewer, report):
 def test_every_pane_and_its_numbers(show, capture, name, served):
     opened = capture(detector()) if name == "simulated" else real_capture(name)
     whole, viewer = opened.report().to_dict(), show(opened, served=served)
-    if whole["iterations"]["count"]:
+    if count := whole["iterations"]["count"]:
+        viewer.iteration(count)
         last = opened.report("last").to_dict()
         assert viewer.view[1] == last["window"]["end_ns"] - whole["window"]["start_ns"]
         assert_numbers_equal(viewer, last)
@@ -58,9 +60,9 @@ def test_every_pane_and_its_numbers(show, capture, name, served):
     assert evidence["kind"] == "idle" or viewer.selected == evidence["name"]
 
     assert whole["verdict"] in viewer.tab("Report").panel.inner_text()
-    assert "--source DIR" in viewer.tab("Code").panel.inner_text()
-    assert viewer.tab("Layers").panel.inner_text()
-    assert viewer.tab("Ranges").panel.inner_text()
+    assert "--source DIR" in viewer.page.locator(".more").inner_text()
+    for tab in viewer.tabs():
+        assert viewer.tab(tab).panel.inner_text()
     assert viewer.page.get_by_text("Simulated", exact=True).count() == (name == "simulated")
 
 
@@ -95,9 +97,7 @@ def test_filters(show, capture, name):
 def test_any_iteration_can_be_chosen(show, capture):
     viewer = show(capture(steady()))
     last = viewer.view
-    viewer.page.get_by_label("Iteration", exact=True).fill("11")
-    viewer.press("Enter")
-    assert viewer.view[1] == last[0]
+    assert viewer.iteration(11).view[1] == last[0]
 
 
 def test_zooming_and_panning(show, capture):
@@ -177,7 +177,8 @@ def test_statistics_links_and_the_keyboard(show, capture):
         viewer.press(key)
         assert viewer.selected == name
     assert viewer.tab("Call tree").panel.locator('[aria-selected="true"] .name').inner_text() == "cudaMalloc"
-    assert viewer.find("StreamSynchronize").click("Waited for").selected == "DtoH"
+    assert viewer.find("StreamSynchronize").click("Waited for").selected == "conv_fp16_128x128"
+    assert viewer.find("DtoH").selected == "DtoH"
     assert (viewer.facts()["Size"], viewer.facts()["Bandwidth"]) == ("7.73 MB", "12.0 GB/s")
     assert viewer.click("Its call").click("Its work").selected == "DtoH"
 
@@ -229,7 +230,7 @@ def test_a_nonsensical_address_gives_the_default_view(show, capture):
 def test_two_captures_side_by_side(show, capture):
     before, after = capture(steady(4 * MS)), capture(steady(2 * MS, count=20))
     viewer = show(before, against=after)
-    assert gpuwhy.compare(before, after).summary in viewer.panel.inner_text()
+    assert gpuwhy.compare(before, after).summary == viewer.page.locator(".verdict").inner_text()
     viewer.press("w")
     second = viewer.page.locator("canvas[data-drawn]").nth(1)
     start, end = map(int, second.get_attribute("data-drawn").split("_"))
@@ -269,11 +270,11 @@ def test_markup_stays_text(show, tmp_path, served):
     assert viewer.page.locator("img").count() == 0
 
 
-def test_empty_panes_say_how_to_get_their_data(show, capture):
+def test_panes_that_would_be_empty_give_way_to_one_line(show, capture):
     p = Program()
     with p.range("only"):
         p.cpu(MS)
     viewer = show(capture(p))
-    for tab in ("Kernels", "Calls", "Transfers", "Code"):
-        assert "gpuwhy run" in viewer.tab(tab).panel.inner_text()
+    assert viewer.tabs() == ["Diagnostics", "Call tree", "Ranges", "Report"]
+    assert "gpuwhy run" in viewer.page.locator(".more").inner_text()
     assert "No GPU work was recorded" in viewer.page.get_by_label("Summary").inner_text()

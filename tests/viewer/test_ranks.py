@@ -1,4 +1,5 @@
 import gpuwhy
+from gpuwhy.api.inputs import members
 from gpuwhy.api.loading import Choices
 from gpuwhy.api.pages import RankPages
 from gpuwhy.viewer import server
@@ -7,8 +8,9 @@ from tests.support.ranks import EXTRA, job
 
 
 def test_the_heat_map_shows_the_straggler_and_opens_a_rank(tmp_path, browser):
-    report = gpuwhy.report_ranks(job(tmp_path, 6, late=4), jobs=1)
-    of_rank = RankPages(report._data, Choices(), (), "all", is_served=True).data
+    folder = job(tmp_path, 6, late=4)
+    report = gpuwhy.report_ranks(folder, jobs=1)
+    of_rank = RankPages(report._data, Choices(), (), "all", True, members(folder, is_absolute=True)).data
     serving, page, errors = server.start(of_rank(None), 0, False, of_rank), browser.new_page(), []
     page.on("pageerror", errors.append)
     try:
@@ -23,6 +25,11 @@ def test_the_heat_map_shows_the_straggler_and_opens_a_rank(tmp_path, browser):
             EXTRA * 1000,
             0,
         ]
+        assert viewer.rows()[0]["Rank"] == "Rank 4"
+        assert (
+            viewer.tab("Diagnostics").panel.locator(".finding").first.get_attribute("data-id") == "straggler"
+        )
+        viewer.tab("Ranks")
         waiting = viewer.time()["communication"]
         with page.expect_navigation():
             cells.nth(1).click()

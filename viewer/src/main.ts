@@ -1,6 +1,7 @@
 import { load } from "./data/load";
 import { clamp } from "./data/search";
 import { App } from "./state/app";
+import { areaPane } from "./views/area";
 import { drag, fill, h } from "./views/dom";
 import { eventPane } from "./views/event";
 import { header } from "./views/header";
@@ -42,7 +43,9 @@ async function start(root: HTMLElement): Promise<void> {
     ...app.runs.map((_, at) => new Timeline(app, at).element),
   );
   const middle = h("div", { class: "middle" }, timelines, divider(timelines), tabs(app));
-  fill(root, top, toolbar(app), h("main", {}, middle, h("aside", {}, summary(app), eventPane(app))));
+  const hasEvents = app.runs.some((run) => run.count);
+  const aside = hasEvents && h("aside", {}, areaPane(app), summary(app), eventPane(app));
+  fill(root, top, hasEvents && toolbar(app), h("main", {}, middle, aside));
   listenToKeys(app);
 }
 

@@ -114,14 +114,22 @@ class Capture:
         against: "Capture | None",
         window: str | tuple[int, int] = "all",
         job: dict[str, Any] | None = None,
+        amend: Callable[[ReportData], ReportData] = lambda report: report,
     ) -> list[bytes | memoryview]:
         from gpuwhy.viewer import payload
 
         captures = [self, against] if against else [self]
         self._progress("Laying out the timeline")
-        runs = [viewing.view_of(each._diagnoser, each.report()._data, window) for each in captures]
-        compared = compare(self, against)._document() if against else None
+        runs = [viewing.view_of(each._diagnoser, amend(each.report()._data), window) for each in captures]
+        compared = compare(self, against)._data if against else None
         return payload.pack(runs, compared, job)
+
+    def _predictor(self, against: "Capture | None") -> Callable[[int, str, float], list[str]]:
+        from gpuwhy.viewer.payload import predicted
+
+        return lambda run, pattern, factor: predicted(
+            (against if run and against else self).whatif(speedup={pattern: factor})._data
+        )
 
     def view(self, output: PathLike | None = None, *, against: "Capture | None" = None) -> str:
         """Write the viewer as one HTML file, or else open it in a browser. Returns its path or address."""
@@ -129,7 +137,7 @@ class Capture:
 
         data = self._page_data(against)
         if output is None:
-            return server.start(data, browser=True).url
+            return server.start(data, browser=True, predict=self._predictor(against)).url
         with atomic_output(Path(output), self._inputs + (against._inputs if against else [])) as partial:
             page.write(data, partial)
         return str(output)

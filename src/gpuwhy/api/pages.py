@@ -1,11 +1,12 @@
 """The viewer's data for what `gpuwhy view` names: captures, or one rank of a job."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuwhy.api.capture import Capture
 from gpuwhy.api.loading import Choices, InputFile, Loaded
+from gpuwhy.findings.rules import straggler
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import ReportData
 from gpuwhy.readers.plumbing.folder import on_disk
@@ -36,7 +37,19 @@ class RankPages:
             "shown": number,
             "canOpen": self.is_served,
         }
+
+        def amend(own: ReportData) -> ReportData:
+            """One rank's file cannot show who is late."""
+            late = [each for each in report.findings if each.id == straggler.RULE.id]
+            if number == report.shown_rank:
+                return replace(
+                    own, verdict=report.verdict, bottleneck=report.bottleneck, findings=report.findings
+                )
+            return replace(
+                own, findings=[*(replace(each, events=[], locations=[]) for each in late), *own.findings]
+            )
+
         with on_disk(self.places[path]) as local:
             return Capture(
                 Loaded([InputFile(local, path, tell, self.choices.part)], self.choices, tell), self.source
-            )._page_data(None, self.window, job)
+            )._page_data(None, self.window, job, amend)

@@ -1,17 +1,23 @@
 """Gather what the viewer needs from the analysis, the findings and the sources."""
 
 import re
+from contextlib import suppress
 
 import numpy as np
 
-from gpuwhy.analysis.timeline import states
+from gpuwhy.analysis.run import Run
+from gpuwhy.analysis.timeline import activity, states
 from gpuwhy.analysis.timeline.layout import Annotations
+from gpuwhy.answers.prediction import prediction
 from gpuwhy.findings.diagnoser import Diagnoser
 from gpuwhy.model.arrays import distinct, no_ints
-from gpuwhy.model.report import Location, ReportData
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.report import Location, Prediction, ReportData
 from gpuwhy.model.trace import SourceFile
 from gpuwhy.model.view import Code, CodeFile, Spot, View
 from gpuwhy.source.index import function_name
+
+MAX_PREDICTIONS = 5
 
 
 def _places(diagnoser: Diagnoser) -> np.ndarray:
@@ -63,22 +69,52 @@ def used_files(diagnoser: Diagnoser) -> list[SourceFile]:
     return [SourceFile(path, index.tree.text(path)) for path in dict.fromkeys(paths)]
 
 
+def _mark_host_code(run: Run, critical: np.ndarray) -> None:
+    """A range is on the critical path if the GPU stands idle for it during half of its time."""
+    ranges = run.trace.ranges
+    for thread, idle in run.partition(run.device).host_by_thread.items():
+        if rows := run.nesting.ranges_of_thread.get(thread):
+            critical[rows] |= 2 * idle.covered(ranges.start[rows], ranges.end[rows]) > ranges.duration[rows]
+
+
+def _predictions(diagnoser: Diagnoser, report: ReportData) -> dict[str, Prediction]:
+    found = {}
+    for finding in [each for each in report.findings if each.saving_kind and not each.minor][
+        :MAX_PREDICTIONS
+    ]:
+        with suppress(GpuwhyError):  # a saving from a summary, or of a whole job, has no replay
+            found[finding.id] = prediction(diagnoser, [finding.id], {}, (), {})
+    return found
+
+
 def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, int]) -> View:
     run, place = diagnoser.run, _places(diagnoser)
     critical, part = np.zeros(len(place), np.bool_), run.windows.select(window).window
     if run.has_timing:
         calls, work = run.replayer.critical_events()
         critical[np.append(calls, work + len(run.trace.calls)) + len(run.trace.ranges)] = True
+        _mark_host_code(run, critical)
     loop = run.loop
     chosen_first = sorted(run.activity.busy, key=lambda each: each != run.device)
+    devices: list[int | None] = [*chosen_first]
     return View(
         report=report,
         window=part,
         timeline=run.timeline(Annotations(place, critical), None if window == "all" else part),
         gpus=states.gpu_states(run.trace, {each: run.partition(each) for each in chosen_first}, part),
-        cpu=states.cpu_states(run.nesting, run.waits, run.device, part),
+        cpus=[
+            found
+            for each in devices or [run.device]
+            if (found := states.cpu_states(run.nesting, run.waits, each, part))
+        ],
+        threads=states.thread_states(run.pipeline, part),
+        handovers=activity.handovers(run.pipeline),
+        samples=activity.stack_samples(run.trace),
+        typical_iteration=activity.typical_iteration(loop) if loop else -1,
+        peaks=run.gpu.traits.peaks,
+        predictions=_predictions(diagnoser, report),
         iteration_edges=np.append(loop.begin, loop.done[-1]) if loop else no_ints(),
-        iteration_starts=np.minimum(loop.begin, loop.host_start) if loop else no_ints(),
+        iteration_starts=activity.iteration_starts(loop) if loop else no_ints(),
         code=_code(diagnoser),
         path_is_sampled=run.has_timing and run.replayer.replayed_share < 1,
     )

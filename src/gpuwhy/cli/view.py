@@ -15,13 +15,12 @@ from gpuwhy.files import atomic_output
 from gpuwhy.viewer import page, server
 
 
-def _of_captures(
+def _captures(
     options: Namespace, choices: Choices, tell: Callable[[str], None]
-) -> tuple[list[bytes | memoryview], list[str]]:
-    capture = Capture(load(options.captures, choices, tell), options.source)
+) -> tuple[Capture, Capture | None]:
     later = choices._replace(loop=console.loop_of(options, -1))
-    after = Capture(load([options.compare], later, tell), options.source) if options.compare else None
-    return capture._page_data(after, options.window), capture._inputs + (after._inputs if after else [])
+    capture = Capture(load(options.captures, choices, tell), options.source)
+    return capture, Capture(load([options.compare], later, tell), options.source) if options.compare else None
 
 
 def run(options: Namespace) -> int:
@@ -29,7 +28,7 @@ def run(options: Namespace) -> int:
     choices = Choices(
         options.device, options.iterations, options.iteration_range, part, loop=console.loop_of(options)
     )
-    of_rank = None
+    of_rank = predict = None
     with console.progress() as tell:
         job = (
             console.job_report(options, "all", tell)._data
@@ -41,12 +40,14 @@ def run(options: Namespace) -> int:
             of_rank = RankPages(job, choices, options.source, options.window, not options.output, places).data
             data, inputs = of_rank(None, tell), [*options.captures, *places.values()]
         else:
-            data, inputs = _of_captures(options, choices, tell)
+            capture, after = _captures(options, choices, tell)
+            data, predict = capture._page_data(after, options.window), capture._predictor(after)
+            inputs = capture._inputs + (after._inputs if after else [])
     if options.output:
         with atomic_output(options.output, inputs) as partial:
             page.write(data, partial)
         return 0
-    serving = server.start(data, options.port, not options.no_browser, of_rank)
+    serving = server.start(data, options.port, not options.no_browser, of_rank, predict)
     console.write(serving.url + "\n")
     print("Serving the viewer at that address. Ctrl-C stops it.", file=sys.stderr)
     with suppress(KeyboardInterrupt):

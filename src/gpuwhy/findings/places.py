@@ -102,14 +102,17 @@ class Places:
         for kind, table, rows in (
             ("call", self.trace.calls, diagnosis.calls),
             ("work", self.trace.work, diagnosis.work),
+            ("range", self.trace.ranges, diagnosis.ranges),
         ):
             for row in rows[_longest(table.duration[rows])].tolist():
                 found.append(
                     Event(kind, self.trace.names[table.name[row]], int(table.start[row]), int(table.end[row]))
                 )
-        found += [
-            Event("idle", "GPU idle", int(idle.start[at]), int(idle.end[at])) for at in _longest(idle.lengths)
-        ]
+        if not len(diagnosis.ranges):  # otherwise they are what fills the idle time
+            found += [
+                Event("idle", "GPU idle", int(idle.start[at]), int(idle.end[at]))
+                for at in _longest(idle.lengths)
+            ]
         return sorted(found, key=lambda event: (event.start_ns - event.end_ns, event.start_ns))[:MAX_EVENTS]
 
 

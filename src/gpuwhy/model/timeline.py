@@ -42,6 +42,7 @@ class Events(Spans):
     place: Ints = column(np.int32, -1)
     gpu_ns: Ints = column(np.int64)  # launched by it, or inside it
     waited_ns: Ints = column(np.int64)
+    overlap_ns: Ints = column(np.int64)  # the part of it that the call tree leaves out
     critical: Mask = column(np.bool_)
 
 

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from gpuwhy.model.arrays import Ints
-from gpuwhy.model.report import Location, ReportData, Window
+from gpuwhy.model.meaning import Peaks
+from gpuwhy.model.report import Location, Prediction, ReportData, Window
 from gpuwhy.model.timeline import States, Timeline
 
 
@@ -32,12 +33,37 @@ class Code:
 
 
 @dataclass(frozen=True, eq=False)
+class Handovers:
+    """Items that one thread gave and another took, in order of the taking."""
+
+    giver: Ints
+    given: Ints
+    taker: Ints
+    taken: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class StackSamples:
+    stacks: list[list[str]]  # outermost first
+    time: Ints
+    weight: Ints
+    stack: Ints
+    is_of_lines: bool
+
+
+@dataclass(frozen=True, eq=False)
 class View:
     report: ReportData
     window: Window
     timeline: Timeline
     gpus: list[States]
-    cpu: States | None
+    cpus: list[States]  # for each GPU the thread that feeds it; without one, the busiest
+    threads: list[States]
+    handovers: Handovers
+    samples: StackSamples
+    typical_iteration: int
+    peaks: Peaks | None
+    predictions: dict[str, Prediction]  # by finding
     iteration_edges: Ints
     iteration_starts: Ints  # earlier than its edge, where the CPU runs ahead
     code: Code

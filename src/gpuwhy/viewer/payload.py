@@ -13,8 +13,9 @@ import msgspec
 import numpy as np
 
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.report import BUSY_LABELS, LABELS
+from gpuwhy.model.report import BUSY_LABELS, LABELS, ComparisonData, Prediction
 from gpuwhy.model.timeline import Category, States
+from gpuwhy.model.units import duration, listed, percent
 from gpuwhy.model.view import CodeFile, View
 from gpuwhy.render.document import Document
 from gpuwhy.render.pages import insights
@@ -23,6 +24,16 @@ from gpuwhy.render.sentences.savings import saving
 from gpuwhy.viewer.highlight import highlighted
 
 ALIGNMENT = 8
+_THREAD_LABELS = {
+    "running": "running",
+    "waiting": "waiting for the GPU",
+    "thread": "waiting for another thread",
+    "lock": "waiting for a lock or the GIL",
+    "ready": "waiting for a core",
+    "outside": "waiting for a file, a timer or a device",
+    "blocked": "blocked, on something unknown",
+    "absent": "not at work",
+}
 _EDITORS = {name: name + "://file{path}:{line}" for name in ("vscode", "vscodium", "cursor", "zed")}
 _EDITORS |= {name: name + "://open?file={path}&line={line}" for name in ("pycharm", "clion", "idea")}
 
@@ -57,6 +68,17 @@ def _blocks(document: Document) -> list[Any]:
     return [{"type": type(block).__name__, **msgspec.to_builtins(block)} for block in document]
 
 
+def predicted(result: Prediction) -> list[str]:
+    """The time after a change, and what binds then."""
+    path = listed([f"{each.short_name} ({percent(each.share)})" for each in result.critical_path_after[:2]])
+    floor = f"It cannot go below {duration(result.floor_ns)}, which {result.floor_resource} needs."
+    return [
+        result.summary,
+        f"The critical path is then mostly {path}. {floor}" if path else floor,
+        *result.notes,
+    ]
+
+
 def _file(file: CodeFile) -> dict[str, Any]:
     path = file.on_disk and quote("/" + file.on_disk.replace("\\", "/").lstrip("/"), safe="/:")
     link = path and _editor().replace("{path}", path)
@@ -80,10 +102,11 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
     columns |= {
         f.name: arrays.add(getattr(events, f.name))
         for f in fields(events)
-        if f.name not in (*columns, "lane")
+        if f.name not in (*columns, "lane", "overlap_ns")
     }
     kernels = np.flatnonzero(np.bincount(events.name[events.shape >= 0])).tolist()
     labels = {row.name: row.short_name for row in report.kernels}
+    overlapping = np.flatnonzero(events.overlap_ns)
     lanes = sum(track.lanes for track in timeline.tracks)
     return {
         "report": replace(report, ranges=[], call_tree=[], os_calls=[], library_calls=[]),
@@ -110,7 +133,30 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
             for each in timeline.series
         ],
         "gpus": [states(each) for each in view.gpus],
-        "cpu": view.cpu and states(view.cpu),
+        "cpus": [states(each) for each in view.cpus],
+        "threads": [states(each) for each in view.threads],
+        "handovers": {
+            **{name: arrays.add(getattr(view.handovers, name)) for name in ("giver", "taker")},
+            **{name: arrays.add(getattr(view.handovers, name) - origin, "f8") for name in ("given", "taken")},
+        },
+        "samples": {
+            "stacks": view.samples.stacks,
+            "time": arrays.add(view.samples.time - origin, "f8"),
+            "weight": arrays.add(view.samples.weight, "f4"),
+            "stack": arrays.add(view.samples.stack),
+            "isOfLines": view.samples.is_of_lines,
+        },
+        "overlaps": {
+            "event": arrays.add(overlapping),
+            "ns": arrays.add(events.overlap_ns[overlapping], "f8"),
+        },
+        "typicalIteration": view.typical_iteration,
+        "peaks": view.peaks
+        and {
+            "flops": {each.name: rate for each, rate in view.peaks.flops_per_second.items()},
+            "bytes": view.peaks.bytes_per_second,
+        },
+        "predictions": {name: predicted(each) for name, each in view.predictions.items()},
         "iterationEdges": arrays.add(view.iteration_edges - origin, "f8"),
         "iterationStarts": arrays.add(view.iteration_starts - origin, "f8"),
         "code": vars(view.code) | {"files": [_file(file) for file in view.code.files]},
@@ -119,16 +165,16 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
 
 
 def pack(
-    views: list[View], comparison: Document | None, job: dict[str, Any] | None = None
+    views: list[View], comparison: ComparisonData | None, job: dict[str, Any] | None = None
 ) -> list[bytes | memoryview]:
     arrays = _Arrays()
     header = msgspec.json.encode(
         {
             "runs": [_run(view, arrays) for view in views],
-            "comparison": comparison and _blocks(comparison),
+            "comparison": comparison,
             "job": job,
             "categories": [each.name.lower() for each in Category],
-            "labels": LABELS,
+            "labels": LABELS | _THREAD_LABELS,
             "busyLabels": list(BUSY_LABELS),
         }
     )

@@ -1,5 +1,6 @@
-"""Serve the page and its data, and nothing else, to this machine only. No request names a file."""
+"""Serve the page, its data and predictions, to this machine only. No request names a file."""
 
+import json
 import re
 import secrets
 import threading
@@ -16,12 +17,16 @@ from gpuwhy.viewer import page
 
 _HOSTS = ("127.0.0.1", "localhost")
 OfRank: TypeAlias = Callable[[int], Sequence[bytes | memoryview]]
+Predict: TypeAlias = Callable[[int, str, float], list[str]]  # a run, what becomes faster, and by how much
 
 
 class Server(ThreadingHTTPServer):
-    def __init__(self, data: Sequence[bytes | memoryview], port: int, of_rank: OfRank | None) -> None:
+    def __init__(
+        self, data: Sequence[bytes | memoryview], port: int, of_rank: OfRank | None, predict: Predict | None
+    ) -> None:
         super().__init__((_HOSTS[0], port), _Handler)
         self.of_rank, self.one_at_a_time = of_rank, threading.Lock()
+        self.predict = predict
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://{_HOSTS[0]}:{self.server_port}/?token={self.token}"
         self.routes = {
@@ -50,10 +55,20 @@ class _Handler(BaseHTTPRequestHandler):
                     self._send(HTTPStatus.OK, "application/octet-stream", self.server.of_rank(int(rank[1])))
             except GpuwhyError as error:
                 self._send(HTTPStatus.NOT_FOUND, "text/plain", [str(error).encode(errors="replace")])
+        elif path == "/whatif" and self.server.predict:
+            self._predict(self.server.predict, parse_qs(query))
         elif path in self.server.routes:
             self._send(HTTPStatus.OK, *self.server.routes[path])
         else:
             self._send(HTTPStatus.NOT_FOUND, "text/plain", [b"Not found."])
+
+    def _predict(self, predict: Predict, query: dict[str, list[str]]) -> None:
+        try:
+            with self.server.one_at_a_time:
+                said = predict(int(query["run"][0]), query["name"][0], float(query["factor"][0]))
+            self._send(HTTPStatus.OK, "application/json", [json.dumps(said).encode()])
+        except (GpuwhyError, KeyError, ValueError) as error:
+            self._send(HTTPStatus.BAD_REQUEST, "text/plain", [str(error).encode(errors="replace")])
 
     def _send(self, status: HTTPStatus, kind: str, body: Sequence[bytes | memoryview]) -> None:
         with suppress(ConnectionError, TimeoutError):
@@ -72,11 +87,15 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def start(
-    data: Sequence[bytes | memoryview], port: int = 0, browser: bool = False, of_rank: OfRank | None = None
+    data: Sequence[bytes | memoryview],
+    port: int = 0,
+    browser: bool = False,
+    of_rank: OfRank | None = None,
+    predict: Predict | None = None,
 ) -> Server:
     """Serve in the background, until the process ends."""
     try:
-        server = Server(data, port, of_rank)
+        server = Server(data, port, of_rank, predict)
     except (OSError, OverflowError) as error:
         raise GpuwhyError(
             f"Cannot serve on port {port}: {error}. Choose another, or leave --port out."

@@ -1,6 +1,7 @@
 import type { Payload } from "./types";
 
 const ARRAYS = { i1: Int8Array, i2: Int16Array, i4: Int32Array, f4: Float32Array, f8: Float64Array };
+const CARRIED = 'script[type="application/octet-stream"]';
 const PREFIX_BYTES = 8;
 
 function fromBase64(text: string): Uint8Array<ArrayBuffer> {
@@ -13,7 +14,7 @@ function fromBase64(text: string): Uint8Array<ArrayBuffer> {
 }
 
 async function bytes(): Promise<ArrayBuffer> {
-  const carried = [...document.querySelectorAll('script[type="application/octet-stream"]')];
+  const carried = [...document.querySelectorAll(CARRIED)];
   if (carried.length) {
     const packed = new Blob(carried.map((script) => fromBase64(script.textContent ?? "")));
     for (const script of carried) script.remove();
@@ -25,15 +26,19 @@ async function bytes(): Promise<ArrayBuffer> {
 }
 
 export async function load(): Promise<Payload> {
+  const isServed = !document.querySelector(CARRIED);
   const buffer = await bytes();
   const size = new DataView(buffer).getUint32(0, true);
-  return JSON.parse(new TextDecoder().decode(new Uint8Array(buffer, PREFIX_BYTES, size)), (_, value) =>
-    value?.$array
-      ? new ARRAYS[value.$array as keyof typeof ARRAYS](
-          buffer,
-          PREFIX_BYTES + size + value.offset,
-          value.length,
-        )
-      : value,
+  const header = JSON.parse(
+    new TextDecoder().decode(new Uint8Array(buffer, PREFIX_BYTES, size)),
+    (_, value) =>
+      value?.$array
+        ? new ARRAYS[value.$array as keyof typeof ARRAYS](
+            buffer,
+            PREFIX_BYTES + size + value.offset,
+            value.length,
+          )
+        : value,
   );
+  return { ...header, isServed };
 }

@@ -1,6 +1,6 @@
-import { first } from "./search";
+import { clamp, first } from "./search";
 import { StateSums } from "./states";
-import type { Events, Evidence, RunData, Spot, Track } from "./types";
+import type { Events, RunData, Spot, Track } from "./types";
 
 export type Span = [from: number, to: number];
 
@@ -10,9 +10,11 @@ export const WHOLE_RUN = -1;
 export class Run {
   readonly events: Events;
   readonly count: number;
+  private present?: Set<number>;
   readonly iterations: number;
   readonly gpus: StateSums[];
-  readonly cpu: StateSums | null;
+  readonly cpus: StateSums[];
+  readonly threads: StateSums[];
 
   constructor(
     readonly data: RunData,
@@ -22,7 +24,8 @@ export class Run {
     this.count = data.events.start.length;
     this.iterations = data.partial ? 0 : Math.max(data.iterationEdges.length - 1, 0);
     this.gpus = data.gpus.map((states) => new StateSums(states));
-    this.cpu = data.cpu && new StateSums(data.cpu);
+    this.cpus = data.cpus.map((states) => new StateSums(states));
+    this.threads = data.threads.map((states) => new StateSums(states));
   }
 
   get title(): string {
@@ -38,6 +41,16 @@ export class Run {
     const { iterationStarts: starts, iterationEdges: edges } = this.data;
     const [from, to] = scope === WHOLE_RUN ? [0, this.data.length] : [starts[scope], edges[scope + 1]];
     return [from, Math.max(to, from + 1)];
+  }
+
+  iterationAt(time: number): number {
+    const edges = this.data.iterationEdges;
+    return clamp(first(0, edges.length, (at) => edges[at] > time) - 1, 0, this.iterations - 1);
+  }
+
+  has(...categories: string[]): boolean {
+    this.present ??= new Set(this.events.category);
+    return categories.some((name) => this.present?.has(this.categories.indexOf(name)));
   }
 
   label(name: number): string {
@@ -96,14 +109,5 @@ export class Run {
       if (wanted(at) && (best < 0 || this.duration(at) > this.duration(best))) best = at;
     }
     return best;
-  }
-
-  locate(evidence: Evidence): { event: number; span: Span } {
-    const { start, name } = this.events;
-    const from = evidence.start_ns - Number(this.data.origin);
-    let event = evidence.kind === "idle" ? -1 : start.indexOf(from);
-    while (event >= 0 && this.data.names[name[event]] !== evidence.name)
-      event = start.indexOf(from, event + 1);
-    return { event, span: [from, from + evidence.end_ns - evidence.start_ns] };
   }
 }

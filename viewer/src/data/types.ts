@@ -113,15 +113,80 @@ export interface Layer {
   device: string | null;
 }
 
+export interface Operator {
+  name: string;
+  shapes: string | null;
+  dtype: string | null;
+  category: string;
+  count: number;
+  gpu_ns: number | null;
+  flops: number | null;
+  bytes: number | null;
+  flops_per_second: number | null;
+  share_of_peak: number | null;
+}
+
+export interface Stage {
+  name: string;
+  workers: number;
+  busy_ns: number;
+  blocked_ns: number;
+  waits_for: string | null;
+  sets_pace: boolean;
+  is_next: boolean;
+}
+
+export interface Phase {
+  kind: string;
+  loop: number | null;
+  start_ns: number;
+  end_ns: number;
+}
+
+export interface Difference {
+  name: string;
+  before_ns: number;
+  after_ns: number;
+  change_ns: number;
+}
+
+export type Compared = "kernels" | "operators" | "layers" | "transfers" | "api" | "ranges" | "time";
+
+export interface Comparison extends Record<Compared, Difference[]> {
+  summary: string;
+  warnings: string[];
+  unit: string;
+  moved: { from_api: string; to_api: string; moved_ns: number }[];
+  short_names: Record<string, string>;
+  measures: {
+    name: string;
+    of: string;
+    unit: string;
+    before: number;
+    after: number;
+    change: number | null;
+  }[];
+}
+
 export interface Report {
   sources: { path: string; format: string }[];
   simulated: boolean;
   verdict: string;
   findings: Finding[];
   notices: { id: string; text: string }[];
-  iterations: { count: number | null; noun: string | null };
+  iterations: { noun: string | null } & Record<
+    "count" | "warmup_count" | "median_ns" | "max_ns",
+    number | null
+  >;
   devices: { name: string | null }[];
   layers: Layer[] | null;
+  kernels: { name: string }[];
+  categories: { name: string; total_ns: number }[];
+  operators: Operator[];
+  stages: Stage[];
+  phases: Phase[];
+  input: { kind: string; period_ns: number | null } | null;
+  latency: { median_ns: number; queued_ns: number | null } | null;
 }
 
 export type Block =
@@ -149,7 +214,20 @@ export interface RunData {
   nodeName: string[];
   series: Series[];
   gpus: States[];
-  cpu: States | null;
+  cpus: States[];
+  threads: States[];
+  handovers: { giver: Numbers; given: Float64Array; taker: Numbers; taken: Float64Array };
+  samples: {
+    stacks: string[][];
+    time: Float64Array;
+    weight: Float32Array;
+    stack: Numbers;
+    isOfLines: boolean;
+  };
+  overlaps: { event: Numbers; ns: Float64Array };
+  typicalIteration: number;
+  peaks: { flops: Record<string, number>; bytes: number } | null;
+  predictions: Record<string, string[]>;
   iterationEdges: Float64Array;
   iterationStarts: Float64Array;
   code: Code;
@@ -175,9 +253,11 @@ export interface Job {
 }
 
 export interface Payload {
+  /** Set by the loader. */
+  isServed: boolean;
   job: Job | null;
   runs: RunData[];
-  comparison: Block[] | null;
+  comparison: Comparison | null;
   categories: string[];
   labels: Record<string, string>;
   busyLabels: string[];

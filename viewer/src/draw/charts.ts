@@ -30,17 +30,27 @@ export function drawStates(scene: Scene, sums: StateSums, top: number, height: n
   scene.context.drawImage(sheet, 0, 0, across, height, scene.left, top, scene.width, height);
 }
 
-const BLOCK = 64;
-const peaks = new WeakMap<Series, { blocks: Float32Array; all: number }>();
+interface Peaks {
+  blocks: Float32Array;
+  all: number;
+  least: number;
+}
 
-function peaksOf(series: Series): { blocks: Float32Array; all: number } {
+const BLOCK = 64;
+const peaks = new WeakMap<Series, Peaks>();
+
+function peaksOf(series: Series): Peaks {
   let known = peaks.get(series);
   if (!known) {
     const blocks = new Float32Array(Math.ceil(series.value.length / BLOCK));
     for (const [at, value] of series.value.entries()) {
       blocks[Math.floor(at / BLOCK)] = Math.max(blocks[Math.floor(at / BLOCK)], value);
     }
-    known = { blocks, all: blocks.reduce((a, b) => Math.max(a, b), 0) };
+    known = {
+      blocks,
+      all: blocks.reduce((a, b) => Math.max(a, b), 0),
+      least: series.value.reduce((a, b) => Math.min(a, b), Infinity),
+    };
     peaks.set(series, known);
   }
   return known;
@@ -54,7 +64,9 @@ export function sampleAt(series: Series, time: number): number {
 /** The highest value in each column, so that a spike shows at any scale. */
 export function drawSeries(scene: Scene, series: Series, top: number, height: number): void {
   const { context } = scene;
-  const [{ blocks, all }, step] = [peaksOf(series), (scene.to - scene.from) / scene.width];
+  const [{ blocks, all, least }, step] = [peaksOf(series), (scene.to - scene.from) / scene.width];
+  // A value that stays near its highest, such as a temperature, is drawn from a little below its lowest.
+  const floor = least > all / 2 && least < all ? least - (all - least) / 4 : 0;
   const last = series.time.length - 1;
   const end = last ? series.time[last] + (series.time[last] - series.time[0]) / last : Infinity;
   context.beginPath();
@@ -68,7 +80,7 @@ export function drawSeries(scene: Scene, series: Series, top: number, height: nu
       peak = Math.max(peak, whole ? blocks[at / BLOCK] : series.value[at]);
       at += whole ? BLOCK : 1;
     }
-    const y = top + height * (1 - peak / (all || 1));
+    const y = top + height * (1 - Math.max(peak - floor, 0) / (all - floor || 1));
     context.lineTo(scene.left + x, y);
     context.lineTo(scene.left + x + 2, y);
     low = high;
@@ -77,5 +89,6 @@ export function drawSeries(scene: Scene, series: Series, top: number, height: nu
   context.fillStyle = scene.palette.get("counter");
   context.fill();
   context.fillStyle = scene.palette.get("text");
-  context.fillText(`max ${Number(all.toPrecision(4)).toLocaleString("en-US")}`, scene.left + 4, top + 7);
+  const [lowest, highest] = [least, all].map((value) => Number(value.toPrecision(4)).toLocaleString("en-US"));
+  context.fillText(lowest === highest ? highest : `${lowest} to ${highest}`, scene.left + 4, top + 7);
 }

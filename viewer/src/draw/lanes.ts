@@ -7,11 +7,13 @@ const FAINTEST = 110; // the alpha of a pixel that holds next to nothing, so tha
 const DIMMED = 0.2;
 const LABELLED_FROM = 34;
 
+type Labelled = [event: number, isDimmed: boolean];
+
 const strip = document.createElement("canvas");
 let image = new ImageData(1, 1);
 
 /** One row of pixels for a lane. Each step covers a wide event or a whole pixel, so the cost follows the width. */
-function paint(scene: Scene, shown: Shown, lane: number, row: Uint32Array, wide: number[]): void {
+function paint(scene: Scene, shown: Shown, lane: number, row: Uint32Array, wide: Labelled[]): void {
   const { start, end, category, name } = scene.run.events;
   const { ids, busy, marked } = shown;
   const { from, to, palette } = scene;
@@ -37,17 +39,19 @@ function paint(scene: Scene, shown: Shown, lane: number, row: Uint32Array, wide:
     const right = isWide ? Math.min(Math.round((end[event] - from) / step), row.length + 1) : left + 1;
     if (pixel >>> 24 >= row[left] >>> 24) row[left] = pixel;
     row.fill(pixel, left + 1, right - left > 4 ? right - 1 : right);
-    if (right - left > LABELLED_FROM && !isDimmed) wide.push(event);
+    if (right - left > LABELLED_FROM) wide.push([event, isDimmed]);
     at = next;
   }
 }
 
-function label(scene: Scene, event: number, top: number): void {
+function label(scene: Scene, [event, isDimmed]: Labelled, top: number): void {
   const { context, run } = scene;
   const { start, end, category, name } = run.events;
   const left = Math.max(xOf(scene, start[event]), scene.left);
   const room = Math.min(xOf(scene, end[event]), scene.left + scene.width) - left - 7;
-  context.fillStyle = scene.palette.event(category[event], name[event]).ink;
+  context.fillStyle = isDimmed
+    ? scene.palette.get("quiet")
+    : scene.palette.event(category[event], name[event]).ink;
   if (room > 20)
     context.fillText(fitted(context, run.label(name[event]), room), left + 4, top + LANE_HEIGHT / 2);
 }
@@ -61,7 +65,7 @@ export function drawLanes(scene: Scene, shown: Shown, lanes: Lane[]): void {
   }
   const pixels = new Uint32Array(image.data.buffer).fill(0);
   const labelled = lanes.map(({ lane }, row) => {
-    const wide: number[] = [];
+    const wide: Labelled[] = [];
     paint(scene, shown, lane, pixels.subarray(row * across, (row + 1) * across), wide);
     return wide;
   });

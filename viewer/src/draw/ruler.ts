@@ -4,20 +4,32 @@ import { RULER_HEIGHT } from "./layout";
 import { fitted, type Scene, xOf } from "./scene";
 
 const TICK_SPACING = 120;
+const DEEP = 2000; // ticks from 0
 const MARKS_TOP = 19;
 
-function drawTicks(scene: Scene): void {
-  const { context, palette } = scene;
+/** The distance between ticks, and the moment that they count from: 0, unless that would take many digits. */
+function ticksOf(scene: Scene): { step: number; base: number } {
   const rough = ((scene.to - scene.from) * TICK_SPACING) / scene.width;
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = Math.max(([1, 2, 5].find((each) => each * power >= rough) ?? 10) * power, 1);
+  const [left, coarse] = [scene.from + Number(scene.run.data.origin), 100 * Math.max(power, 1)];
+  return { step, base: Math.abs(left) > DEEP * step ? Math.floor(left / coarse) * coarse : 0 };
+}
+
+export function rulerTitle(scene: Scene): string {
+  const { step, base } = ticksOf(scene);
+  return base ? `${moment(base, 10 * step)} +` : "Time";
+}
+
+function drawTicks(scene: Scene): void {
+  const [{ context, palette }, { step, base }] = [scene, ticksOf(scene)];
   const origin = Number(scene.run.data.origin);
   for (let tick = Math.ceil((scene.from + origin) / step); tick * step <= scene.to + origin; tick++) {
     const x = Math.round(xOf(scene, tick * step - origin));
     context.fillStyle = palette.get("line");
     context.fillRect(x, 3, 1, MARKS_TOP - 4);
     context.fillStyle = palette.get("quiet");
-    context.fillText(moment(tick * step, step), x + 4, 10);
+    context.fillText(`${base ? "+" : ""}${moment(tick * step - base, step)}`, x + 4, 10);
   }
 }
 

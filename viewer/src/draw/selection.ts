@@ -53,3 +53,18 @@ export function drawSelection(scene: Scene, layout: Layout, event: number, arrow
     context.fill(new Path2D(`M${x1} ${y1} l-4 ${-7 * down} h8 z`));
   }
 }
+
+/** A bar under all the work that the selected call waited for. */
+export function drawAwaited(scene: Scene, layout: Layout, work: number[]): void {
+  const [{ context, run }, { start, end }] = [scene, scene.run.events];
+  let [drawnLane, drawnUntil] = [-1, 0];
+  context.fillStyle = scene.palette.get("allocation");
+  for (const event of work) {
+    if (end[event] < scene.from || start[event] > scene.to) continue;
+    const [lane, right] = [run.lane(event), xOf(scene, end[event])];
+    if (lane === drawnLane && right < drawnUntil) continue;
+    const [left, { top, height }] = [xOf(scene, start[event]), layout.lanes[lane]];
+    context.fillRect(left, top + height - 3, Math.max(right - left, 1), Math.min(height, 3));
+    [drawnLane, drawnUntil] = [lane, Math.max(right, left + 1)];
+  }
+}

@@ -14,7 +14,9 @@ export function fromAddress(runs: Run[]): State {
   const repeats = runs.every((run) => run.iterations > 0);
   const scopes = runs.map((run, at) => {
     const scope = numbers("iteration")[at];
-    return scope === WHOLE_RUN || !repeats ? WHOLE_RUN : index(scope, run.iterations, run.iterations - 1);
+    return scope === WHOLE_RUN || !repeats
+      ? WHOLE_RUN
+      : index(scope, run.iterations, run.data.typicalIteration);
   });
   const views = runs.map((run, at): Span => {
     const [from, to] = numbers("view").slice(2 * at);
@@ -25,7 +27,11 @@ export function fromAddress(runs: Run[]): State {
     for (const view of views) view[1] = view[0] + longest;
   }
   const [file, line] = numbers("code");
+  const area = numbers("area") as Span;
   return {
+    area: area[0] < area[1] && Number.isFinite(area[1] - area[0]) ? area : null,
+    scrolls: runs.map((_, at) => index(numbers("scroll")[at], 2 ** 31, 0)),
+    gpu: index(numbers("gpu")[0], runs[active].gpus.length, 0),
     active,
     scopes,
     views,
@@ -46,6 +52,9 @@ function toAddress(state: State): string {
     iteration: state.scopes.join("_"),
     view: state.views.flat().map(Math.round).join("_"),
     event: state.selected < 0 ? "" : state.selected,
+    area: state.area?.map(Math.round).join("_") ?? "",
+    scroll: state.scrolls.some(Boolean) ? state.scrolls.map(Math.round).join("_") : "",
+    gpu: state.gpu || "",
     tab: state.tab,
     threshold: state.thresholdMs || "",
     hide: state.hidden.join("_"),
@@ -58,13 +67,26 @@ function toAddress(state: State): string {
   return `#${new URLSearchParams(given.map(([key, value]) => [key, `${value}`]))}`;
 }
 
-export function keepInAddress(store: Store, runs: Run[]): void {
-  let timer = 0;
+/** Returns what to call before a jump, so that Back undoes it. Jumps in one frame are one. */
+export function keepInAddress(store: Store, runs: Run[]): () => void {
+  // A page inside a notebook's frame has no address of its own.
+  if (location.protocol === "about:") return () => {};
+  let [timer, isJumping] = [0, false];
+  const write = () => history.replaceState(null, "", toAddress(store.state));
   store.watch(Object.keys(store.state) as (keyof State)[], () => {
     clearTimeout(timer);
-    // A page inside a notebook's frame has no address of its own.
-    if (location.protocol === "about:") return;
-    timer = window.setTimeout(() => history.replaceState(null, "", toAddress(store.state)), SETTLE_MS);
+    timer = window.setTimeout(write, SETTLE_MS);
   });
   addEventListener("hashchange", () => store.set(fromAddress(runs)));
+  return () => {
+    if (isJumping) return;
+    const before = toAddress(store.state);
+    isJumping = true;
+    queueMicrotask(() => {
+      isJumping = false;
+      if (before === toAddress(store.state)) return;
+      history.replaceState(null, "", before);
+      history.pushState(null, "", toAddress(store.state));
+    });
+  };
 }

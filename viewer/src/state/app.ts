@@ -1,3 +1,4 @@
+import { launchedIn, locate } from "../data/links";
 import { Run, type Span, WHOLE_RUN } from "../data/run";
 import { clamp } from "../data/search";
 import { Shown } from "../data/shown";
@@ -13,11 +14,12 @@ export class App {
   readonly runs: Run[];
   readonly store: Store;
   shown: Shown[] = [];
+  private readonly jump: () => void;
 
   constructor(readonly payload: Payload) {
     this.runs = payload.runs.map((data) => new Run(data, payload.categories));
     this.store = new Store(fromAddress(this.runs));
-    keepInAddress(this.store, this.runs);
+    this.jump = keepInAddress(this.store, this.runs);
     this.store.watch(["hidden", "thresholdMs"], () => {
       this.shown = this.runs.map((run) => new Shown(run, this.state.hidden, this.state.thresholdMs * 1e6));
     });
@@ -51,7 +53,8 @@ export class App {
   }
 
   activate(active: number): void {
-    if (active !== this.state.active) this.store.set({ active, selected: -1, code: null });
+    if (active !== this.state.active)
+      this.store.set({ active, selected: -1, code: null, area: null, gpu: 0 });
   }
 
   /** Runs side by side keep one scale, and line up at the starts of their iterations. */
@@ -67,24 +70,54 @@ export class App {
     this.store.set({ views });
   }
 
+  /** A move by hand. The toolbar and the tables follow into the iteration that is then in the middle. */
+  move([from, to]: Span, of = this.state.active): void {
+    const [run, scope, middle] = [this.runs[of], this.state.scopes[of], (from + to) / 2];
+    const [begins, ends] = run.span(scope);
+    if (
+      scope !== WHOLE_RUN &&
+      (ends <= from || begins >= to || (this.runs.length === 1 && (middle < begins || middle > ends)))
+    ) {
+      const steps = run.iterationAt(middle) - scope;
+      this.store.set({ scopes: this.scopesBy(steps) });
+    }
+    this.setView([from, to], of);
+  }
+
+  private scopesBy(steps: number): number[] {
+    return this.runs.map((run, at) =>
+      this.state.scopes[at] === WHOLE_RUN
+        ? WHOLE_RUN
+        : clamp(this.state.scopes[at] + steps, 0, run.iterations - 1),
+    );
+  }
+
+  /** Around the selection, if that is in view. */
+  zoomByKey(factor: number): void {
+    const [[from, to], { start, end }, { selected }] = [this.view, this.run.events, this.state];
+    const [left, right] = [Math.max(start[selected], from), Math.min(end[selected], to)];
+    this.zoom(factor, left <= right ? ((left + right) / 2 - from) / (to - from) : 0.5);
+  }
+
   zoom(factor: number, around = 0.5, of = this.state.active): void {
     const [from, to] = this.state.views[of];
     const [pivot, length] = [from + around * (to - from), Math.max((to - from) * factor, MIN_SPAN_NS)];
-    this.setView([pivot - around * length, pivot + (1 - around) * length], of);
+    this.move([pivot - around * length, pivot + (1 - around) * length], of);
   }
 
   pan(widths: number, of = this.state.active): void {
     const [from, to] = this.state.views[of];
-    this.setView([from + widths * (to - from), to + widths * (to - from)], of);
+    this.move([from + widths * (to - from), to + widths * (to - from)], of);
   }
 
-  /** Other runs take the iteration that is as far from their last. */
+  /** Other runs take the iteration that is as far from their typical one. */
   setScope(scope: number): void {
-    const fromEnd = this.run.iterations - scope;
+    this.jump();
+    const steps = scope - this.run.data.typicalIteration;
     const scopes = this.runs.map((run) =>
       scope === WHOLE_RUN || !run.iterations
         ? WHOLE_RUN
-        : clamp(run.iterations - fromEnd, 0, run.iterations - 1),
+        : clamp(run.data.typicalIteration + steps, 0, run.iterations - 1),
     );
     const spans = this.runs.map((run, at) => run.span(scopes[at]));
     const longest = Math.max(...spans.map(([from, to]) => to - from));
@@ -92,6 +125,7 @@ export class App {
   }
 
   frame([from, to]: Span, margin = 0.25): void {
+    this.jump();
     const room = Math.max(to - from, 200) * margin;
     this.setView([from - room, to + room]);
   }
@@ -103,6 +137,7 @@ export class App {
   /** Select an event, and move the view no more than it takes to see it. */
   reveal(event: number): void {
     if (event < 0) return;
+    this.jump();
     const [start, end] = [this.run.events.start[event], this.run.events.end[event]];
     const [from, to] = this.view;
     this.follow(event);
@@ -120,11 +155,39 @@ export class App {
   }
 
   showEvidence(evidence: Evidence): void {
-    const { event, span } = this.run.locate(evidence);
+    const { event, span } = locate(this.run, evidence);
+    this.show(event, span, evidence.kind === "idle" ? 0.25 : 1.5);
+  }
+
+  /** Select an event, and frame a span around it, whatever the filters were. */
+  show(event: number, span: Span, margin = 0.25): void {
+    this.jump();
     this.follow(event);
     this.store.set({ hidden: [], thresholdMs: 0 });
-    this.frame(span, event < 0 ? 0.25 : 1.5);
+    this.frame(span, margin);
     this.select(event);
+  }
+
+  /** The longest wanted event of this iteration, or else of the run. */
+  longest(wanted: (event: number) => boolean): number {
+    const { iteration } = this.run.events;
+    const here = this.run.longest((event) => wanted(event) && iteration[event] === this.scope);
+    return here >= 0 && this.scope !== WHOLE_RUN ? here : this.run.longest(wanted);
+  }
+
+  /** A range that launches work, such as a layer, leads to that work. */
+  showWorkOf(range: number): void {
+    const [work, { start, end }] = [range < 0 ? [] : launchedIn(this.run, range), this.run.events];
+    if (!work.length) {
+      this.reveal(range);
+      return;
+    }
+    const longest = work.reduce((a, b) => (this.run.duration(b) > this.run.duration(a) ? b : a));
+    const [from, to] = [
+      work.reduce((at, each) => Math.min(at, start[each]), Infinity),
+      work.reduce((at, each) => Math.max(at, end[each]), 0),
+    ];
+    this.show(longest, [from, to], 1);
   }
 
   /** Step through the wanted events in order of time, from the selection or the view's edge, and around. */
@@ -137,6 +200,7 @@ export class App {
   }
 
   showCode(spot: Spot | undefined): void {
+    this.jump();
     this.store.set({ tab: "code", code: spot && spot.file !== null ? [spot.file, spot.at.line] : null });
   }
 }

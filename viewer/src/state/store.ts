@@ -6,6 +6,10 @@ export interface State {
   views: Span[];
   scopes: number[];
   selected: number;
+  /** A stretch of the active run that was marked, to measure and sum it. */
+  area: Span | null;
+  scrolls: number[];
+  gpu: number;
   tab: string;
   thresholdMs: number;
   hidden: string[];

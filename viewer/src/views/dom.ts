@@ -27,12 +27,14 @@ export function button(
   return element;
 }
 
-/** Replace an element's content. Focus returns to the control with the same data-key. */
+/** Replace an element's content. Focus returns to the control with the same data-key, or else to the timeline. */
 export function fill(element: HTMLElement, ...children: Child[]): void {
-  const key = element.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
+  const hadFocus = element !== document.activeElement && element.contains(document.activeElement);
+  const key = document.activeElement?.getAttribute("data-key") ?? "";
   element.replaceChildren(...present(children));
-  if (key)
-    element.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+  if (!hadFocus) return;
+  const same = element.querySelector<HTMLElement>(`[data-key="${CSS.escape(key)}"]:not(:disabled)`);
+  (same ?? document.querySelector<HTMLElement>(".active canvas[data-drawn]"))?.focus({ preventScroll: true });
 }
 
 export function swatch(colour: string): HTMLElement {
@@ -45,6 +47,27 @@ export function meter(share: number, colour = "accent"): HTMLElement {
   const bar = swatch(colour);
   bar.style.width = `${100 * Math.min(share, 1)}%`;
   return h("span", { class: "meter" }, bar);
+}
+
+export type Fact = [title: string, value: string | false | null];
+
+export function facts(rows: Fact[]): HTMLElement {
+  return h(
+    "dl",
+    {},
+    ...rows.flatMap(([title, value]) => (value ? [h("dt", {}, title), h("dd", {}, value)] : [])),
+  );
+}
+
+/** One bar of several parts, each a colour and an amount. */
+export function stack(parts: [colour: string, amount: number][]): HTMLElement {
+  const whole = parts.reduce((sum, [, amount]) => sum + amount, 0);
+  const pieces = parts.map(([colour, amount]) => {
+    const piece = swatch(colour);
+    piece.style.flexGrow = `${(1000 * amount) / whole}`;
+    return piece;
+  });
+  return h("div", { class: "stack" }, ...pieces);
 }
 
 export const empty = (text: string): HTMLElement => h("p", { class: "empty" }, text);

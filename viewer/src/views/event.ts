@@ -1,22 +1,13 @@
-import type { Run } from "../data/run";
+import { awaited, byName } from "../data/links";
+import type { Run, Span } from "../data/run";
 import { isAlike, spread } from "../data/sums";
 import { bandwidth, categoryTitle, count, duration, moment, percent, size, UNKNOWN } from "../format";
 import type { App } from "../state/app";
-import { actionable, button, type Child, empty, fill, h, swatch } from "./dom";
-import { KEY_HELP } from "./keys";
+import { timeTable } from "./area";
+import { button, type Child, empty, type Fact, facts, fill, h, swatch } from "./dom";
+import { whatIf } from "./whatif";
 
 const BINS = 28;
-const MAX_CALLEES = 8;
-
-type Fact = [title: string, value: string | false | null];
-
-function facts(rows: Fact[]): HTMLElement {
-  return h(
-    "dl",
-    {},
-    ...rows.flatMap(([title, value]) => (value ? [h("dt", {}, title), h("dd", {}, value)] : [])),
-  );
-}
 
 function shapeFacts(run: Run, event: number): Fact[] {
   const shape = run.data.shapes[run.events.shape[event]];
@@ -69,10 +60,7 @@ function distribution(sorted: Float64Array, own: number): Child[] {
     bar.style.height = each ? `${Math.max(100 * Math.sqrt(each / Math.max(...counts)), 4)}%` : "0";
     return bar;
   });
-  const quantile = (share: number) => {
-    const at = share * (sorted.length - 1);
-    return sorted[Math.floor(at)] + (at % 1) * (sorted[Math.ceil(at)] - sorted[Math.floor(at)]);
-  };
+  const middle = (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
   const total = sorted.reduce((a, b) => a + b, 0);
   return [
     h("div", { class: "histogram", role: "img", "aria-label": "Durations, on a logarithmic scale" }, ...bars),
@@ -80,8 +68,8 @@ function distribution(sorted: Float64Array, own: number): Child[] {
     facts([
       ["Total", duration(total)],
       ["Mean", duration(total / sorted.length)],
-      ["Median", duration(quantile(0.5))],
-      ["p99", duration(quantile(0.99))],
+      ["Median", duration(middle)],
+      ["p99", duration(sorted[Math.ceil(0.99 * (sorted.length - 1))])],
     ]),
   ];
 }
@@ -95,17 +83,12 @@ function details(app: App, event: number): Child[] {
   const defined = run.definitions(run.data.code.kernels[name[event]]);
   const alike = (text: string, step: 1 | -1, label: string) =>
     button(text, () => app.step(isAlike(run, event), step), { "data-key": label, "aria-label": label });
-  const callees = children.toSorted((a, b) => run.duration(b) - run.duration(a)).slice(0, MAX_CALLEES);
-  const calleeRow = (child: number) =>
-    actionable(
-      h(
-        "tr",
-        {},
-        h("td", { class: "name" }, swatch(run.category(child)), run.label(name[child])),
-        h("td", {}, duration(run.duration(child))),
-      ),
-      () => app.reveal(child),
-    );
+  const [wait, fullName, spot] = [awaited(run, event), run.data.names[name[event]], run.spots(event)[0]];
+  const awaitedRows = byName(run, wait.work, wait.span);
+  const whole: Span = [-Infinity, Infinity];
+  const canBeFaster = ["kernel", "communication", "function", "loop", "operator"].includes(
+    run.category(event),
+  );
   return [
     h(
       "p",
@@ -120,16 +103,22 @@ function details(app: App, event: number): Child[] {
       go("Next", shown.beside(event, 1)),
       go(shape[event] >= 0 ? "Its call" : "Caller", parent[event]),
       children.length > 0 && go(shape[children[0]] >= 0 ? "Its work" : "Callee", children[0]),
-      link[event] >= 0 && go("Waited for", link[event]),
-      button("Go to code", () => app.showCode(undefined), { "data-key": "code" }),
+      link[event] >= 0 && go("Waited for", awaitedRows[0]?.longest ?? link[event]),
+      button("Copy name", () => navigator.clipboard?.writeText(fullName), { "data-key": "copy" }),
+      spot && button("Go to code", () => app.showCode(undefined), { "data-key": "code" }),
       defined.length > 0 &&
         button("Definition", () => app.showCode(defined[0]), { "data-key": "definition" }),
     ),
     facts([
       ["Kind", categoryTitle(run.category(event))],
+      ["At", spot ? `${spot.at.file}:${spot.at.line}` : null],
       ...timingFacts(run, event),
       ...shapeFacts(run, event),
     ]),
+    awaitedRows.length > 0 && h("h3", {}, "It waited for"),
+    awaitedRows.length > 0 && timeTable(app, awaitedRows),
+    canBeFaster && h("h3", {}, "What if all of this name were"),
+    canBeFaster && whatIf(app, `${shape[event] >= 0 ? "kernel" : "range"}:${fullName}`),
     durations.length > 1 &&
       h(
         "h3",
@@ -139,8 +128,8 @@ function details(app: App, event: number): Child[] {
         alike("›", 1, "Next of this name"),
       ),
     ...distribution(durations, run.duration(event)),
-    children.length > 1 && h("h3", {}, `Longest of ${count(children.length)} callees`),
-    children.length > 1 && h("table", {}, ...callees.map(calleeRow)),
+    children.length > 1 && h("h3", {}, `Its ${count(children.length)} callees`),
+    children.length > 1 && timeTable(app, byName(run, children, whole)),
   ];
 }
 
@@ -148,8 +137,12 @@ export function eventPane(app: App): HTMLElement {
   const body = h("div", { "aria-live": "polite" });
   app.store.watch(["selected", "active", "hidden", "thresholdMs"], () => {
     const { selected } = app.state;
-    const help = () => [empty("Click an event to see its statistics."), facts(KEY_HELP as Fact[])];
-    fill(body, ...(selected < 0 ? help() : details(app, selected)));
+    fill(
+      body,
+      ...(selected < 0
+        ? [empty("Click an event to see its statistics. ? shows the keys.")]
+        : details(app, selected)),
+    );
   });
   return h(
     "section",

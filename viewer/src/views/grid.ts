@@ -6,10 +6,12 @@ const PAGE = 200;
 export interface Column<Row> {
   title: string;
   value: (row: Row) => number | string;
+  /** What it is sorted by, if not its value. */
+  order?: (row: Row) => number;
   show?: (value: number, row: Row) => Child;
 }
 
-const orders = new Map<string, { column: number; sign: number }>();
+const orders = new Map<string, { title: string; sign: number }>();
 
 /** A sortable table that remembers its order by `id`. It starts by its second column, descending. */
 export function grid<Row>(
@@ -32,13 +34,17 @@ export function grid<Row>(
     return h("td", { "data-value": value }, column.show?.(value, row) ?? count(value));
   };
   const draw = () => {
-    const order = orders.get(id) ?? { column: 1, sign: -1 };
-    const key = columns[order.column].value;
+    const remembered = columns.findIndex((column) => column.title === orders.get(id)?.title);
+    const order =
+      remembered < 0
+        ? { column: Math.min(1, columns.length - 1), sign: -1 }
+        : { column: remembered, sign: orders.get(id)?.sign ?? -1 };
+    const key = columns[order.column].order ?? columns[order.column].value;
     const sorted = rows.toSorted((a, b) => (Number(key(a) > key(b)) - Number(key(a) < key(b))) * order.sign);
     const heads = columns.map((column, at) => {
       const isText = typeof column.value(rows[0]) === "string";
       const sort = () => {
-        orders.set(id, { column: at, sign: at === order.column ? -order.sign : isText ? 1 : -1 });
+        orders.set(id, { title: column.title, sign: at === order.column ? -order.sign : isText ? 1 : -1 });
         draw();
       };
       const direction = at === order.column && (order.sign > 0 ? "ascending" : "descending");

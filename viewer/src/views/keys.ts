@@ -1,14 +1,18 @@
 import type { App } from "../state/app";
 
-export const KEY_HELP = [
+export const KEY_HELP: [string, string][] = [
   ["Wheel, W, S", "Zoom"],
   ["Drag, A, D", "Pan"],
   ["Shift-drag", "Zoom to a region"],
   ["Double-click, F", "Zoom to an event"],
+  ["Drag the ruler, Alt-drag", "Measure and sum an area"],
+  ["M", "Mark the selected event as an area"],
+  ["Back, Forward", "Undo and redo a jump"],
   ["0", "Reset the view"],
   ["← → ↑ ↓", "Previous, next, caller, callee"],
   ["C", "Go to the code"],
   ["/", "Search"],
+  ["?", "These keys"],
 ];
 
 function onTimeline(app: App): Record<string, () => void> {
@@ -27,22 +31,29 @@ export function listenToKeys(app: App): void {
   addEventListener("keydown", (event) => {
     const target = event.target as Element;
     const isTyping = target.matches("select, input:not([type=checkbox])");
+    if (isTyping && event.key === "Escape")
+      document.querySelector<HTMLElement>(".active canvas[data-drawn]")?.focus();
     if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
     const { selected } = app.state;
     const actions: Partial<Record<string, () => void>> = {
-      w: () => app.zoom(0.75),
-      s: () => app.zoom(1 / 0.75),
+      w: () => app.zoomByKey(0.75),
+      s: () => app.zoomByKey(1 / 0.75),
       a: () => app.pan(-0.15),
       d: () => app.pan(0.15),
       f: () => selected >= 0 && app.frame([app.run.events.start[selected], app.run.events.end[selected]]),
+      m: () =>
+        selected >= 0 &&
+        app.store.set({ area: [app.run.events.start[selected], app.run.events.end[selected]] }),
+      "?": () => document.getElementById("keys")?.togglePopover(),
       c: () => app.showCode(undefined),
       0: () => app.setScope(app.scope),
       "/": () => document.querySelector<HTMLElement>("input[type=search]")?.focus(),
-      escape: () => app.select(-1),
+      escape: () => app.store.set({ selected: -1, code: null, area: null }),
       ...(target.matches("canvas") ? onTimeline(app) : {}),
+      ...(target.matches("body, aside button, nav button") && event.key !== "Enter" ? onTimeline(app) : {}),
     };
     const action = actions[event.key.toLowerCase()];
-    if (action) event.preventDefault();
+    if (action && event.key !== "Escape") event.preventDefault();
     action?.();
   });
 }

@@ -1,9 +1,51 @@
-import { drawStates } from "../draw/charts";
+import type { Shown } from "../data/shown";
+import { drawSeries, drawStates } from "../draw/charts";
 import { Palette } from "../draw/palette";
-import { prepared } from "../draw/scene";
+import { prepared, type Scene } from "../draw/scene";
 import { duration } from "../format";
 import type { App } from "../state/app";
-import { drag, h } from "./dom";
+import { button, drag, h } from "./dom";
+
+const PHASES: Record<string, string> = {
+  earlier_work: "Earlier work",
+  startup: "Start-up",
+  warmup: "Warm-up",
+  loop: "Loop",
+  idle: "Idle",
+  other_work: "Other work",
+  between: "Between loops",
+  teardown: "Tear-down",
+};
+const NARROWEST_PHASE = 0.002;
+
+function drawMatches(scene: Scene, { marked, ids }: Shown): void {
+  if (!marked) return;
+  const columns = new Uint8Array(scene.width + 1);
+  for (let at = 0; at < ids.length; at++)
+    if (marked[at + 1] > marked[at])
+      columns[Math.floor((scene.run.events.start[ids[at]] / scene.to) * scene.width)] = 1;
+  scene.context.fillStyle = scene.palette.get("allocation");
+  for (const [x, isMarked] of columns.entries()) if (isMarked) scene.context.fillRect(x, 0, 2, 7);
+}
+
+function phases(app: App, index: number): HTMLElement | null {
+  const { report, length, origin, partial } = app.runs[index].data;
+  const shown = report.phases.filter((phase) => phase.end_ns - phase.start_ns >= NARROWEST_PHASE * length);
+  if (partial || shown.length < 2) return null;
+  const parts = shown.map((phase) => {
+    const [from, to] = [phase.start_ns - Number(origin), phase.end_ns - Number(origin)];
+    const name = `${PHASES[phase.kind]}${phase.kind === "loop" ? ` ${phase.loop}` : ""}`;
+    const part = button((to - from) / length > 0.05 ? name : "", () => app.frame([from, to], 0), {
+      class: phase.kind,
+      title: `${name}: ${duration(to - from)}`,
+      "aria-label": name,
+    });
+    part.style.left = `${(100 * from) / length}%`;
+    part.style.width = `${(100 * (to - from)) / length}%`;
+    return part;
+  });
+  return h("div", { class: "phases" }, ...parts);
+}
 
 /** The whole run in a strip, with a slider at each edge of the part in view. */
 export function overview(app: App, index: number): HTMLElement {
@@ -34,7 +76,7 @@ export function overview(app: App, index: number): HTMLElement {
   const view = () => app.state.views[index];
   const moveEdge = (side: number, time: number) => {
     const [from, to] = view();
-    app.setView(
+    app.move(
       side ? [from, Math.min(Math.max(time, from + 1), length)] : [Math.max(Math.min(time, to - 1), 0), to],
       index,
     );
@@ -54,18 +96,26 @@ export function overview(app: App, index: number): HTMLElement {
     const [from, to] = view();
     const grip = down.target === lens ? timeAt(down) - from : (to - from) / 2;
     const move = (event: PointerEvent) =>
-      app.setView([timeAt(event) - grip, timeAt(event) - grip + to - from], index);
+      app.move([timeAt(event) - grip, timeAt(event) - grip + to - from], index);
     move(down);
     drag(down, move);
   };
   const draw = () => {
-    const [width, height, states] = [strip.clientWidth, strip.clientHeight, run.gpus[0] ?? run.cpu];
-    if (!width || !states) return;
+    const [width, height, states] = [
+      strip.clientWidth,
+      strip.clientHeight,
+      run.gpus[0] ?? run.threads[0] ?? run.cpus[0],
+    ];
+    if (!width) return;
     const [context, palette] = [prepared(canvas, width, height), new Palette(run.categories)];
-    drawStates({ context, run, palette, from: 0, to: length, left: 0, width }, states, 0, height);
+    const scene = { context, run, palette, from: 0, to: length, left: 0, width };
+    const load = run.data.series.find((each) => each.name.startsWith("GPU load")) ?? run.data.series[0];
+    if (states) drawStates(scene, states, 0, height);
+    else if (load) drawSeries(scene, load, 0, height);
+    drawMatches(scene, app.shown[index]);
   };
   new ResizeObserver(draw).observe(strip);
-  app.store.watch(["theme"], draw);
+  app.store.watch(["theme", "query", "critical", "hidden", "thresholdMs"], draw);
   app.store.watch(["views"], () => {
     for (const [side, time] of view().entries()) {
       strip.style.setProperty(
@@ -77,5 +127,5 @@ export function overview(app: App, index: number): HTMLElement {
     }
   });
   const title = `${run.data.partial ? "Window" : "Whole run"}: ${duration(run.data.length)}`;
-  return h("div", { class: "overview" }, h("span", {}, title), strip);
+  return h("div", { class: "overview" }, h("span", {}, title), h("div", {}, strip, phases(app, index)));
 }

@@ -1,6 +1,7 @@
 import type { Job, Rank } from "../data/types";
 import { duration, percent } from "../format";
-import { type Child, fill, h } from "./dom";
+import { type Child, fill, h, meter } from "./dom";
+import { type Column, grid } from "./grid";
 
 interface Measure {
   title: string;
@@ -16,25 +17,23 @@ const share = (title: string, label: string): Measure => ({
 
 const MEASURES: Measure[] = [
   {
-    title: "Late at collectives, in each iteration",
+    title: "Late at collectives",
     value: (rank) => (rank.late_ns === null ? null : rank.late_ns / (rank.iterations ?? 1)),
     show: duration,
   },
   share("Running kernels", "compute"),
-  share("Communication that nothing hides", "communication"),
+  share("Exposed communication", "communication"),
   share("Idle during host code", "host"),
   { title: "Time of an iteration", value: (rank) => rank.iteration_ns, show: duration },
 ];
 
 function cell(job: Job, rank: Rank, measure: Measure, most: number): HTMLElement {
   const value = measure.value(rank);
-  const query = new URLSearchParams(location.search);
-  query.set("rank", `${rank.rank}`);
   const text = `Rank ${rank.rank}: ${value === null ? "unknown" : measure.show(value)}`;
   const element = h(
     job.canOpen ? "a" : "span",
     {
-      href: job.canOpen && `?${query}`,
+      href: job.canOpen && address(rank),
       title: `${text}\n${rank.path}`,
       "aria-label": text,
       "aria-current": rank.rank === job.shown,
@@ -45,6 +44,31 @@ function cell(job: Job, rank: Rank, measure: Measure, most: number): HTMLElement
   );
   element.style.setProperty("--heat", `${(100 * (value ?? 0)) / (most || 1)}%`);
   return element;
+}
+
+function address(rank: Rank): string {
+  const query = new URLSearchParams(location.search);
+  query.set("rank", `${rank.rank}`);
+  return `?${query}`;
+}
+
+/** Every measure of every rank, each column with its own scale of heat. */
+function table(job: Job): HTMLElement {
+  const columns = MEASURES.map((measure): Column<Rank> => {
+    const most = job.ranks.reduce((top, rank) => Math.max(top, measure.value(rank) ?? 0), 0);
+    const show = (value: number, rank: Rank) =>
+      measure.value(rank) === null
+        ? "unknown"
+        : h("span", {}, measure.show(value), meter(value / (most || 1)));
+    return { title: measure.title, value: (rank) => measure.value(rank) ?? 0, show };
+  });
+  const name: Column<Rank> = {
+    title: "Rank",
+    value: (rank) => `Rank ${rank.rank}`,
+    order: (rank) => rank.rank,
+  };
+  const open = (rank: Rank) => job.canOpen && location.assign(address(rank));
+  return grid("ranks", [name, ...columns], job.ranks, open, (rank) => rank.rank === job.shown);
 }
 
 /** A heat map with a cell for each rank. */
@@ -65,14 +89,5 @@ export function ranks(job: Job): Child[] {
   chooser.onchange = draw;
   draw();
   const failures = job.failures.map((failure) => h("p", { class: "warning" }, `Left out: ${failure.error}`));
-  return [
-    h(
-      "div",
-      { class: "document" },
-      h("p", { class: "strong" }, job.verdict),
-      h("p", {}, chooser, " ", scale),
-      map,
-      ...failures,
-    ),
-  ];
+  return [h("div", { class: "document" }, h("p", {}, chooser, " ", scale), map, ...failures), table(job)];
 }

@@ -1,6 +1,7 @@
-import { capitalised, duration, percent, UNKNOWN } from "../format";
+import { WHOLE_RUN } from "../data/run";
+import { capitalised, duration, percent } from "../format";
 import type { App } from "../state/app";
-import { empty, fill, h, swatch } from "./dom";
+import { empty, fill, h, stack, swatch } from "./dom";
 
 const NO_GPU = "No GPU work was recorded. Record with gpuwhy run, or nsys profile -t cuda,nvtx,osrt.";
 
@@ -10,8 +11,9 @@ function figure(
   ns: number | undefined,
   whole: number,
   help: string,
-): HTMLElement {
-  const text = ns === undefined ? UNKNOWN : percent(ns, whole);
+): HTMLElement | null {
+  if (ns === undefined) return null;
+  const text = percent(ns, whole);
   return h(
     "div",
     { class: "figure", "data-figure": key, "data-ns": ns, title: help },
@@ -24,11 +26,6 @@ function partition(app: App, time: Map<string, number>, whole: number): HTMLElem
   const { labels, busyLabels } = app.payload;
   const rank = (label: string) => Number(busyLabels.includes(label));
   const parts = [...time].filter(([, ns]) => ns > 0).sort((a, b) => rank(b[0]) - rank(a[0]) || b[1] - a[1]);
-  const pieces = parts.map(([label, ns]) => {
-    const piece = swatch(`state-${label}`);
-    piece.style.flexGrow = `${(1000 * ns) / whole}`;
-    return piece;
-  });
   const rows = parts.map(([label, ns]) =>
     h(
       "tr",
@@ -41,7 +38,7 @@ function partition(app: App, time: Map<string, number>, whole: number): HTMLElem
   const idle = parts.findIndex(([label]) => !rank(label));
   if (idle >= 0)
     rows.splice(idle, 0, h("tr", {}, h("th", { class: "text", colspan: 3 }, "The GPU is idle during")));
-  return [h("div", { class: "stack" }, ...pieces), h("table", {}, ...rows)];
+  return [stack(parts.map(([label, ns]) => [`state-${label}`, ns])), h("table", {}, ...rows)];
 }
 
 /** Where the time went, for the part of the run that is in view. */
@@ -53,15 +50,21 @@ export function summary(app: App): HTMLElement {
   ];
   const update = () => {
     const { run } = app;
-    const [from, to] = [
-      Math.max(Math.round(app.view[0]), 0),
-      Math.min(Math.round(app.view[1]), run.data.length),
-    ];
-    const [gpu, cpu] = [run.gpus[chooser.selectedIndex]?.between(from, to), run.cpu?.between(from, to)];
+    const [begins, ends] = run.span(app.scope);
+    const isOneIteration =
+      app.scope !== WHOLE_RUN &&
+      app.view[0] === begins &&
+      app.view[1] >= ends &&
+      (app.view[1] === ends || app.runs.length > 1);
+    const span = app.state.area ?? (isOneIteration ? [run.data.iterationEdges[app.scope], ends] : app.view);
+    const [from, to] = [Math.max(Math.round(span[0]), 0), Math.min(Math.round(span[1]), run.data.length)];
+    const feeder = run.cpus[app.state.gpu];
+    const [gpu, cpu] = [run.gpus[app.state.gpu]?.between(from, to), feeder?.between(from, to)];
+    chooser.selectedIndex = app.state.gpu;
     const sum = (time: Map<string, number> | undefined, labels: string[]) =>
       time && labels.reduce((total, label) => total + (time.get(label) ?? 0), 0);
-    const thread = run.cpu?.states.group ?? "The main thread";
-    title.textContent = `${duration(Math.max(to - from, 0))} in view`;
+    const thread = feeder?.states.group;
+    title.textContent = `${duration(Math.max(to - from, 0))} ${app.state.area ? "marked" : isOneIteration ? `of ${run.noun} ${app.scope + 1}` : "in view"}`;
     fill(
       body,
       h(
@@ -90,14 +93,21 @@ export function summary(app: App): HTMLElement {
         ),
       ),
       ...(gpu ? partition(app, gpu, to - from) : [empty(NO_GPU)]),
+      h(
+        "p",
+        { class: "footnote" },
+        thread && `The CPU is ${thread}. `,
+        "Filters do not apply here",
+        gpu ? ", and a copy that overlaps a kernel counts as the kernel." : ".",
+      ),
     );
   };
-  chooser.onchange = update;
+  chooser.onchange = () => app.store.set({ gpu: chooser.selectedIndex });
   app.store.watch(["active"], () => {
     fill(chooser, ...app.run.gpus.map((gpu) => h("option", {}, gpu.states.group)));
     chooser.hidden = app.run.gpus.length < 2;
   });
-  app.store.watch(["views", "active"], update);
+  app.store.watch(["views", "scopes", "area", "gpu", "active"], update);
   return h(
     "section",
     { class: "summary", "aria-label": "Summary" },

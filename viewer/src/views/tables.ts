@@ -4,37 +4,30 @@ import type { App } from "../state/app";
 import { type Child, empty, h, meter } from "./dom";
 import { type Column, grid } from "./grid";
 
-const RECORD_CUDA = "Record with gpuwhy run, or nsys profile -t cuda.";
-const KINDS = {
-  kernels: { categories: ["kernel", "communication"], missing: RECORD_CUDA },
-  calls: {
-    categories: ["launch", "transfer_call", "allocation", "wait", "other_call"],
-    missing: RECORD_CUDA,
-  },
-  transfers: { categories: ["transfer"], missing: RECORD_CUDA },
-  ranges: {
-    categories: ["function", "loop", "operator", "library"],
-    missing: "gpuwhy run records Python functions and loops, and any NVTX ranges.",
-  },
+export const KINDS = {
+  kernels: ["kernel", "communication"],
+  calls: ["launch", "transfer_call", "allocation", "wait", "other_call"],
+  transfers: ["transfer"],
+  ranges: ["function", "loop", "operator", "library"],
 };
 
 export function table(app: App, kind: keyof typeof KINDS): Child[] {
   const { run } = app;
   const { name, category } = run.events;
   const [shown, { selected, hidden, thresholdMs }] = [app.shown[app.state.active], app.state];
-  const wanted = run.categories.map((each) => KINDS[kind].categories.includes(each));
+  const wanted = run.categories.map((each) => KINDS[kind].includes(each));
   const rows = totals(run, app.scope, (event) =>
     wanted[category[event]] && shown.passes(event) ? name[event] : -1,
   );
   const isFiltered = hidden.length > 0 || thresholdMs > 0;
-  if (!rows.length) {
-    const exists = category.some((each) => wanted[each]);
+  if (!rows.length)
     return [
       empty(
-        exists ? `No ${kind} pass the filters above.` : `This capture has no ${kind}. ${KINDS[kind].missing}`,
+        isFiltered
+          ? `No ${kind} pass the filters above.`
+          : `This ${run.noun} has no ${kind}. Choose Whole run to see them.`,
       ),
     ];
-  }
   const whole = rows.reduce((sum, row) => sum + row.total, 0);
   const onGpu = (ns: number) => (run.gpus.length ? duration(ns) : UNKNOWN);
   const share = (value: number, row: Total) =>

@@ -1,15 +1,24 @@
+import { awaited } from "../data/links";
+import type { Span } from "../data/run";
 import { clamp, first } from "../data/search";
-import type { Track } from "../data/types";
-import { sampleAt } from "../draw/charts";
 import { drawFrame } from "../draw/frame";
-import { LABEL_WIDTH, LANE_HEIGHT, type Layout, layOut, type Row, RULER_HEIGHT } from "../draw/layout";
+import {
+  type Arrangement,
+  LABEL_WIDTH,
+  LANE_HEIGHT,
+  type Layout,
+  layOut,
+  PIN_WIDTH,
+  RULER_HEIGHT,
+} from "../draw/layout";
 import { Palette } from "../draw/palette";
 import { prepared } from "../draw/scene";
 import { type Arrow, arrowsOf } from "../draw/selection";
-import { categoryTitle, duration } from "../format";
+import { duration, moment } from "../format";
 import type { App } from "../state/app";
 import { drag, fill, h } from "./dom";
 import { overview } from "./overview";
+import { describe, type Under } from "./tip";
 
 const REACH = 4; // pixels within which a pointer hits an event, and below which a drag is a click
 
@@ -25,7 +34,10 @@ export class Timeline {
   private readonly scroller = h("div", { class: "scroller", tabindex: -1 }, this.spacer);
   private readonly tip = h("div", { class: "tip", role: "tooltip", hidden: true });
   private readonly band = h("div", { class: "band", hidden: true });
-  private readonly opened = new Map<Track, boolean>();
+  private readonly cursor = h("div", { class: "cursor", hidden: true });
+  private readonly arrangement: Arrangement = { opened: new Map(), pinned: new Set(), collapsed: new Set() };
+  private awaited: number[] = [];
+  private dragged: Span | null = null;
   private layout: Layout;
   private palette: Palette;
   private arrows: Arrow[] = [];
@@ -35,10 +47,10 @@ export class Timeline {
     private readonly index: number,
   ) {
     const { store } = app;
-    this.layout = layOut(this.run, this.opened, 0);
+    this.layout = layOut(this.run, this.arrangement, 0);
     this.palette = new Palette(app.payload.categories);
     const title = app.runs.length > 1 && h("h2", {}, `${index ? "After" : "Before"}: ${this.run.title}`);
-    const plot = h("div", { class: "plot" }, this.scroller, this.band, this.tip);
+    const plot = h("div", { class: "plot" }, this.scroller, this.band, this.cursor, this.tip);
     this.element = h(
       "section",
       { class: "timeline", "aria-label": "Timeline" },
@@ -53,16 +65,32 @@ export class Timeline {
     this.canvas.onpointermove = (event) => this.hover(event);
     this.canvas.onpointerleave = () => {
       this.tip.hidden = true;
+      this.cursor.hidden = true;
     };
     this.canvas.ondblclick = (event) => this.doubleClick(event);
-    this.scroller.onscroll = () => this.draw();
+    this.scroller.onscroll = () => {
+      store.set({ scrolls: app.state.scrolls.with(index, Math.round(this.scroller.scrollTop)) });
+      this.draw();
+    };
     new ResizeObserver(() => this.arrange()).observe(this.scroller);
     store.watch(["theme"], () => {
       this.palette = new Palette(app.payload.categories);
     });
     store.watch(["selected", "active"], () => this.followSelection());
+    store.watch(["scrolls"], () => this.restoreScroll());
     store.watch(
-      ["views", "scopes", "selected", "active", "hidden", "thresholdMs", "query", "critical", "theme"],
+      [
+        "views",
+        "area",
+        "scopes",
+        "selected",
+        "active",
+        "hidden",
+        "thresholdMs",
+        "query",
+        "critical",
+        "theme",
+      ],
       () => this.draw(),
     );
   }
@@ -80,19 +108,30 @@ export class Timeline {
   }
 
   private arrange(): void {
-    this.layout = layOut(this.run, this.opened, this.scroller.clientHeight - RULER_HEIGHT);
+    this.layout = layOut(this.run, this.arrangement, this.scroller.clientHeight - RULER_HEIGHT);
     this.spacer.style.height = `${this.layout.height + RULER_HEIGHT}px`;
     this.canvas.style.height = `${this.scroller.clientHeight}px`;
+    this.restoreScroll();
     this.draw();
+  }
+
+  private restoreScroll(): void {
+    const wanted = this.app.state.scrolls[this.index];
+    if (Math.abs(this.scroller.scrollTop - wanted) > 1) this.scroller.scrollTop = wanted;
   }
 
   private followSelection(): void {
     this.element.classList.toggle("active", this.app.state.active === this.index);
     this.arrows = this.selected < 0 ? [] : arrowsOf({ run: this.run }, this.selected);
-    if (this.selected < 0) return;
+    this.awaited = this.selected < 0 ? [] : awaited(this.run, this.selected).work;
+    if (this.selected < 0 || !this.scroller.clientHeight) return;
+    if (this.arrangement.collapsed.delete(this.run.track(this.selected).group)) this.arrange();
     const { top, height } = this.layout.lanes[this.run.lane(this.selected)];
     const room = this.scroller.clientHeight - RULER_HEIGHT;
-    this.scroller.scrollTop = clamp(this.scroller.scrollTop, top + height + 4 - room, top - 4);
+    const { scrolls } = this.app.state;
+    const scroll = Math.max(clamp(scrolls[this.index], top + height + 4 - room, top - 4), 0);
+    this.app.store.set({ scrolls: scrolls.with(this.index, Math.round(scroll)) });
+    this.restoreScroll();
   }
 
   private draw(): void {
@@ -102,14 +141,41 @@ export class Timeline {
     const context = prepared(this.canvas, this.scroller.clientWidth, height);
     const { layout, selected, arrows, palette, run, width } = this;
     const [scroll, scope] = [this.scroller.scrollTop, state.scopes[this.index]];
+    // Side by side, the faster run would otherwise fill the shared scale with its next iterations.
+    const only = this.app.runs.length > 1 ? run.span(scope) : null;
     drawFrame(
       { context, run, palette, from, to, left: LABEL_WIDTH, width },
-      { layout, shown: shown[this.index], scroll, height, scope, selected, arrows },
+      {
+        layout,
+        shown: shown[this.index],
+        scroll,
+        height,
+        scope,
+        selected,
+        arrows,
+        awaited: this.awaited,
+        only,
+      },
     );
+    this.drawBand();
     this.canvas.dataset.drawn = `${Math.round(from)}_${Math.round(to)}`;
   }
 
-  private under(pointer: MouseEvent): { along: number; time: number; row: Row | undefined; event: number } {
+  private drawBand(): void {
+    const { state } = this.app;
+    const [span, [from, to]] = [
+      this.dragged ?? (state.active === this.index ? state.area : null),
+      state.views[this.index],
+    ];
+    this.band.hidden = !span || span[1] < from || span[0] > to;
+    if (!span) return;
+    const [left, right] = span.map((time) => clamp((time - from) / (to - from), 0, 1) * this.width);
+    this.band.style.left = `${LABEL_WIDTH + left}px`;
+    this.band.style.width = `${right - left}px`;
+    fill(this.band, h("span", {}, duration(span[1] - span[0])));
+  }
+
+  private under(pointer: MouseEvent): Under {
     const box = this.canvas.getBoundingClientRect();
     const [from, to] = this.app.state.views[this.index];
     const along = (pointer.clientX - box.left - LABEL_WIDTH) / this.width;
@@ -145,30 +211,40 @@ export class Timeline {
   private press(down: PointerEvent): void {
     if (down.button !== 0) return;
     const [began, scroll] = [this.under(down), this.scroller.scrollTop];
+    const marks = down.altKey || down.clientY - this.canvas.getBoundingClientRect().top < RULER_HEIGHT;
     let [last, moved] = [down.clientX, false];
     const move = (event: PointerEvent) => {
       moved ||= Math.hypot(event.clientX - down.clientX, event.clientY - down.clientY) > REACH;
       if (!moved) return;
-      if (down.shiftKey) {
-        this.band.hidden = false;
-        this.band.style.left = `${Math.min(event.clientX, down.clientX) - this.canvas.getBoundingClientRect().left}px`;
-        this.band.style.width = `${Math.abs(event.clientX - down.clientX)}px`;
+      if (down.shiftKey || marks) {
+        const { time } = this.under(event);
+        this.dragged = [Math.min(began.time, time), Math.max(began.time, time)];
+        this.drawBand();
       } else {
         this.app.pan((last - event.clientX) / this.width, this.index);
         this.scroller.scrollTop = scroll + down.clientY - event.clientY;
         last = event.clientX;
       }
     };
-    drag(down, move, (up) => {
-      const { time } = this.under(up);
-      this.band.hidden = true;
-      if (moved && down.shiftKey) this.app.setView([Math.min(began.time, time), Math.max(began.time, time)]);
-      else if (!moved && began.along >= 0) this.app.select(began.event);
-      else if (!moved && began.row?.track) {
-        this.opened.set(began.row.track, began.row.lanes?.some((lane) => lane.height < LANE_HEIGHT) ?? true);
-        this.arrange();
-      }
+    drag(down, move, () => {
+      const span = this.dragged;
+      this.dragged = null;
+      if (span && down.shiftKey) this.app.frame(span, 0);
+      else if (span) this.app.store.set({ area: span });
+      else if (!moved && began.along >= 0 && !began.row?.isGroup) {
+        this.app.store.set({ area: null });
+        this.app.select(began.event);
+      } else if (!moved) this.rearrange(began);
     });
+  }
+
+  private rearrange({ row, along }: Under): void {
+    const { opened, pinned, collapsed } = this.arrangement;
+    const toggle = <Item>(set: Set<Item>, item: Item) => set.delete(item) || set.add(item);
+    if (row?.isGroup) toggle(collapsed, row.title);
+    else if (row?.track && -along * this.width < PIN_WIDTH) toggle(pinned, row.track);
+    else if (row?.track) opened.set(row.track, row.lanes?.some((lane) => lane.height < LANE_HEIGHT) ?? true);
+    this.arrange();
   }
 
   private doubleClick(pointer: MouseEvent): void {
@@ -180,30 +256,16 @@ export class Timeline {
       this.app.setScope(iteration);
   }
 
-  private describe(pointer: MouseEvent): string[] {
-    const { along, time, row, event } = this.under(pointer);
-    const { run } = this;
-    if (event >= 0)
-      return [
-        run.label(run.events.name[event]),
-        `${duration(run.duration(event))} · ${categoryTitle(run.category(event))}`,
-      ];
-    if (along < 0) return row && !row.isGroup ? [row.title] : [];
-    if (row?.series)
-      return [
-        row.title,
-        row.series.value[sampleAt(row.series, time)]?.toLocaleString("en-US") ?? "No sample yet",
-      ];
-    if (!row?.states) return [];
-    const { start, label, labels } = row.states.states;
-    const state = labels[label[first(0, start.length, (at) => start[at] > time) - 1]];
-    return state
-      ? [this.app.payload.busyLabels.includes(state) ? "Busy" : "Idle", this.app.payload.labels[state]]
-      : [];
-  }
-
   private hover(pointer: PointerEvent): void {
-    const [title, detail] = pointer.buttons ? [] : this.describe(pointer);
+    const [under, [from, to]] = [this.under(pointer), this.app.state.views[this.index]];
+    this.cursor.hidden = under.along < 0;
+    this.cursor.style.left = `${LABEL_WIDTH + under.along * this.width}px`;
+    this.cursor.classList.toggle("flipped", under.along > 0.85);
+    fill(
+      this.cursor,
+      h("span", {}, moment(under.time + Number(this.run.data.origin), (to - from) / this.width)),
+    );
+    const [title, detail] = pointer.buttons ? [] : describe(this.app.payload, this.run, under);
     this.tip.hidden = title === undefined;
     if (title === undefined) return;
     fill(this.tip, h("b", {}, title.slice(0, 300)), detail);

@@ -10,7 +10,7 @@ function scopeControls(app: App): HTMLElement {
   app.store.watch(["scopes", "active"], () => {
     const { run, scope } = app;
     const pressed = (isOn: boolean, key: string) => ({ "aria-pressed": `${isOn}`, "data-key": key });
-    const choose = run.iterations ? () => app.setScope(run.iterations - 1) : null;
+    const choose = run.iterations ? () => app.setScope(run.data.typicalIteration) : null;
     const single = button(`Single ${run.noun}`, choose, pressed(scope !== WHOLE_RUN, "single"));
     if (!choose) single.title = "No iterations were found. Put an NVTX range around each, and record again.";
     const number = h("input", {
@@ -58,6 +58,16 @@ function filters(app: App): HTMLElement {
   );
 }
 
+/** The selection's place in order of time, from 1; or 0 if it is no match. */
+function placeAmongMatches(app: App): number {
+  const [{ selected, active }, { start }, wanted] = [app.state, app.run.events, app.highlighted(app.run)];
+  if (selected < 0 || !wanted?.(selected)) return 0;
+  let place = 0;
+  for (const event of app.shown[active].ids)
+    if ((start[event] - start[selected] || event - selected) <= 0 && wanted(event)) place++;
+  return place;
+}
+
 function highlights(app: App): HTMLElement {
   const { store } = app;
   const critical = h("input", { type: "checkbox" });
@@ -73,11 +83,15 @@ function highlights(app: App): HTMLElement {
     const wanted = event.key === "Enter" && app.highlighted(app.run);
     if (wanted) app.step(wanted, event.shiftKey ? -1 : 1);
   };
-  store.watch(["query", "critical", "hidden", "thresholdMs", "active"], () => {
+  store.watch(["query", "critical", "hidden", "thresholdMs", "active", "selected"], () => {
     const matches = app.shown[app.state.active].marked?.at(-1);
+    const place = placeAmongMatches(app);
     const sampled = app.state.critical && app.run.data.pathIsSampled ? ", in sampled stretches" : "";
     [critical.checked, search.value] = [app.state.critical, app.state.query];
-    found.value = matches === undefined ? "" : `${count(matches)} found${sampled}`;
+    found.value =
+      matches === undefined
+        ? ""
+        : `${place ? `${count(place)} of ${count(matches)}` : `${count(matches)} found`}${sampled}`;
   });
   return h("div", { class: "group end" }, found, h("label", {}, critical, "Critical path"), search);
 }

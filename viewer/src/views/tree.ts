@@ -1,32 +1,33 @@
 import type { Run } from "../data/run";
-import { type Total, totals } from "../data/sums";
+import { branches, type TreeRow } from "../data/tree";
 import { count, duration, percent, UNKNOWN } from "../format";
 import type { App } from "../state/app";
 import { actionable, button, type Child, empty, fill, h, meter, swatch } from "./dom";
 
 const PAGE = 100;
-const TITLES = ["Total", "Of parent", "Self", "Waiting for GPU", "GPU time launched", "Count"];
-
+const ORDERS: Record<string, (row: TreeRow) => number> = {
+  Total: (row) => row.total,
+  "Of parent": (row) => row.total,
+  Self: (row) => row.self,
+  "Waiting for GPU": (row) => row.waited,
+  "GPU time launched": (row) => row.gpu,
+  Count: (row) => row.count,
+};
 const openNodes = new WeakMap<Run, Set<number>>();
+const order = { title: "Total", sign: -1 };
 
 export function callTree(app: App): Child[] {
   const { run } = app;
   const [{ node, parent, shape }, { nodeParent, nodeName }, { selected }] = [run.events, run.data, app.state];
-  const rows = new Map(totals(run, app.scope, (event) => node[event]).map((row) => [row.key, row]));
-  if (!rows.size) return [empty("There are no ranges or CUDA calls here. gpuwhy run records both.")];
-  const children = new Map<number, Total[]>();
-  for (const row of [...rows.values()].sort((a, b) => b.total - a.total)) {
-    let above = nodeParent[row.key];
-    while (above >= 0 && !rows.has(above)) above = nodeParent[above]; // it began before this iteration
-    if (!children.get(above)?.push(row)) children.set(above, [row]);
-  }
+  const children = branches(run, app.scope);
+  if (!children.size) return [empty(`This ${run.noun} has no ranges or CUDA calls.`)];
   const open = openNodes.get(run) ?? new Set([children.get(-1)?.[0].key ?? -1]);
   openNodes.set(run, open);
   const current = selected < 0 ? -1 : (node[shape[selected] >= 0 ? parent[selected] : selected] ?? -1);
   for (let above = nodeParent[current] ?? -1; above >= 0; above = nodeParent[above]) open.add(above);
   const [body, limits] = [h("tbody"), new Map<number, number>()];
 
-  const line = (row: Total, depth: number, whole: number | null): HTMLElement => {
+  const line = (row: TreeRow, depth: number, whole: number | null): HTMLElement => {
     const below = children.get(row.key);
     const isOpen = open.has(row.key);
     const toggle = (wanted: boolean) => {
@@ -39,7 +40,6 @@ export function callTree(app: App): Child[] {
       event.stopPropagation();
       toggle(!isOpen);
     };
-    const self = Math.max(row.total - (below ?? []).reduce((sum, child) => sum + child.total, 0), 0);
     const time = (ns: number, isKnown = true) =>
       h("td", { "data-value": ns }, isKnown ? duration(ns) : UNKNOWN);
     const element = h(
@@ -56,10 +56,11 @@ export function callTree(app: App): Child[] {
         twisty,
         swatch(run.category(row.longest)),
         nodeName[row.key],
+        depth === 0 && h("span", { class: "signature" }, run.track(row.longest).group),
       ),
       time(row.total),
       h("td", {}, whole ? percent(row.total, whole) : "", whole !== null && meter(row.total / whole)),
-      time(self),
+      time(row.self),
       time(row.waited, run.gpus.length > 0),
       time(row.gpu, run.gpus.length > 0),
       h("td", { "data-value": row.count }, count(row.count)),
@@ -69,12 +70,17 @@ export function callTree(app: App): Child[] {
     };
     return actionable(element, () => app.reveal(row.longest));
   };
-  const lines = (key: number, depth: number): HTMLElement[] => {
-    const [below, limit] = [children.get(key) ?? [], limits.get(key) ?? PAGE];
+  const lines = (key: number, depth: number, whole: number | null): HTMLElement[] => {
+    const [below, limit] = [
+      (children.get(key) ?? []).toSorted(
+        (a, b) => order.sign * (ORDERS[order.title](a) - ORDERS[order.title](b)),
+      ),
+      limits.get(key) ?? PAGE,
+    ];
     const listed = below.filter((row, at) => at < limit || row.key === current || open.has(row.key));
     const found = listed.flatMap((row) => [
-      line(row, depth, rows.get(key)?.total ?? null),
-      ...(open.has(row.key) ? lines(row.key, depth + 1) : []),
+      line(row, depth, whole),
+      ...(open.has(row.key) ? lines(row.key, depth + 1, row.total) : []),
     ]);
     const more = button(`Show more of ${count(below.length)}`, () => {
       limits.set(key, 3 * limit);
@@ -82,8 +88,35 @@ export function callTree(app: App): Child[] {
     });
     return listed.length < below.length ? [...found, h("tr", {}, h("td", { class: "text" }, more))] : found;
   };
-  const draw = () => fill(body, ...lines(-1, 0));
+  const openHottest = () => {
+    const hottest = (row: TreeRow): TreeRow => {
+      const below = children.get(row.key)?.[0];
+      if (!below || below.total < row.self) return row;
+      open.add(row.key);
+      return hottest(below);
+    };
+    const root = children.get(-1)?.[0];
+    if (root) app.reveal(hottest(root).longest);
+    draw();
+  };
+  const title = (text: string) => {
+    const sort = () => {
+      Object.assign(order, { title: text, sign: text === order.title ? -order.sign : -1 });
+      draw();
+    };
+    const direction = text === order.title && (order.sign > 0 ? "ascending" : "descending");
+    return h("th", { "aria-sort": direction }, button(text, sort, { class: "link", "data-key": text }));
+  };
+  const head = h("tr");
+  const draw = () => {
+    fill(head, h("th", { class: "text" }, "Name"), ...Object.keys(ORDERS).map(title));
+    fill(body, ...lines(-1, 0, null));
+  };
   draw();
-  const head = h("tr", {}, h("th", { class: "text" }, "Name"), ...TITLES.map((title) => h("th", {}, title)));
-  return [h("table", { class: "grid", role: "treegrid" }, h("thead", {}, head), body)];
+  const hottest = h(
+    "div",
+    { class: "actions tools" },
+    button("Open the hottest path", openHottest, { "data-key": "hottest" }),
+  );
+  return [hottest, h("table", { class: "grid", role: "treegrid" }, h("thead", {}, head), body)];
 }

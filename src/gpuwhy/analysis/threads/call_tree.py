@@ -10,7 +10,7 @@ from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.summary.tables import RANGE_KINDS
 from gpuwhy.analysis.threads.nesting import Nesting, depths
 from gpuwhy.analysis.threads.range_times import RangeTimes
-from gpuwhy.model.arrays import Ints, factorize, groups, pick, sum_by
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, factorize, group_order, groups, pick, sum_by
 from gpuwhy.model.report import TreeNode
 from gpuwhy.model.trace import Content
 
@@ -26,13 +26,40 @@ class Paths:
     kind: list[str]
     of_range: Ints
     of_call: Ints
+    range_ns: Ints  # the time that each counts for
+    call_ns: Ints
+    around_call: Ints
+
+
+def _ends_without_overlap(nesting: Nesting, shown: Mask, depth: Ints) -> Ints:
+    """A range that its next sibling begins inside, as when a step ends within a function, counts only until then."""
+    start, end, parent = nesting.ranges.start, nesting.ranges.end.copy(), nesting.parent
+    inner = np.flatnonzero(shown & (parent >= 0))
+    inner = inner[group_order(parent[inner])]
+    crossed = (parent[inner[1:]] == parent[inner[:-1]]) & (start[inner[1:]] < end[inner[:-1]])
+    if crossed.any():
+        end[inner[:-1][crossed]] = start[inner[1:][crossed]]
+        for _, at in groups(depth[inner]):
+            end[inner[at]] = np.minimum(end[inner[at]], end[parent[inner[at]]])
+    return end
 
 
 def paths(nesting: Nesting) -> Paths:
     trace, ranges = nesting.trace, nesting.ranges
     names, family = nesting.families
     of_range = np.full(len(ranges) + 1, -1, np.int32)  # the last stands for "no range"
-    found = Paths([], [], [], of_range[:-1], np.full(len(trace.calls), -1, np.int32))
+    depth, calls = depths(nesting.parent), trace.calls
+    shown = nesting.nests & (depth < MAX_DEPTH)
+    around = (
+        nesting.around_call
+        if (depth < MAX_DEPTH).all()
+        else pick(nesting.nearest(shown), nesting.around_call)
+    )
+    end = _ends_without_overlap(nesting, shown, depth)
+    call_start = np.maximum(calls.start, pick(ranges.start, around, NEVER))
+    call_ns = np.maximum(np.minimum(calls.end, pick(end, around, FOREVER)) - call_start, 0)
+    of_call = np.full(len(calls), -1, np.int32)
+    found = Paths([], [], [], of_range[:-1], of_call, np.maximum(end - ranges.start, 0), call_ns, around)
 
     def add(parent: Ints, name: Ints, texts: list[str], kinds: Ints | None) -> Ints:
         keys, node = factorize((parent.astype(np.int64) + 1) * len(texts) + name)
@@ -45,16 +72,9 @@ def paths(nesting: Nesting) -> Paths:
         )
         return node + first
 
-    depth = depths(nesting.parent)
-    shown = nesting.nests & (depth < MAX_DEPTH)
     for level, rows in groups(np.where(shown, depth, MAX_DEPTH)):
         if level < MAX_DEPTH:
             of_range[rows] = add(of_range[nesting.parent[rows]], family[rows], names, ranges.kind[rows])
-    around = (
-        nesting.around_call
-        if (depth < MAX_DEPTH).all()
-        else pick(nesting.nearest(shown), nesting.around_call)
-    )
     outer = nesting.activity.is_outer
     found.of_call[outer] = add(of_range[around[outer]], trace.calls.name[outer], trace.names, None)
     return found
@@ -74,7 +94,11 @@ def call_tree(nesting: Nesting, waits: Waits, times: RangeTimes, selection: Sele
         ].tolist()
 
     count = total(np.ones(len(ranges), np.int64), np.ones(len(trace.calls), np.int64))
-    total_ns = total(ranges.duration, trace.calls.duration)
+    total_ns = total(tree.range_ns, tree.call_ns)
+    # Each range's own, since its children may lie outside the window.
+    inside_ns = sum_by(np.where(tree.of_range >= 0, nesting.parent, -1), tree.range_ns, len(ranges) + 1)
+    inside_ns += sum_by(np.where(tree.of_call >= 0, tree.around_call, -1), tree.call_ns, len(ranges) + 1)
+    self_ns = total(np.maximum(tree.range_ns - inside_ns[:-1], 0), tree.call_ns)
     gpu_ns = total(times.gpu_ns, nesting.activity.launched_ns)
     waited_ns = total(times.waited_ns, waits.waited_ns)
     children: dict[int, list[int]] = defaultdict(list)
@@ -96,7 +120,7 @@ def call_tree(nesting: Nesting, waits: Waits, times: RangeTimes, selection: Sele
             kind=tree.kind[node],
             count=count[node],
             total_ns=total_ns[node],
-            self_ns=max(total_ns[node] - sum(total_ns[child] for child in children[node]), 0),
+            self_ns=self_ns[node],
             share_of_parent=total_ns[node] / above.total_ns if above and above.total_ns else None,
             gpu_ns=gpu_ns[node] if has_gpu else None,
             waited_for_gpu_ns=waited_ns[node] if has_gpu else None,

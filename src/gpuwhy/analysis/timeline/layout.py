@@ -14,7 +14,7 @@ from gpuwhy.analysis.threads.call_tree import MAX_DEPTH, Paths, paths
 from gpuwhy.analysis.threads.nesting import Nesting, depths
 from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.analysis.timeline.lanes import stacked
-from gpuwhy.model.arrays import Ints, Mask, group_order, groups, no_ints, pick, runs
+from gpuwhy.model.arrays import Ints, Mask, compact, group_order, groups, no_ints, pick, runs
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind, Role
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import Category, Events, Series, Shape, Timeline, Track
@@ -136,6 +136,7 @@ def _unsorted(
             parent=nesting.parent,
             iteration=iteration[0],
             node=tree.of_range,
+            overlap_ns=compact(ranges.duration - tree.range_ns),
             gpu_ns=times.gpu_ns,
             waited_ns=times.waited_ns,
         ),
@@ -145,6 +146,7 @@ def _unsorted(
             link=np.where(awaited < 0, -1, awaited + len(ranges) + len(calls)),
             iteration=iteration[1],
             node=tree.of_call,
+            overlap_ns=compact(calls.duration - tree.call_ns),
             gpu_ns=activity.launched_ns,
             waited_ns=waits.waited_ns,
         ),

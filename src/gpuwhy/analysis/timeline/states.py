@@ -6,8 +6,10 @@ from gpuwhy.analysis.gpu.partition import Partition
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.threads.host_code import rows_of_thread
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.analysis.timeline.layout import thread_title, threads_by_importance
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.meaning import CODECS, WaitReason
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import States
 from gpuwhy.model.trace import Trace
@@ -25,6 +27,33 @@ def _states(group: str, labels: dict[str, Intervals], window: Window) -> States:
 
 def gpu_states(trace: Trace, partitions: dict[int, Partition], window: Window) -> list[States]:
     return [_states(trace.devices[device].label, each.labels, window) for device, each in partitions.items()]
+
+
+_OF_REASONS = {
+    "thread": (WaitReason.THREAD, WaitReason.AWAIT),
+    "lock": (WaitReason.LOCK, WaitReason.GIL),
+    "ready": (WaitReason.CORE,),
+    "outside": (WaitReason.DATA, WaitReason.TIMER, WaitReason.DEVICE, WaitReason.CAMERA, *CODECS),
+    "blocked": (WaitReason.UNKNOWN,),
+}
+
+
+def thread_states(pipeline: Pipeline, window: Window) -> list[States]:
+    """Of the threads that do a pipeline's work. Before and after a thread's events, it is absent."""
+    found = []
+    for worker in pipeline.workers:
+        gpu = pipeline.states.waiting_for_gpu(worker.thread)
+        labels = {label: worker.stalls.spans(*reasons) - gpu for label, reasons in _OF_REASONS.items()}
+        labels["waiting"] = gpu
+        blocked = Intervals.union(labels.values())
+        running = (worker.life | blocked).hull - blocked
+        labels = {
+            "running": running,
+            **labels,
+            "absent": (running | blocked).gaps(window.start_ns, window.end_ns),
+        }
+        found.append(_states(thread_title(pipeline.trace, worker.thread), labels, window))
+    return found
 
 
 def cpu_states(nesting: Nesting, waits: Waits, device: int | None, window: Window) -> States | None:
