@@ -105,7 +105,7 @@ def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, i
         cpus=[
             found
             for each in devices or [run.device]
-            if (found := states.cpu_states(run.nesting, run.waits, each, part))
+            if (found := states.cpu_states(run.nesting, run.pipeline, run.waits, each, part))
         ],
         threads=states.thread_states(run.pipeline, part),
         handovers=activity.handovers(run.pipeline),

@@ -43,6 +43,7 @@ class Events(Spans):
     gpu_ns: Ints = column(np.int64)  # launched by it, or inside it
     waited_ns: Ints = column(np.int64)
     overlap_ns: Ints = column(np.int64)  # the part of it that the call tree leaves out
+    unseen_ns: Ints = column(np.int64)  # of its children that lie outside the window
     critical: Mask = column(np.bool_)
 
 

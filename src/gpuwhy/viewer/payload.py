@@ -12,6 +12,7 @@ from urllib.parse import quote
 import msgspec
 import numpy as np
 
+from gpuwhy.model.arrays import Ints
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import BUSY_LABELS, LABELS, ComparisonData, Prediction
 from gpuwhy.model.timeline import Category, States
@@ -97,16 +98,19 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
     def states(each: States) -> dict[str, Any]:
         return vars(each) | {"start": arrays.add(each.start - origin, "f8"), "label": arrays.add(each.label)}
 
+    def few(ns: Ints) -> dict[str, Any]:
+        rows = np.flatnonzero(ns)
+        return {"event": arrays.add(rows), "ns": arrays.add(ns[rows], "f8")}
+
     columns = {name: arrays.add(getattr(events, name) - origin, "f8") for name in ("start", "end")}
     columns |= {name: arrays.add(getattr(events, name), "f4") for name in ("gpu_ns", "waited_ns")}
     columns |= {
         f.name: arrays.add(getattr(events, f.name))
         for f in fields(events)
-        if f.name not in (*columns, "lane", "overlap_ns")
+        if f.name not in (*columns, "lane", "overlap_ns", "unseen_ns")
     }
     kernels = np.flatnonzero(np.bincount(events.name[events.shape >= 0])).tolist()
     labels = {row.name: row.short_name for row in report.kernels}
-    overlapping = np.flatnonzero(events.overlap_ns)
     lanes = sum(track.lanes for track in timeline.tracks)
     return {
         "report": replace(report, ranges=[], call_tree=[], os_calls=[], library_calls=[]),
@@ -146,10 +150,8 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
             "stack": arrays.add(view.samples.stack),
             "isOfLines": view.samples.is_of_lines,
         },
-        "overlaps": {
-            "event": arrays.add(overlapping),
-            "ns": arrays.add(events.overlap_ns[overlapping], "f8"),
-        },
+        "overlaps": few(events.overlap_ns),
+        "unseen": few(events.unseen_ns),
         "typicalIteration": view.typical_iteration,
         "peaks": view.peaks
         and {

@@ -11,10 +11,11 @@ const known = new WeakMap<Run, { counted: Float64Array; self: Float64Array }>();
 function times(run: Run): { counted: Float64Array; self: Float64Array } {
   let found = known.get(run);
   if (!found) {
-    const [{ start, end, parent, node }, { overlaps }] = [run.events, run.data];
+    const [{ start, end, parent, node }, { overlaps, unseen }] = [run.events, run.data];
     const counted = end.map((time, event) => time - start[event]);
     for (const [at, event] of overlaps.event.entries()) counted[event] -= overlaps.ns[at];
     const self = counted.slice();
+    for (const [at, event] of unseen.event.entries()) self[event] -= unseen.ns[at];
     for (let event = 0; event < run.count; event++)
       if (node[event] >= 0 && parent[event] >= 0) self[parent[event]] -= counted[event];
     found = { counted, self };

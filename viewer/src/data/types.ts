@@ -225,6 +225,7 @@ export interface RunData {
     isOfLines: boolean;
   };
   overlaps: { event: Numbers; ns: Float64Array };
+  unseen: { event: Numbers; ns: Float64Array };
   typicalIteration: number;
   peaks: { flops: Record<string, number>; bytes: number } | null;
   predictions: Record<string, string[]>;

@@ -44,7 +44,8 @@ def _ends_without_overlap(nesting: Nesting, shown: Mask, depth: Ints) -> Ints:
     return end
 
 
-def paths(nesting: Nesting) -> Paths:
+def paths(nesting: Nesting, begun: Mask | None = None) -> Paths:
+    """A range that is not among those `begun` has no node, and what lies in it is at the top."""
     trace, ranges = nesting.trace, nesting.ranges
     names, family = nesting.families
     of_range = np.full(len(ranges) + 1, -1, np.int32)  # the last stands for "no range"
@@ -59,7 +60,9 @@ def paths(nesting: Nesting) -> Paths:
     call_start = np.maximum(calls.start, pick(ranges.start, around, NEVER))
     call_ns = np.maximum(np.minimum(calls.end, pick(end, around, FOREVER)) - call_start, 0)
     of_call = np.full(len(calls), -1, np.int32)
-    found = Paths([], [], [], of_range[:-1], of_call, np.maximum(end - ranges.start, 0), call_ns, around)
+    found = Paths(
+        [], [], [], of_range[:-1], of_call, np.maximum(end - ranges.start, 0) * shown, call_ns, around
+    )
 
     def add(parent: Ints, name: Ints, texts: list[str], kinds: Ints | None) -> Ints:
         keys, node = factorize((parent.astype(np.int64) + 1) * len(texts) + name)
@@ -72,7 +75,7 @@ def paths(nesting: Nesting) -> Paths:
         )
         return node + first
 
-    for level, rows in groups(np.where(shown, depth, MAX_DEPTH)):
+    for level, rows in groups(np.where(shown if begun is None else shown & begun, depth, MAX_DEPTH)):
         if level < MAX_DEPTH:
             of_range[rows] = add(of_range[nesting.parent[rows]], family[rows], names, ranges.kind[rows])
     outer = nesting.activity.is_outer
@@ -82,11 +85,10 @@ def paths(nesting: Nesting) -> Paths:
 
 def call_tree(nesting: Nesting, waits: Waits, times: RangeTimes, selection: Selection) -> list[TreeNode]:
     """Parents come before their children, and the longest child first."""
-    trace, ranges, tree = nesting.trace, nesting.ranges, paths(nesting)
+    trace, ranges, tree = nesting.trace, nesting.ranges, paths(nesting, selection.begun(nesting.ranges.start))
     has_gpu = trace.holds(Content.GPU_WORK)
     size = len(tree.parent)
-    of_range = np.where(selection.begun(ranges.start), tree.of_range, -1)
-    of_call = np.where(selection.calls, tree.of_call, -1)
+    of_range, of_call = tree.of_range, np.where(selection.calls, tree.of_call, -1)
 
     def total(range_values: Ints, call_values: Ints) -> list[int]:
         return (sum_by(of_range, range_values, size + 1) + sum_by(of_call, call_values, size + 1))[
@@ -96,17 +98,14 @@ def call_tree(nesting: Nesting, waits: Waits, times: RangeTimes, selection: Sele
     count = total(np.ones(len(ranges), np.int64), np.ones(len(trace.calls), np.int64))
     total_ns = total(tree.range_ns, tree.call_ns)
     # Each range's own, since its children may lie outside the window.
-    inside_ns = sum_by(np.where(tree.of_range >= 0, nesting.parent, -1), tree.range_ns, len(ranges) + 1)
+    inside_ns = sum_by(nesting.parent, tree.range_ns, len(ranges) + 1)
     inside_ns += sum_by(np.where(tree.of_call >= 0, tree.around_call, -1), tree.call_ns, len(ranges) + 1)
     self_ns = total(np.maximum(tree.range_ns - inside_ns[:-1], 0), tree.call_ns)
     gpu_ns = total(times.gpu_ns, nesting.activity.launched_ns)
     waited_ns = total(times.waited_ns, waits.waited_ns)
     children: dict[int, list[int]] = defaultdict(list)
     for node in sorted(np.flatnonzero(count).tolist(), key=lambda node: (-total_ns[node], tree.name[node])):
-        parent = tree.parent[node]
-        while parent >= 0 and not count[parent]:  # it began before the window
-            parent = tree.parent[parent]
-        children[parent].append(node)
+        children[tree.parent[node]].append(node)
 
     nodes: list[TreeNode] = []
     pending: list[tuple[int, TreeNode | None]] = [(node, None) for node in reversed(children[-1])]

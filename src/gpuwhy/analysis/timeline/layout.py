@@ -14,7 +14,7 @@ from gpuwhy.analysis.threads.call_tree import MAX_DEPTH, Paths, paths
 from gpuwhy.analysis.threads.nesting import Nesting, depths
 from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.analysis.timeline.lanes import stacked
-from gpuwhy.model.arrays import Ints, Mask, compact, group_order, groups, no_ints, pick, runs
+from gpuwhy.model.arrays import Ints, Mask, compact, group_order, groups, no_ints, pick, runs, sum_by
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind, Role
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import Category, Events, Series, Shape, Timeline, Track
@@ -136,7 +136,7 @@ def _unsorted(
             parent=nesting.parent,
             iteration=iteration[0],
             node=tree.of_range,
-            overlap_ns=compact(ranges.duration - tree.range_ns),
+            overlap_ns=compact((ranges.duration - tree.range_ns) * (tree.of_range >= 0)),
             gpu_ns=times.gpu_ns,
             waited_ns=times.waited_ns,
         ),
@@ -260,6 +260,10 @@ def timeline(
         lanes += tracks[-1].lanes
     del parts
     events = replace(events, lane=lane)
+    if inside is not None:
+        unseen = np.flatnonzero(~inside & (events.node >= 0) & (events.parent >= 0))
+        counted_ns = events.duration[unseen] - events.overlap_ns[unseen]
+        events = replace(events, unseen_ns=sum_by(events.parent[unseen], counted_ns, len(events)))
     if notes:
         rest = len(events) - len(notes.place)
         events = replace(

@@ -56,7 +56,9 @@ def thread_states(pipeline: Pipeline, window: Window) -> list[States]:
     return found
 
 
-def cpu_states(nesting: Nesting, waits: Waits, device: int | None, window: Window) -> States | None:
+def cpu_states(
+    nesting: Nesting, pipeline: Pipeline, waits: Waits, device: int | None, window: Window
+) -> States | None:
     trace = nesting.trace
     if not (order := threads_by_importance(nesting, device)):
         return None
@@ -69,7 +71,12 @@ def cpu_states(nesting: Nesting, waits: Waits, device: int | None, window: Windo
     ranges = trace.ranges
     helping = np.flatnonzero(np.isin(ranges.thread, helpers) & (nesting.parent < 0))
     rows = rows_of_thread(os_calls.thread, main)
-    blocked = Intervals.of(os_calls.start[rows], os_calls.end[rows]) - waiting - in_calls
+    stalls = [each.stalls.spans(*WaitReason) for each in pipeline.workers if each.thread == main]
+    blocked = (
+        Intervals.union([Intervals.of(os_calls.start[rows], os_calls.end[rows]), *stalls])
+        - waiting
+        - in_calls
+    )
     blocked -= Intervals.of(ranges.start[helping], ranges.end[helping])
     own = (waiting | in_calls | blocked).gaps(window.start_ns, window.end_ns)
     return _states(
