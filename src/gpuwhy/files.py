@@ -93,14 +93,19 @@ def cache_folder() -> Path:
     return folder
 
 
+def scratch_parent() -> Path | None:
+    """Where large temporary files go: in the cache, since /tmp is often RAM."""
+    try:
+        return cache_folder()
+    except GpuwhyError:
+        return None
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A folder for large temporary files. It is in the cache, since /tmp is often RAM."""
-    try:
-        parent = cache_folder()
-    except GpuwhyError:
-        parent = None
-    with tempfile.TemporaryDirectory(prefix="scratch-", dir=parent, ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(
+        prefix="scratch-", dir=scratch_parent(), ignore_cleanup_errors=True
+    ) as folder:
         yield Path(folder)
 
 

@@ -4,7 +4,6 @@ from contextlib import closing
 import gpuwhy
 from gpuwhy.model import intervals
 from gpuwhy.model.units import MS, US
-from gpuwhy.readers import load
 from gpuwhy.readers.plumbing import database
 from gpuwhy.simulate.program import Program
 from tests.support import by
@@ -133,11 +132,3 @@ def test_a_table_read_in_pieces_gives_the_same_report(saved, monkeypatch):
     monkeypatch.setattr(database, "PIECE_ROWS", 7)
     monkeypatch.setattr(intervals, "_PIECE", 3)
     assert gpuwhy.open(path).report().to_dict() == whole
-
-
-def test_a_part_holds_the_work_inside_it_and_not_the_rest(saved):
-    path = saved(steady(count=3000))
-    whole, (start, end) = load.read(path).work, (3000 * MS, 3050 * MS)
-    part = load.read(path, part=(start, end)).work
-    assert set(whole.start[(whole.end > start) & (whole.start < end)]) <= set(part.start)
-    assert 40 < len(part) < len(whole) / 2

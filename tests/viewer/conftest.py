@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+from functools import partial
 
 import pytest
 
@@ -28,7 +29,11 @@ def show(browser, tmp_path):
     def open_page(capture, state="", served=False, against=None, window="all"):
         if served or window != "all":
             servers.append(
-                server.start(capture._page_data(against, window), predict=capture._predictor(against))
+                server.start(
+                    capture._page_data(against, window),
+                    predict=capture._predictor(against),
+                    of_window=partial(capture._page_data, None),
+                )
             )
             url, home = servers[-1].url, servers[-1].url.split("?")[0]
         else:

@@ -16,7 +16,7 @@ from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.job.rank_summary import RankSummary, summarise
 from gpuwhy.analysis.loops.discovery import MAIN_LOOP, LoopChoice, Loops, find_loops
 from gpuwhy.analysis.loops.iterations import Iterations
-from gpuwhy.analysis.loops.phases import Phases
+from gpuwhy.analysis.loops.phases import Phases, earlier_work_end
 from gpuwhy.analysis.loops.pipelined import of_pipeline
 from gpuwhy.analysis.loops.windows import Selection, Windows
 from gpuwhy.analysis.operators.dla import possible_dla_ns
@@ -78,7 +78,7 @@ class Run:
     @cached_property
     def _marked(self) -> Loops:
         device = self.device if self.trace.holds(Content.GPU_WORK) else None
-        return find_loops(self.nesting, device, self.given_iterations, self._choice.marker)
+        return find_loops(self.nesting, device, self._choice)
 
     @cached_property
     def _marked_loop(self) -> Iterations | None:
@@ -96,7 +96,7 @@ class Run:
 
     @cached_property
     def loops(self) -> Loops:
-        marked, (count, marker, number) = self._marked, self._choice
+        marked, (count, marker, number, *_) = self._marked, self._choice
         if self.trace.holds(Content.CUDA) or count or marker is not None or (number and len(marked.all) > 1):
             return marked
         loop = of_pipeline(self.pipeline, marked.main)
@@ -109,7 +109,9 @@ class Run:
 
     @cached_property
     def phases(self) -> Phases:
-        return Phases(self.activity, self.loops, self.loop, self.partition(self.device))
+        partition, has_gpu_work = self.partition(self.device), self.trace.holds(Content.GPU_WORK)
+        earlier_until = earlier_work_end(self.activity, self.loops, partition)
+        return Phases(self.activity.window, self.loops, self.loop, partition, earlier_until, has_gpu_work)
 
     @cached_property
     def budget(self) -> Budget:

@@ -6,7 +6,8 @@ from gpuwhy.analysis.board.state import board, process_memory
 from gpuwhy.analysis.coverage.gaps import coverage
 from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
 from gpuwhy.analysis.gpu.wait_totals import wait_totals
-from gpuwhy.analysis.loops.call_counts import call_counts
+from gpuwhy.analysis.loops.call_counts import call_counts, repeats, uses
+from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.statistics import listed, statistics
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.operators import tables as operator_tables
@@ -19,6 +20,7 @@ from gpuwhy.analysis.threads.profile import hot_functions
 from gpuwhy.findings.places import Places
 from gpuwhy.model.arrays import sum_by
 from gpuwhy.model.facts import LEFT_OUT
+from gpuwhy.model.pieces import CallUse, Repeats
 from gpuwhy.model.report import (
     BUSY_LABELS,
     FORMAT_VERSION,
@@ -31,7 +33,7 @@ from gpuwhy.model.report import (
     ReportData,
     Wait,
 )
-from gpuwhy.model.told import Context, Diagnosed
+from gpuwhy.model.told import Context, Diagnosed, WaitDetail
 from gpuwhy.model.trace import Content, WorkKind
 from gpuwhy.render.sentences import calls as call_sentences
 from gpuwhy.render.sentences import waits as wait_sentences
@@ -39,10 +41,13 @@ from gpuwhy.render.sentences.notices import notices
 from gpuwhy.render.sentences.verdict import verdict
 
 
+def explained(found: list[tuple[Wait, WaitDetail]]) -> list[Wait]:
+    return [replace(wait, explanation=wait_sentences.explanation(wait, detail)) for wait, detail in found]
+
+
 def waits(run: Run, selection: Selection) -> list[Wait]:
     if run.trace.holds(Content.CALLS):
-        found = wait_totals(run.waits, run.nesting, selection.calls)
-        return [replace(wait, explanation=wait_sentences.explanation(wait, detail)) for wait, detail in found]
+        return explained(wait_totals(run.waits, run.nesting, selection.calls))
     work = totals.gpu_work(run.trace)
     gpu_ns = sum(each.total for each in work) + totals.left_out_ns(run.trace, "kernels") if work else None
     return [
@@ -51,13 +56,23 @@ def waits(run: Run, selection: Selection) -> list[Wait]:
     ]
 
 
+def counted_calls(used: list[CallUse], repeated: Repeats, loop: Iterations) -> list[CallCount]:
+    return [
+        replace(row, explanation=call_sentences.explanation(row, spread, loop.marker.noun))
+        for row, spread in call_counts(used, repeated, len(loop))
+    ]
+
+
+def clock_skew_ns(run: Run) -> int | None:
+    return int(run.activity.early_by.max(initial=0)) if (run.activity.launcher >= 0).any() else None
+
+
 def _calls_per_iteration(run: Run) -> list[CallCount]:
     if run.trace.holds(Content.CALLS):
-        found = call_counts(run.nesting, run.loop) if run.loop else []
-        return [
-            replace(row, explanation=call_sentences.explanation(row, spread, run.scale.noun))
-            for row, spread in found
-        ]
+        loop = run.loop
+        return (
+            counted_calls(uses(run.nesting, loop), repeats(run.nesting, loop.of_call), loop) if loop else []
+        )
     passes, noun = totals.iteration_count(run.trace, run.given_iterations)
     if not passes:
         return []
@@ -79,7 +94,7 @@ def _iterations(run: Run) -> IterationSummary:
     )
 
 
-def _devices(run: Run, selection: Selection) -> list[DeviceTime]:
+def devices(run: Run, selection: Selection) -> list[DeviceTime]:
     found = []
     for position in run.activity.busy:
         device, time = run.trace.devices[position], run.partition(position).time(selection.window)
@@ -89,10 +104,13 @@ def _devices(run: Run, selection: Selection) -> list[DeviceTime]:
     return found
 
 
-def _context(run: Run) -> Context:
-    trace, time = run.trace, run.focus.time
+def longest_idle(time: dict[str, int]) -> tuple[str, int] | None:
     idle = max(IDLE_LABELS, key=lambda label: time[label])
-    busiest_range = None
+    return (idle, time[idle]) if time[idle] else None
+
+
+def context(run: Run) -> Context:
+    trace, busiest_range = run.trace, None
     if trace.recording and trace.holds(Content.RANGES) and not trace.holds(Content.GPU_WORK):
         own = sum_by(trace.ranges.name, own_time(run.nesting, run.loop, run.focus.span), len(trace.names))
         busiest_range = (trace.names[int(own.argmax())], int(own.max())) if own.any() else None
@@ -101,7 +119,7 @@ def _context(run: Run) -> Context:
         startup_ns=run.waits.startup.total - int(run.waits.profiler_ns[run.waits.is_startup].sum()),
         has_real_times=not trace.collected_metrics,
         is_gpu_idle=run.device not in run.activity.busy,
-        idle=(idle, time[idle]) if time[idle] else None,
+        idle=longest_idle(run.focus.time),
         busiest_range=busiest_range,
         calls=len(trace.calls),
         ranges=len(trace.ranges),
@@ -113,7 +131,6 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
     """All but the findings and the verdict, which `with_story` adds."""
     trace, window, networks = run.trace, selection.window, run.networks_in(selection)
     ranges = tables.ranges(trace, run.range_times, selection)
-    is_linked = bool((run.activity.launcher >= 0).any())
     report = ReportData(
         format_version=FORMAT_VERSION,
         sources=trace.sources,
@@ -126,7 +143,7 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
         window=window,
         time=selection.known_time(trace.holds(Content.GPU_WORK)),
         time_device=None if run.device is None else trace.devices[run.device].id,
-        devices=_devices(run, selection),
+        devices=devices(run, selection),
         host=run.host_code_in(selection),
         iterations=_iterations(run),
         loops=listed(run.loops, run.loop),
@@ -144,7 +161,7 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
         call_tree=call_tree(run.nesting, run.waits, run.range_times, selection),
         gpu_metrics=run.gauges.summaries(window),
         threads=tables.threads(trace, selection),
-        clock_skew_ns=int(run.activity.early_by.max(initial=0)) if is_linked else None,
+        clock_skew_ns=clock_skew_ns(run),
         recording=trace.recording,
         networks=networks.networks,
         layers=networks.layers or None,
@@ -176,5 +193,5 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
 
 def with_story(report: ReportData, run: Run, diagnosed: Diagnosed) -> ReportData:
     """The findings, the bottleneck and the verdict are the whole run's, whatever the window."""
-    said = verdict(report, diagnosed, run.scale, _context(run), run.job)
+    said = verdict(report, diagnosed, run.scale, context(run), run.job)
     return replace(report, findings=diagnosed.findings, bottleneck=diagnosed.bottleneck, verdict=said)

@@ -1,9 +1,9 @@
-"""Open captures, and ask them questions."""
+"""A capture, and the questions that it answers."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -13,16 +13,16 @@ from gpuwhy.answers.comparison import comparison
 from gpuwhy.answers.prediction import prediction
 from gpuwhy.answers.report import tables_of, with_story
 from gpuwhy.api import exporting, viewing
-from gpuwhy.api.loading import Choices, Loaded, load
-from gpuwhy.api.results import Comparison, Report, WhatIf
+from gpuwhy.api.loading import Loaded
+from gpuwhy.api.results import Report, WhatIf
 from gpuwhy.files import atomic_output
-from gpuwhy.findings import catalogue
 from gpuwhy.findings.diagnoser import Diagnoser
 from gpuwhy.findings.places import Places
-from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import ReportData
 from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.told import Diagnosed, Member
+from gpuwhy.model.trace import SourceFile
+from gpuwhy.model.view import View
 from gpuwhy.source.index import SourceIndex
 from gpuwhy.source.tree import SourceTree
 from gpuwhy.store import trace_file
@@ -38,7 +38,7 @@ class Capture:
         self._loaded, self._folders = loaded, folders
         self._inputs, self._names = loaded.paths, [source.path for source in loaded.sources]
         self._rank_names = self._names if len(self._names) > 1 else None  # results depend on them
-        self._tree = SourceTree(self._run.trace.files, folders) if folders else None
+        self._tree = SourceTree(self._recorded_files, folders) if folders else None
 
     def __repr__(self) -> str:
         return f"<gpuwhy.Capture of {self._names}>"
@@ -46,6 +46,10 @@ class Capture:
     @property
     def _run(self) -> Run:
         return self._loaded.run
+
+    @property
+    def _recorded_files(self) -> list[SourceFile]:
+        return self._run.trace.files
 
     def _progress(self, text: str) -> None:
         self._loaded.tell(text)
@@ -99,15 +103,18 @@ class Capture:
         """Write a .gpuwhy file, with the source files that the capture refers to."""
         self._progress("Saving")
         files = {file.path: file for file in (*viewing.used_files(self._diagnoser), *self._run.trace.files)}
-        with atomic_output(Path(path), self._inputs) as partial:
-            trace_file.write(replace(self._loaded.recorded, files=list(files.values())), partial)
+        with atomic_output(Path(path), self._inputs) as file:
+            trace_file.write(replace(self._loaded.recorded, files=list(files.values())), file)
 
     def export(self, path: PathLike, table: str | None = None) -> None:
         """Write every event, or one table of the report. The suffix chooses the format."""
         self._progress("Exporting")
         write = exporting.writer(Path(path), table)
-        with atomic_output(Path(path), self._inputs) as partial:
-            write(self._run, self.report, partial)
+        with atomic_output(Path(path), self._inputs) as file:
+            write(self._run, self.report, file)
+
+    def _view(self, report: ReportData, window: str | tuple[int, int]) -> View:
+        return viewing.view_of(self._diagnoser, report, window)
 
     def _page_data(
         self,
@@ -120,8 +127,8 @@ class Capture:
 
         captures = [self, against] if against else [self]
         self._progress("Laying out the timeline")
-        runs = [viewing.view_of(each._diagnoser, amend(each.report()._data), window) for each in captures]
-        compared = compare(self, against)._data if against else None
+        runs = [each._view(amend(each.report()._data), window) for each in captures]
+        compared = comparison(self._loaded.analysed(), against._loaded.analysed(), None) if against else None
         return payload.pack(runs, compared, job)
 
     def _predictor(self, against: "Capture | None") -> Callable[[int, str, float], list[str]]:
@@ -137,39 +144,8 @@ class Capture:
 
         data = self._page_data(against)
         if output is None:
-            return server.start(data, browser=True, predict=self._predictor(against)).url
-        with atomic_output(Path(output), self._inputs + (against._inputs if against else [])) as partial:
-            page.write(data, partial)
+            of_window = None if against else partial(self._page_data, None)
+            return server.start(data, 0, True, None, self._predictor(against), of_window).url
+        with atomic_output(Path(output), self._inputs + (against._inputs if against else [])) as file:
+            page.write(data, file)
         return str(output)
-
-
-def open(
-    *paths: PathLike,
-    device: int | None = None,
-    iterations: int | None = None,
-    iteration_range: str | None = None,
-    loop: int | None = None,
-    source: PathLike | Sequence[PathLike] = (),
-    progress: Callable[[str], None] | None = None,
-) -> Capture:
-    """Open a capture, or the captures of one run's processes or ranks."""
-    if not paths:
-        raise GpuwhyError("Name at least one capture to open.")
-    folders = [Path(each) for each in ([source] if isinstance(source, str | os.PathLike) else source)]
-    return Capture(
-        load(paths, Choices(device, iterations, iteration_range, loop=loop), progress or (lambda _: None)),
-        folders,
-    )
-
-
-def compare(
-    before: Capture | PathLike, after: Capture | PathLike, items: tuple[float, float] | None = None
-) -> Comparison:
-    """Compare two runs. `items` is how many items an iteration handles, before and after."""
-    first, second = (each if isinstance(each, Capture) else open(each) for each in (before, after))
-    return Comparison(comparison(first._loaded.analysed(), second._loaded.analysed(), items))
-
-
-def explain(finding_id: str) -> str:
-    """A finding's page of the manual, in Markdown."""
-    return catalogue.page(finding_id).markdown

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.job.alignment import Job
@@ -18,10 +18,14 @@ from gpuwhy.files import as_text
 from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.canonical import identity, merged
 from gpuwhy.model.errors import CaptureError, ForeignFileError, TextError
+from gpuwhy.model.pieces import Sign
 from gpuwhy.model.told import JobFacts, Member
 from gpuwhy.model.trace import Content, Notice, Source, Trace
-from gpuwhy.store import cache
+from gpuwhy.store import blocks, cache
 from gpuwhy.store.cache import Result
+
+if TYPE_CHECKING:
+    from gpuwhy.readers.plumbing.pieces import Pieces
 
 CACHED_FROM_BYTES = 1 << 20  # anything smaller is read again in a moment
 
@@ -30,13 +34,15 @@ class Choices(NamedTuple):
     device: int | None = None
     iterations: int | None = None
     iteration_range: str | None = None
-    part: tuple[int, int] | None = None  # where the format allows, only this stretch is read
     job: JobFacts | None = None  # for one rank, of the job that it is a part of
     loop: int | None = None
+    likely: Sign | None = None  # for one stretch of a long capture, its loop's
+    is_piece: bool = False
+    is_later: bool = False  # the run began before it
 
     @property
     def of_loop(self) -> LoopChoice:
-        return LoopChoice(self.iterations, self.iteration_range, self.loop)
+        return LoopChoice(self.iterations, self.iteration_range, self.loop, self.likely, self.is_piece)
 
 
 def _size_and_date(path: Path) -> tuple[int, int]:
@@ -50,28 +56,25 @@ class InputFile:
     """One file, with the name that the user knows it by. It is read now, unless it has been before."""
 
     def __init__(
-        self,
-        path: Path,
-        name: str,
-        tell: Callable[[str], None],
-        part: tuple[int, int] | None = None,
-        trace: Trace | None = None,
+        self, path: Path, name: str, tell: Callable[[str], None], trace: Trace | None = None
     ) -> None:
-        self.path, self._name, self._tell, self._part = path, name, tell, part
+        self.path, self._name, self._tell = path, name, tell
         self._opened_as = _size_and_date(path)
         self.size_bytes = self._opened_as[0]
-        self._is_whole_file = trace is None and part is None
+        self._is_whole_file, self._max_events = trace is None, blocks.max_events()
         if trace is not None:
-            self.trace = trace
+            self._content = trace
         key = self._stored_under
-        known_format = cache.recall(("format", key), str) if key else None
-        self.source = Source(name, known_format) if known_format else self.trace.sources[0]
-        if self._stored_under and not known_format:
-            cache.note(("format", key), self.source.format)
+        known = cache.recall(("format", key), tuple[str, bool]) if key else None
+        self.source = Source(name, known[0]) if known else self.head.sources[0]
+        self.is_long = known[1] if known else self.pieces is not None
+        if self._stored_under and not known:
+            cache.note(("format", key), (self.source.format, self.is_long))
 
     @cached_property
     def _content_key(self) -> str | None:
-        return cache.key_of(self.path) if self._is_whole_file else None
+        key = cache.key_of(self.path) if self._is_whole_file else None
+        return key and f"{key} in pieces from {self._max_events}"
 
     @property
     def key(self) -> str | None:
@@ -93,16 +96,40 @@ class InputFile:
         return found
 
     @cached_property
+    def _content(self) -> "Trace | Pieces":
+        key = self._stored_under
+        if key and (stored := cache.stored_trace(key)):
+            return self._named(stored)
+        from gpuwhy.readers.load import STANDARD_INPUT, read
+        from gpuwhy.readers.plumbing.pieces import Pieces
+
+        if key and (spooled := blocks.stored(key, self._max_events)):
+            return Pieces(spooled[0], self._named(spooled[1]))
+        spool, name = blocks.BlockFile(self._max_events), None if self._name == STANDARD_INPUT else self._name
+        trace = read(self.path, self._tell, name, spool)
+        if key := self._stored_under:  # it is stored while the command goes on
+            threading.Thread(
+                target=spool.keep if spool.index.blocks else cache.keep_trace, args=(key, trace)
+            ).start()
+        return Pieces(spool, trace) if spool.index.blocks else trace
+
+    def _named(self, stored: Trace) -> Trace:
+        return replace(stored, sources=[Source(self._name, stored.sources[0].format)])
+
+    @property
+    def pieces(self) -> "Pieces | None":
+        """If it has too many events to analyse at once."""
+        return None if isinstance(self._content, Trace) else self._content
+
+    @property
+    def head(self) -> Trace:
+        """It has the lists, but perhaps no events."""
+        return self._content if isinstance(self._content, Trace) else self._content.head
+
+    @cached_property
     def trace(self) -> Trace:
         """As it was recorded, before `frameworks` has said what its names mean."""
-        if (key := self._stored_under) and (stored := cache.stored_trace(key)):
-            return replace(stored, sources=[Source(self._name, stored.sources[0].format)])
-        from gpuwhy.readers.load import STANDARD_INPUT, read
-
-        trace = read(self.path, self._tell, None if self._name == STANDARD_INPUT else self._name, self._part)
-        if key := self._stored_under:  # it is stored while the command goes on
-            threading.Thread(target=cache.keep_trace, args=(key, trace)).start()
-        return trace
+        return self._content if isinstance(self._content, Trace) else self._content.whole()
 
 
 class Loaded:
@@ -114,18 +141,27 @@ class Loaded:
         self.paths = [str(file.path) for file in files]  # all that was read, which no output may replace
         self.notices: list[Notice] = []
         # Files that do not belong together, or a GPU that they lack, are refused here and not on first use.
-        self.remembered("opens", bool, lambda: self._alone is not None)
+        self.is_long = len(files) == 1 and files[0].is_long
+        self.remembered("opens", bool, self._opens)
 
-    def remembered(self, what: object, kind: type[Result], compute: Callable[[], Result]) -> Result:
+    def _opens(self) -> bool:
+        if self.is_long:
+            return bool(Run(Activity(self.files[0].head), self.choices.device, self.choices.of_loop))
+        return bool(self._alone)
+
+    def remembered(
+        self, what: object, kind: type[Result], compute: Callable[[], Result], choices: Choices | None = None
+    ) -> Result:
+        """`choices` are those that it depends on, if not all."""
         if sum(file.size_bytes for file in self.files) < CACHED_FROM_BYTES:
             return compute()
         keys = [file.key for file in self.files]
         if not all(keys):
             return compute()
-        if (result := cache.recall((keys, self.choices, what), kind)) is None:
+        if (result := cache.recall((keys, choices or self.choices, what), kind)) is None:
             result = compute()
             if all(file.key for file in self.files):
-                cache.note((keys, self.choices, what), result)
+                cache.note((keys, choices or self.choices, what), result)
         return result
 
     @cached_property
@@ -136,7 +172,12 @@ class Loaded:
     def _alone(self) -> Run:
         """The run, before its GPUs are set beside each other."""
         choices = self.choices
-        return Run(Activity(interpreted(self.recorded)), choices.device, choices.of_loop, choices.job)
+        return Run(
+            Activity(interpreted(self.recorded), is_later=choices.is_later),
+            choices.device,
+            choices.of_loop,
+            choices.job,
+        )
 
     @cached_property
     def job(self) -> Job | None:
@@ -159,11 +200,11 @@ class Loaded:
         return run
 
 
-def _in_collection(path: str, choices: Choices, tell: Callable[[str], None]) -> list[InputFile]:
+def _in_collection(path: str, tell: Callable[[str], None]) -> list[InputFile]:
     found, unusable = [], []
     for name, place in inputs.members(path).items():
         try:
-            found.append(InputFile(Path(place), name, tell, choices.part))
+            found.append(InputFile(Path(place), name, tell))
         except ForeignFileError:  # notes, and other files that no profiler wrote
             continue
         except TextError as error:
@@ -180,9 +221,9 @@ def load(paths: Iterable[str | os.PathLike[str]], choices: Choices, tell: Callab
     files: dict[str, InputFile] = {}
     for path in (named := list(dict.fromkeys(os.fspath(each) for each in paths))):
         if "://" not in path and inputs.is_collection(path):
-            files |= {each.source.path: each for each in _in_collection(path, choices, tell)}
+            files |= {each.source.path: each for each in _in_collection(path, tell)}
         else:
-            files[as_text(Path(path))] = InputFile(Path(path), as_text(Path(path)), tell, choices.part)
+            files[as_text(Path(path))] = InputFile(Path(path), as_text(Path(path)), tell)
     identities = {name: file.identity for name, file in files.items()} if len(files) > 1 else {}
     repeats = inputs.twins(identities, {name: str(file.path) for name, file in files.items()})
     loaded = Loaded([file for name, file in files.items() if name not in repeats], choices, tell)

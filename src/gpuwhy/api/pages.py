@@ -51,5 +51,5 @@ class RankPages:
 
         with on_disk(self.places[path]) as local:
             return Capture(
-                Loaded([InputFile(local, path, tell, self.choices.part)], self.choices, tell), self.source
+                Loaded([InputFile(local, path, tell)], self.choices, tell), self.source
             )._page_data(None, self.window, job, amend)

@@ -12,8 +12,8 @@ from gpuwhy.analysis.run import Run
 from gpuwhy.answers.job import RankTotals, of_files, totals_of, with_ranks, with_totals
 from gpuwhy.api import inputs
 from gpuwhy.api.capture import Capture, PathLike
-from gpuwhy.api.capture import open as open_capture
 from gpuwhy.api.loading import Choices, InputFile, Loaded
+from gpuwhy.api.opening import open as open_capture
 from gpuwhy.api.results import Report
 from gpuwhy.api.workers import workers
 from gpuwhy.model.canonical import identity

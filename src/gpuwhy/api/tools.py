@@ -11,7 +11,8 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 
-from gpuwhy.api import capture as captures
+from gpuwhy.api import opening
+from gpuwhy.api.capture import Capture
 from gpuwhy.api.inputs import is_collection
 from gpuwhy.api.ranks import report_ranks
 from gpuwhy.api.results import Report
@@ -35,8 +36,8 @@ def _path(text: str) -> Path:
     return Path(text).expanduser().absolute()
 
 
-def _open(capture: str, loop: int | None) -> captures.Capture:
-    return captures.open(_path(capture), loop=loop)
+def _open(capture: str, loop: int | None) -> Capture:
+    return opening.open(_path(capture), loop=loop)
 
 
 def _report(capture: str, loop: int | None) -> Report:
@@ -96,7 +97,7 @@ def whatif(
 
 def compare(before: str, after: str) -> str:
     """What changed between two captures, and whether that is more than noise."""
-    found = captures.compare(_path(before), _path(after)).to_dict()
+    found = opening.compare(_path(before), _path(after)).to_dict()
     return brief.bounded({key: value for key, value in found.items() if key != "short_names"})
 
 

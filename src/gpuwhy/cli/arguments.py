@@ -245,7 +245,7 @@ def parser() -> argparse.ArgumentParser:
     )
     view.add_argument("--compare", metavar="AFTER", help="show this capture beside it, with the comparison")
     view.add_argument(
-        "--window", type=_window, default="all", help="load only this part: steady, last, or START:END"
+        "--window", type=_window, default="all", help="show only this part: steady, last, or START:END"
     )
     _add_workers(view)
     view.add_argument("--port", type=int, default=0, help="serve on this port of 127.0.0.1 (default: any)")

@@ -5,10 +5,12 @@ import time
 from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from gpuwhy.api.capture import Capture
 from gpuwhy.api.inputs import members
 from gpuwhy.api.loading import Choices, load
+from gpuwhy.api.opening import capture_of
 from gpuwhy.api.pages import RankPages
 from gpuwhy.cli import console
 from gpuwhy.files import atomic_output
@@ -19,16 +21,17 @@ def _captures(
     options: Namespace, choices: Choices, tell: Callable[[str], None]
 ) -> tuple[Capture, Capture | None]:
     later = choices._replace(loop=console.loop_of(options, -1))
-    capture = Capture(load(options.captures, choices, tell), options.source)
-    return capture, Capture(load([options.compare], later, tell), options.source) if options.compare else None
+    capture = capture_of(load(options.captures, choices, tell), options.source)
+    return capture, capture_of(
+        load([options.compare], later, tell), options.source
+    ) if options.compare else None
 
 
 def run(options: Namespace) -> int:
-    part = None if isinstance(options.window, str) else options.window
     choices = Choices(
-        options.device, options.iterations, options.iteration_range, part, loop=console.loop_of(options)
+        options.device, options.iterations, options.iteration_range, loop=console.loop_of(options)
     )
-    of_rank = predict = None
+    of_rank = predict = of_window = None
     with console.progress() as tell:
         job = (
             console.job_report(options, "all", tell)._data
@@ -42,12 +45,13 @@ def run(options: Namespace) -> int:
         else:
             capture, after = _captures(options, choices, tell)
             data, predict = capture._page_data(after, options.window), capture._predictor(after)
+            of_window = None if after else partial(capture._page_data, None)
             inputs = capture._inputs + (after._inputs if after else [])
     if options.output:
-        with atomic_output(options.output, inputs) as partial:
-            page.write(data, partial)
+        with atomic_output(options.output, inputs) as path:
+            page.write(data, path)
         return 0
-    serving = server.start(data, options.port, not options.no_browser, of_rank, predict)
+    serving = server.start(data, options.port, not options.no_browser, of_rank, predict, of_window)
     console.write(serving.url + "\n")
     print("Serving the viewer at that address. Ctrl-C stops it.", file=sys.stderr)
     with suppress(KeyboardInterrupt):

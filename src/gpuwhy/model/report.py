@@ -483,6 +483,17 @@ class ComparisonData:
 
 
 @dataclass(frozen=True)
+class Sample:
+    """The stretch that a long capture's findings come from."""
+
+    start_ns: int
+    end_ns: int
+    like_share: float  # of the main loop's time, or of the run's
+    pieces: int
+    events: int
+
+
+@dataclass(frozen=True)
 class ReportData:
     format_version: int
     sources: list[Source]
@@ -532,6 +543,7 @@ class ReportData:
     utilisation: Utilisation | None = None
     collectives: list[CollectiveSummary] = field(default_factory=list)
     allocations: list[Holder] = field(default_factory=list)
+    sample: Sample | None = None
     left_out_ns: dict[str, int] = field(
         default_factory=dict
     )  # of a summary's tables, the rows that were not pasted

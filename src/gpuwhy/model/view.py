@@ -1,6 +1,6 @@
 """Everything that the viewer shows about one run."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.meaning import Peaks
@@ -51,6 +51,15 @@ class StackSamples:
     is_of_lines: bool
 
 
+@dataclass(frozen=True)
+class Piece:
+    """Of a capture that is too long to show at once."""
+
+    start_ns: int
+    end_ns: int
+    busy: list[float]  # the GPU's share of each of so many equal parts
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     report: ReportData
@@ -68,3 +77,4 @@ class View:
     iteration_starts: Ints  # earlier than its edge, where the CPU runs ahead
     code: Code
     path_is_sampled: bool
+    pieces: list[Piece] = field(default_factory=list)

@@ -13,29 +13,36 @@ from gpuwhy.readers import foreign, others
 from gpuwhy.readers.nsys import columnar, export
 from gpuwhy.readers.own import recording
 from gpuwhy.readers.plumbing import database
-from gpuwhy.readers.plumbing.protocol import CaptureFile, Part, copied
+from gpuwhy.readers.plumbing.protocol import CaptureFile, copied
 from gpuwhy.readers.registry import READERS
 from gpuwhy.readers.text import paste
 from gpuwhy.readers.text.lines import UnusableTextError
+from gpuwhy.store.blocks import BlockFile
 
 STANDARD_INPUT = "-"
 
 
 def read(
-    path: Path, progress: Callable[[str], None] = lambda _: None, name: str | None = None, part: Part = None
+    path: Path,
+    progress: Callable[[str], None] = lambda _: None,
+    name: str | None = None,
+    spool: BlockFile | None = None,
 ) -> Trace:
-    """`name` is what messages call the file. Of a Nsight Systems capture, only `part` is read."""
+    """`name` is what messages call the file.
+
+    If rows were put in `spool`, all of them were, and the Trace has only the lists that they refer to.
+    """
     if str(path) == STANDARD_INPUT and name is None:
         if sys.stdin is None:
             raise CaptureError("Standard input is closed. Pipe a capture into it, or name a file.")
         try:
             with scratch_folder() as scratch:
-                return read(copied(sys.stdin.buffer, scratch), progress, "standard input")
+                return read(copied(sys.stdin.buffer, scratch), progress, "standard input", spool=spool)
         except OSError as error:
             raise CaptureError(
                 f"Cannot store standard input: {error.strerror}. Make room, or name a file."
             ) from error
-    return _read_or_explain(path, name or str(path), progress, part, is_member=False)
+    return _read_or_explain(path, name or str(path), progress, spool, is_member=False)
 
 
 def is_capture(path: str) -> bool:
@@ -44,7 +51,7 @@ def is_capture(path: str) -> bool:
         with ExitStack() as resources:
             if not Path(path).is_file():
                 return is_export(Path(path))
-            file = CaptureFile(Path(path), path, None, lambda _: None, resources, lambda *_: Trace())
+            file = CaptureFile(Path(path), path, lambda _: None, resources, lambda *_: Trace())
             return next((each for each in READERS if each.recognises(file)), paste) not in (
                 others,
                 foreign,
@@ -55,17 +62,17 @@ def is_capture(path: str) -> bool:
 
 
 def _read_or_explain(
-    path: Path, name: str, progress: Callable[[str], None], part: Part, is_member: bool
+    path: Path, name: str, progress: Callable[[str], None], spool: BlockFile | None, is_member: bool
 ) -> Trace:
     progress(f"Reading {Path(name).name}")
     try:
         if is_export(path):
-            return replace(columnar.trace_of(path, part), sources=[Source(name, export.FORMAT)])
+            return replace(columnar.trace_of(path, spool), sources=[Source(name, export.FORMAT)])
         if path.is_dir():
             raise CaptureError(f"{name} is a folder. Name the captures in it, for instance with a wildcard.")
         if path.exists() and not path.is_file():
             raise CaptureError(f"{name} is not a regular file. Save the capture to a file, and open that.")
-        return _read(path, name, progress, part, is_member)
+        return _read(path, name, progress, spool, is_member)
     except FileNotFoundError as error:
         raise CaptureError(f"{name} does not exist. Check the path.") from error
     except OSError as error:
@@ -86,12 +93,14 @@ def _read_or_explain(
         raise CaptureError(f"{name} is damaged: {error}. Copy it again, or record again.") from error
 
 
-def _read(path: Path, name: str, progress: Callable[[str], None], part: Part, is_member: bool) -> Trace:
+def _read(
+    path: Path, name: str, progress: Callable[[str], None], spool: BlockFile | None, is_member: bool
+) -> Trace:
     def read_member(member: Path, called: str) -> Trace:
         return _read_or_explain(member, called, progress, None, is_member=True)
 
     with ExitStack() as resources:
-        file = CaptureFile(path, name, part, progress, resources, read_member)
+        file = CaptureFile(path, name, progress, resources, read_member, spool)
         if not file.head.strip():
             _ = file.plain_path  # a compressed file may be cut before its first byte
             raise CaptureError(

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import struct
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,7 +17,7 @@ from gpuwhy.model.errors import GpuwhyError
 DEFAULT_LIMIT_GB = 20
 STALE_S = 24 * 3600
 SETTLED_NS = 2 * 10**9  # a file's times can be this coarse, so a newer one may change again unseen
-_SEAL = struct.Struct("16s")
+SEAL_BYTES = 16
 _ENTRIES = ("nsys-*.sqlite", "*.entry")
 
 
@@ -57,7 +56,7 @@ def is_sound(path: Path) -> bool:
     """Whether the entry is there, and as it was written. That counts as a use of it."""
     try:
         with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size - _SEAL.size
+            size = os.fstat(file.fileno()).st_size - SEAL_BYTES
             sound = size >= 0 and _digest(file, size).digest() == file.read()
         os.utime(path) if sound else path.unlink()
     except OSError:
@@ -67,7 +66,7 @@ def is_sound(path: Path) -> bool:
 
 def read(path: Path) -> bytes | None:
     try:
-        return path.read_bytes()[: -_SEAL.size] if is_sound(path) else None
+        return path.read_bytes()[:-SEAL_BYTES] if is_sound(path) else None
     except OSError:
         return None
 

@@ -120,6 +120,7 @@ def _run(view: View, arrays: _Arrays) -> dict[str, Any]:
         "origin": str(origin),
         "length": view.window.length_ns,
         "partial": view.window.name != "all",
+        "pieces": view.pieces,
         "names": timeline.names,
         "shortNames": {name: labels.get(timeline.names[name], timeline.names[name]) for name in kernels},
         "events": columns,

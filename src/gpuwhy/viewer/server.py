@@ -7,6 +7,7 @@ import threading
 import webbrowser
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, TypeAlias
@@ -16,17 +17,24 @@ from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.viewer import page
 
 _HOSTS = ("127.0.0.1", "localhost")
+_WINDOW = re.compile(r"\bwindow=(-?\d{1,18})_(-?\d{1,18})\b")  # in nanoseconds
 OfRank: TypeAlias = Callable[[int], Sequence[bytes | memoryview]]
+OfWindow: TypeAlias = Callable[[tuple[int, int]], Sequence[bytes | memoryview]]
 Predict: TypeAlias = Callable[[int, str, float], list[str]]  # a run, what becomes faster, and by how much
 
 
 class Server(ThreadingHTTPServer):
     def __init__(
-        self, data: Sequence[bytes | memoryview], port: int, of_rank: OfRank | None, predict: Predict | None
+        self,
+        data: Sequence[bytes | memoryview],
+        port: int,
+        of_rank: OfRank | None,
+        predict: Predict | None,
+        of_window: OfWindow | None,
     ) -> None:
         super().__init__((_HOSTS[0], port), _Handler)
         self.of_rank, self.one_at_a_time = of_rank, threading.Lock()
-        self.predict = predict
+        self.predict, self.of_window = predict, of_window
         self.token = secrets.token_urlsafe(24)
         self.url = f"http://{_HOSTS[0]}:{self.server_port}/?token={self.token}"
         self.routes = {
@@ -50,17 +58,22 @@ class _Handler(BaseHTTPRequestHandler):
                 HTTPStatus.FORBIDDEN, "text/plain", [b"Open the whole address that gpuwhy view printed."]
             )
         elif path == "/data" and self.server.of_rank and (rank := re.search(r"\brank=(\d{1,9})\b", query)):
-            try:
-                with self.server.one_at_a_time:
-                    self._send(HTTPStatus.OK, "application/octet-stream", self.server.of_rank(int(rank[1])))
-            except GpuwhyError as error:
-                self._send(HTTPStatus.NOT_FOUND, "text/plain", [str(error).encode(errors="replace")])
+            self._send_other(partial(self.server.of_rank, int(rank[1])))
+        elif path == "/data" and self.server.of_window and (window := _WINDOW.search(query)):
+            self._send_other(partial(self.server.of_window, (int(window[1]), int(window[2]))))
         elif path == "/whatif" and self.server.predict:
             self._predict(self.server.predict, parse_qs(query))
         elif path in self.server.routes:
             self._send(HTTPStatus.OK, *self.server.routes[path])
         else:
             self._send(HTTPStatus.NOT_FOUND, "text/plain", [b"Not found."])
+
+    def _send_other(self, data: Callable[[], Sequence[bytes | memoryview]]) -> None:
+        try:
+            with self.server.one_at_a_time:
+                self._send(HTTPStatus.OK, "application/octet-stream", data())
+        except GpuwhyError as error:
+            self._send(HTTPStatus.NOT_FOUND, "text/plain", [str(error).encode(errors="replace")])
 
     def _predict(self, predict: Predict, query: dict[str, list[str]]) -> None:
         try:
@@ -92,10 +105,11 @@ def start(
     browser: bool = False,
     of_rank: OfRank | None = None,
     predict: Predict | None = None,
+    of_window: OfWindow | None = None,
 ) -> Server:
     """Serve in the background, until the process ends."""
     try:
-        server = Server(data, port, of_rank, predict)
+        server = Server(data, port, of_rank, predict, of_window)
     except (OSError, OverflowError) as error:
         raise GpuwhyError(
             f"Cannot serve on port {port}: {error}. Choose another, or leave --port out."

@@ -204,6 +204,8 @@ export interface RunData {
   origin: string;
   length: number;
   partial: boolean;
+  /** Of a capture that is too long to show at once, in the capture's own times. */
+  pieces: { start_ns: number; end_ns: number; busy: number[] }[];
   names: string[];
   shortNames: Record<number, string>;
   events: Events;

@@ -126,6 +126,6 @@ export function overview(app: App, index: number): HTMLElement {
       sliders[side].setAttribute("aria-valuetext", duration(time));
     }
   });
-  const title = `${run.data.partial ? "Window" : "Whole run"}: ${duration(run.data.length)}`;
+  const title = `${run.data.pieces.length ? "Loaded" : run.data.partial ? "Window" : "Whole run"}: ${duration(run.data.length)}`;
   return h("div", { class: "overview" }, h("span", {}, title), h("div", {}, strip, phases(app, index)));
 }

@@ -18,6 +18,7 @@ import { duration, moment } from "../format";
 import type { App } from "../state/app";
 import { drag, fill, h } from "./dom";
 import { overview } from "./overview";
+import { pieces } from "./pieces";
 import { describe, type Under } from "./tip";
 
 const REACH = 4; // pixels within which a pointer hits an event, and below which a drag is a click
@@ -55,6 +56,7 @@ export class Timeline {
       "section",
       { class: "timeline", "aria-label": "Timeline" },
       title,
+      pieces(app, index),
       overview(app, index),
       plot,
     );

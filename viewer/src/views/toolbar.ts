@@ -22,7 +22,8 @@ function scopeControls(app: App): HTMLElement {
       "data-key": "number",
     });
     number.onchange = () => app.setScope(clamp(Math.round(Number(number.value)) - 1, 0, run.iterations - 1));
-    const whole = button("Whole run", () => app.setScope(WHOLE_RUN), pressed(scope === WHOLE_RUN, "whole"));
+    const title = run.data.pieces.length ? "All that is loaded" : "Whole run";
+    const whole = button(title, () => app.setScope(WHOLE_RUN), pressed(scope === WHOLE_RUN, "whole"));
     fill(
       group,
       h("div", { class: "segments" }, whole, single),

@@ -16,7 +16,9 @@ UNDER_WAY = 0.01  # of the kernel time, or a millisecond of it
 
 
 class Activity:
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, window: Window | None = None, is_later: bool = False) -> None:
+        """A piece of a longer capture is given its `window`, and is told if the run began before it."""
+        self._given_window, self.is_later = window, is_later
         self.trace, self.calls, self.work = trace, trace.calls, trace.work
         self.kind: Ints = self.calls.kind
         self._kinds_present = np.bincount(self.kind, minlength=len(CallKind)) > 0
@@ -53,6 +55,8 @@ class Activity:
 
     @cached_property
     def window(self) -> Window:
+        if self._given_window:
+            return self._given_window
         ranges = self.trace.ranges
         closed = ~ranges.unclosed & (ranges.kind != RangeKind.MARK)
         spans = [(self.calls.start, self.calls.end), (self.work.start, self.work.end)]

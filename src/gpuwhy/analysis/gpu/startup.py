@@ -38,7 +38,7 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
     uses = np.flatnonzero(activity.of_kind([*ALLOCS, *COPIES, CallKind.LAUNCH, CallKind.MEMSET]))
     first_use = -max_by(process[uses], -calls.start[uses], processes)[process[slow]]
     last_use = max_by(process[uses], calls.start[uses], processes)[process[slow]]
-    is_first = calls.start[slow] <= first_use
+    is_first = (calls.start[slow] <= first_use) & (not activity.is_later)
     own = activity.last_work[slow]
     names, name_of = np.unique(calls.name[slow], return_inverse=True)
     usual = np.array([_usual(not_waiting_ns[calls.name == name]) for name in names], np.int64)[name_of]
@@ -67,7 +67,12 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
 
 
 def _only_large(activity: Activity, slow: Ints, paid: Mask, own_ns: Ints) -> Mask:
-    """Once there is a context, allocations are slow for their size if they pin much, or if many are slow."""
+    """Once there is a context, allocations are slow for their size if they pin much, or if many are slow.
+
+    A later piece of a long run cannot count them, and takes them to be many.
+    """
+    if activity.is_later:
+        return np.isin(activity.kind[slow], [*ALLOCS, *FREES])
     start = activity.calls.start[slow]
     later = paid & (start > start[paid].min(initial=FOREVER))
     found = later & (activity.kind[slow] == CallKind.ALLOC_HOST) & (own_ns >= LONG_PINNING_NS)

@@ -30,7 +30,9 @@ def _edges(activity: Activity) -> dict[int, tuple[Ints, Ints]]:
     }
 
 
-def _awaited_work(waits: Waits, rows: Ints, edges: dict[int, tuple[Ints, Ints]]) -> list[Named]:
+def _awaited_work(
+    waits: Waits, rows: Ints, earlier: Ints, edges: dict[int, tuple[Ints, Ints]]
+) -> list[Named]:
     """What the GPU ran while these calls waited for it."""
     activity = waits.activity
     trace, work = activity.trace, activity.work
@@ -38,16 +40,17 @@ def _awaited_work(waits: Waits, rows: Ints, edges: dict[int, tuple[Ints, Ints]])
     totals = np.zeros(len(trace.names), np.int64)
     for device, at in groups(waits.device[rows]):
         waiting = Intervals.of(trace.calls.start[rows[at]], waits.released[rows[at]])
+        counted = earlier[(waits.device[earlier] == device) & (waits.waited_ns[earlier] > 0)]
+        waiting -= Intervals.of(trace.calls.start[counted], waits.released[counted])
         ran = activity.work_of_device[device]
         start, reach = edges[device]
         near = Intervals.of(np.searchsorted(reach, waiting.start), np.searchsorted(start, waiting.end))
         ran = ran[expand(near.start, near.end)[1]]
         totals += sum_by(work.name[ran], waiting.covered(work.start[ran], work.end[ran]), len(totals))
-    longest = np.argsort(-totals, kind="stable")[:NAMED_WORK].tolist()
+    longest = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)].tolist()
     return [
         Named(trace.names[name], int(totals[name]), trace.meaning.label(trace.names[name]))
         for name in longest
-        if totals[name]
     ]
 
 
@@ -86,19 +89,27 @@ def _cause(waits: Waits, rows: Ints) -> WaitCause:
     )
 
 
-def wait_totals(waits: Waits, nesting: Nesting, chosen: Mask) -> list[tuple[Wait, WaitDetail]]:
-    """For the chosen calls, the longest first. Explanations are left to `render`."""
+def wait_totals(
+    waits: Waits, nesting: Nesting, chosen: Mask, piece_from: int | None = None
+) -> list[tuple[Wait, WaitDetail]]:
+    """For the chosen calls, the longest first. Explanations are left to `render`.
+
+    For a piece of a capture, all awaited work is named, and the time that earlier calls spent too is theirs.
+    """
     activity = waits.activity
     trace, calls = activity.trace, activity.calls
     blocking = np.flatnonzero(waits.blocking & chosen)
+    is_earlier = waits.blocking & (calls.start < piece_from) if piece_from is not None else chosen[:0]
+    before = np.flatnonzero(is_earlier)
     found, edges, engines = [], _edges(activity), accelerators(trace)
     for name, at in groups(calls.name[blocking]):
-        rows = blocking[at]
+        rows, earlier = blocking[at], before[calls.name[before] == name]
+        lasted, counted = (Intervals.of(calls.start[each], calls.end[each]) for each in (rows, earlier))
         wait = Wait(
             api=trace.names[name],
             count=len(rows),
             total_ns=int(calls.duration[rows].sum()),
-            wall_ns=Intervals.of(calls.start[rows], calls.end[rows]).total,
+            wall_ns=(lasted - counted).total,
             waited_for_gpu_ns=int(waits.waited_ns[rows].sum()) if trace.holds(Content.GPU_WORK) else None,
             waited_for_accelerator_ns=int(waits.accelerator_ns[rows].sum()) if engines else None,
             own_ns=int(waits.own_ns[rows].sum()),
@@ -107,7 +118,9 @@ def wait_totals(waits: Waits, nesting: Nesting, chosen: Mask) -> list[tuple[Wait
             startup_count=int(waits.is_startup[rows].sum()),
             profiler_ns=int(waits.profiler_ns[rows].sum()),
             implicit=activity.kind[rows[0]] not in (*SYNCS, CallKind.POLL),
-            waited_for=_awaited_work(waits, rows, edges),
+            waited_for=_awaited_work(waits, rows, earlier, edges)[
+                : NAMED_WORK if piece_from is None else None
+            ],
             inside=_inside(nesting, rows),
             explanation="",
         )

@@ -1,61 +1,77 @@
 """Account for how often each call was made: in every iteration, outside them, or by a library."""
 
-import polars as pl
+from collections import defaultdict
+
+import numpy as np
 
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import pick
+from gpuwhy.model.arrays import Ints, Mask, factorize, pick
 from gpuwhy.model.meaning import DOES_WORK
+from gpuwhy.model.pieces import CallUse, Repeats
 from gpuwhy.model.report import CallCount
 from gpuwhy.model.told import CallSpread
 
 
-def call_counts(nesting: Nesting, loop: Iterations) -> list[tuple[CallCount, CallSpread]]:
+def _pairs(first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
+    """The distinct pairs of non-negative values, and how often each occurs."""
+    width = int(second.max(initial=0)) + 1
+    keys, which = factorize(first.astype(np.int64) * width + second)
+    return keys // width, keys % width, np.bincount(which, minlength=len(keys))
+
+
+def uses(nesting: Nesting, loop: Iterations | None, chosen: Mask | slice = slice(None)) -> list[CallUse]:
+    """Those that are `elsewhere` are by threads that do not feed the loop's GPU."""
+    trace, name = nesting.trace, nesting.trace.calls.name[chosen]
+    library = pick(trace.ranges.library, nesting.library_around_call[chosen])
+    elsewhere = name[~loop.threads[trace.calls.thread[chosen]]] if loop else name[:0]
+    counts, others = (np.bincount(each, minlength=len(trace.names)) for each in (name, elsewhere))
+    by_library: dict[int, dict[str, int]] = defaultdict(dict)
+    for each, inside, count in np.transpose(_pairs(name[library >= 0], library[library >= 0])).tolist():
+        by_library[each][trace.meaning.libraries[inside]] = count
+    return [
+        CallUse(
+            text,
+            int(counts[each]),
+            int(others[each]),
+            by_library[each],
+            trace.meaning.calls[text] in DOES_WORK,
+        )
+        for each in np.flatnonzero(counts).tolist()
+        for text in [trace.names[each]]
+    ]
+
+
+def repeats(nesting: Nesting, of_call: Ints) -> Repeats:
+    trace, inside, found = nesting.trace, of_call >= 0, Repeats()
+    present, name = factorize(trace.calls.name[inside])
+    name, _, made = _pairs(name, of_call[inside])
+    for each, times, iterations in np.transpose(_pairs(name, made)).tolist():
+        found.setdefault(trace.names[present[each]], {})[times] = iterations
+    return found
+
+
+def call_counts(
+    used: list[CallUse], repeated: Repeats, iterations: int
+) -> list[tuple[CallCount, CallSpread]]:
     """The most frequent first. Explanations are left to `render`."""
-    trace = nesting.trace
-    calls = pl.DataFrame(
-        {
-            "name": trace.calls.name,
-            "iteration": loop.of_call,
-            "elsewhere": ~loop.threads[trace.calls.thread],
-            "library": pick(trace.ranges.library, nesting.library_around_call),
-        }
-    )
-    each, n = calls.filter(pl.col("iteration") >= 0).group_by("name", "iteration").len("n"), pl.col("n")
-    usual = n.mode().min()
-    inside = each.group_by("name").agg(
-        in_iterations=n.sum(),
-        present=pl.len(),
-        least=n.min(),
-        most=n.max(),
-        usual=usual,
-        alike=(n == usual).sum(),
-    )
-    by_library = calls.group_by("name", "library").agg(n=pl.len(), elsewhere=pl.col("elsewhere").sum())
-    library = pl.col("library")
-    totals = by_library.group_by("name").agg(
-        count=n.sum(),
-        elsewhere=pl.col("elsewhere").sum(),
-        in_library=n.filter(library >= 0).sum(),
-        libraries=library.filter(library >= 0),
-    )
     found = []
-    for row in totals.join(inside, on="name", how="left").fill_null(0).to_dicts():
-        row["per_iteration"] = row["usual"] if 2 * row["present"] > len(loop) else 0
-        row["outside"] = row["count"] - row["in_iterations"] - row["elsewhere"]
-        libraries = sorted(trace.meaning.libraries[each] for each in row["libraries"])
-        counts = {
-            key: row[key]
-            for key in ("count", "per_iteration", "in_iterations", "outside", "elsewhere", "in_library")
-        }
-        name = trace.names[row["name"]]
+    for use in sorted(used, key=lambda each: (-each.calls, each.name)):
+        spread = repeated.get(use.name) or {0: 0}
+        usual = min(spread, key=lambda times: (-spread[times], times))
+        inside, present = sum(times * count for times, count in spread.items()), sum(spread.values())
         count = CallCount(
-            name,
-            **counts,
-            libraries=libraries,
+            name=use.name,
+            count=use.calls,
+            per_iteration=usual if 2 * present > iterations else 0,
+            in_iterations=inside,
+            outside=use.calls - inside - use.elsewhere,
+            elsewhere=use.elsewhere,
+            in_library=sum(use.by_library.values()),
+            libraries=sorted(use.by_library),
             explanation="",
             at_most_per_iteration=None,
-            does_work=trace.meaning.calls[name] in DOES_WORK,
+            does_work=use.does_work,
         )
-        found.append((count, CallSpread(len(loop), row["present"], row["least"], row["most"], row["alike"])))
-    return sorted(found, key=lambda pair: (-pair[0].count, pair[0].name))
+        found.append((count, CallSpread(iterations, present, min(spread), max(spread), spread[usual])))
+    return found

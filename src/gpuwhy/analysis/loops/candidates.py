@@ -1,6 +1,7 @@
 """What might mark a loop: each likely family of ranges, and calls that recur."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gpuwhy.analysis.loops.sequence import Sequence
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.model.arrays import Ints, distinct, pick, sum_by
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.pieces import Sign
 from gpuwhy.model.units import clipped
 
 MAX_CANDIDATES = 24
@@ -38,15 +40,17 @@ def _of_family(nesting: Nesting, usable: Ints, chosen: int) -> Iterator[Marker]:
     if len(rows):
         known = nesting.trace.meaning.ranges[nesting.trace.names[ranges.name[rows[0]]]]
         spans = ranges.start[rows], ranges.end[rows], ranges.thread[rows]
-        yield Marker(names[chosen], *spans, rows, known.roles, known.noun)
+        yield Marker(
+            names[chosen], *spans, rows, known.roles, known.noun, sign=Sign(names[chosen], is_range=True)
+        )
 
 
-def named_marker(nesting: Nesting, sequence: Sequence, wanted: str) -> Marker:
+def named_marker(nesting: Nesting, sequence: Sequence, wanted: str, may_lack: bool) -> Marker | None:
     usable, names = usable_ranges(nesting, sequence, any_kind=True), nesting.families[0]
     longest, _ = _longest_first(nesting, usable)
     chosen = [each for each in longest if names[each] == wanted] or [e for e in longest if wanted in names[e]]
     found = next((marker for each in chosen for marker in _of_family(nesting, usable, each)), None)
-    if found is None:
+    if found is None and not may_lack:
         choices = ", ".join(repr(clipped(names[each])) for each in longest[:12]) or "none"
         raise GpuwhyError(f"No range is called {wanted!r}. The longest ranges are: {choices}.")
     return found
@@ -71,9 +75,40 @@ def _alternates(sequence: Sequence, marker: Marker) -> bool:
     return bool(np.count_nonzero(np.diff(contents)) * MAX_STRIDE >= len(contents))
 
 
+def _of_token(sequence: Sequence, tokens: Ints, token: int) -> Marker:
+    trace, is_own = sequence.activity.trace, tokens == token
+    rows = sequence.rows[is_own]
+    return Marker(
+        trace.meaning.label(trace.names[token]),
+        trace.calls.start[rows],
+        trace.calls.end[rows],
+        trace.calls.thread[rows],
+        is_shared=not sequence.weight[is_own].any(),
+        closes=bool(sequence.closes(rows[:1]).any()),
+        sign=Sign(trace.names[token], is_range=False),
+    )
+
+
+def _every(marker: Marker, stride: int) -> Marker:
+    return replace(
+        marker.take(slice(None, None, stride)), sign=marker.sign and marker.sign._replace(stride=stride)
+    )
+
+
+def signed_markers(nesting: Nesting, sequence: Sequence, usable: Ints, sign: Sign) -> list[Marker]:
+    """The marker with this sign, if the capture has it."""
+    names = nesting.families[0] if sign.is_range else nesting.trace.names
+    if sign.name not in names:
+        return []
+    if sign.is_range:
+        return list(_of_family(nesting, usable, names.index(sign.name)))
+    marker = _every(_of_token(sequence, sequence.token[sequence.rows], names.index(sign.name)), sign.stride)
+    return [marker] if len(marker.start) > 2 else []
+
+
 def pattern_markers(sequence: Sequence, count: int | None) -> Iterator[Marker]:
     """A marker for the first call to occur each number of times, and for every kth of the rarest."""
-    activity, tokens = sequence.activity, sequence.token[sequence.rows]
+    tokens = sequence.token[sequence.rows]
     occurrences = np.bincount(tokens)
     first = np.full(len(occurrences), len(tokens))
     np.minimum.at(first, tokens, np.arange(len(tokens)))
@@ -87,16 +122,7 @@ def pattern_markers(sequence: Sequence, count: int | None) -> Iterator[Marker]:
     for rank, size in enumerate(sizes):
         alike = np.flatnonzero(occurrences == size)
         for token in dict.fromkeys([alike[first[alike].argmin()], alike[launched[alike].argmax()]]):
-            rows = sequence.rows[tokens == token]
-            name = activity.trace.meaning.label(activity.trace.names[token])
-            marker = Marker(
-                name,
-                activity.calls.start[rows],
-                activity.calls.end[rows],
-                activity.calls.thread[rows],
-                is_shared=not launched[token],
-                closes=bool(sequence.closes(rows[:1])[0]),
-            )
+            marker = _of_token(sequence, tokens, token)
             if count is None:
                 yield marker
                 for stride in (
@@ -104,6 +130,6 @@ def pattern_markers(sequence: Sequence, count: int | None) -> Iterator[Marker]:
                     if rank < 2 and _alternates(sequence, marker)
                     else ()
                 ):
-                    yield marker.take(slice(None, None, stride))
+                    yield _every(marker, stride)
             elif size % count == 0:
-                yield marker.take(slice(None, None, size // count))
+                yield _every(marker, size // count)

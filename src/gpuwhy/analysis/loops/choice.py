@@ -152,8 +152,10 @@ def _trimmed(marker: Marker, sequence: Sequence) -> Marker:
     return marker.take(slice(first, at[-1] + 1 + len(marker.lanes())))
 
 
-def best_marker(sequence: Sequence, ranges: list[Marker], count: int | None) -> Marker | None:
-    """With `count`, among those that occur so often."""
+def best_marker(
+    sequence: Sequence, ranges: list[Marker], count: int | None, calls: list[Marker] | None = None
+) -> Marker | None:
+    """With `count`, among those that occur so often. With `calls`, no other pattern is tried."""
     ranges = [marker for marker in ranges if count in (None, len(marker.start))]
     if hinted := _hinted(ranges, sequence):
         return hinted
@@ -162,7 +164,8 @@ def best_marker(sequence: Sequence, ranges: list[Marker], count: int | None) -> 
         repeated = [marker for marker in ranges if len(marker.start) > 2]
         alike = [marker for marker in repeated if abs(len(marker.start) - len(repeated[0].start)) <= 1]
         return min(alike, key=lambda marker: int(marker.start[0]), default=None)
-    calls = list(pattern_markers(sequence, count))
+    if calls is None:
+        calls = list(pattern_markers(sequence, count))
 
     def best(markers: list[Marker], least: float, strict: bool = False, clear: bool = False) -> Marker | None:
         return _finest([_scored(sequence, marker, strict, clear) for marker in markers], least)

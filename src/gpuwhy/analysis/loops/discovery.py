@@ -5,16 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpuwhy.analysis.loops.candidates import named_marker, range_markers, usable_ranges
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.loops.candidates import named_marker, range_markers, signed_markers, usable_ranges
 from gpuwhy.analysis.loops.choice import MIN_CLEAR_PASSES, MIN_EXPLAINED, RANGES_WIN_FROM, best_marker
 from gpuwhy.analysis.loops.growth import grown
 from gpuwhy.analysis.loops.interruptions import loops_of
 from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.loops.sequence import Sequence
 from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.model.arrays import Ints
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, FREES, SYNCS, Role
+from gpuwhy.model.pieces import Sign
 
 MAX_SEARCHES = 8
 MIN_SHARE = 0.02  # of the kernels or of the time, for a loop after the first
@@ -23,11 +27,13 @@ SETUP_WEIGHT = 0.25
 
 
 class LoopChoice(NamedTuple):
-    """The user's."""
+    """The user's. `likely` marks the loop that another piece of the capture has."""
 
     iterations: int | None = None
     marker: str | None = None
     number: int | None = None
+    likely: Sign | None = None
+    is_piece: bool = False  # so it may lack the marker
 
     def check(self) -> None:
         if self.iterations is not None and self.iterations < 1:
@@ -56,11 +62,11 @@ class Loops:
         return self.all[number - 1]
 
 
-def _sets_up(sequence: Sequence, loop: Iterations) -> bool:
+def sets_up(activity: Activity, loop: Iterations) -> bool:
     """Most of its passes allocate, and few free anything or wait for a result."""
 
     def share(kinds: tuple[int, ...]) -> float:
-        made_in = loop.of_call[sequence.activity.of_kind(kinds)]
+        made_in = loop.of_call[activity.of_kind(kinds)]
         return np.count_nonzero(np.bincount(made_in[made_in >= 0])) / len(loop)
 
     return share(ALLOCS) > 0.5 > share((*FREES, *SYNCS))
@@ -70,7 +76,9 @@ def _main(sequence: Sequence, loops: list[Iterations]) -> Iterations | None:
     """The one that holds the most time. A loop that only sets up for a later one counts for less."""
 
     def held_ns(loop: Iterations) -> float:
-        return loop.held_ns * (SETUP_WEIGHT if loop is not loops[-1] and _sets_up(sequence, loop) else 1)
+        return loop.held_ns * (
+            SETUP_WEIGHT if loop is not loops[-1] and sets_up(sequence.activity, loop) else 1
+        )
 
     if not sequence.has_launches:  # a profiler's own steps are then the only sure sign
         loops = [loop for loop in loops if Role.PROFILER_STEP in loop.marker.roles] or loops
@@ -81,11 +89,23 @@ def _host_span(loop: Iterations) -> Intervals:
     return Intervals.span(int(loop.host_start[0]), int(loop.host_end.max())) - (loop.host_breaks - loop.idle)
 
 
-def find_loops(nesting: Nesting, device: int | None, count: int | None, name: str | None) -> Loops:
-    """With `name`, only the loop of that range. With `count`, one of so many passes if there is any."""
+def _likely(nesting: Nesting, sequence: Sequence, usable: Ints, sign: Sign) -> Marker | None:
+    markers = signed_markers(nesting, sequence, usable, sign)
+    return (
+        best_marker(sequence, markers, None, [])
+        if sign.is_range
+        else best_marker(sequence, [], None, markers)
+    )
+
+
+def find_loops(nesting: Nesting, device: int | None, choice: LoopChoice) -> Loops:
+    """With a marker, only the loop of that range. With iterations, one of so many passes if there is any."""
+    count, name = choice.iterations, choice.marker
     whole = rest = Sequence(nesting, device)
     if name is not None:
-        loop = grown(nesting, whole, named_marker(nesting, whole, name), count is not None)
+        if (marker := named_marker(nesting, whole, name, may_lack=choice.is_piece)) is None:
+            return Loops()
+        loop = grown(nesting, whole, marker, count is not None)
         return Loops([loop], loop)
     usable, ranges, found = usable_ranges(nesting, whole), nesting.ranges, list[Iterations]()
     if count is not None and (marker := best_marker(whole, range_markers(nesting, usable), count)):
@@ -94,7 +114,8 @@ def find_loops(nesting: Nesting, device: int | None, count: int | None, name: st
     least_ns, outside = MIN_SHARE * nesting.activity.window.length_ns, 1.0
     is_doubtful = False
     for search in range(MAX_SEARCHES):
-        if (marker := best_marker(rest, range_markers(nesting, usable), None)) is None:
+        marker = _likely(nesting, rest, usable, choice.likely) if choice.likely and not search else None
+        if (marker := marker or best_marker(rest, range_markers(nesting, usable), None)) is None:
             break
         if not search:
             is_doubtful = 0 < marker.score < RANGES_WIN_FROM * MIN_EXPLAINED

@@ -38,6 +38,13 @@ def _moved_back(start: Ints, floor: Ints, times: Ints, tokens: Ints, closes: Mas
     return np.where(first < at, pick(times, first), start)
 
 
+def _after_closing(start: Ints, floor: Ints, times: Ints, closes: Mask) -> Ints:
+    """`start`, moved back to the call that follows the one which closes the pass before, if any does."""
+    at, low = np.searchsorted(times, start), np.searchsorted(times, floor)
+    first = pick(np.flatnonzero(closes), np.cumsum(np.append(0, closes))[at] - 1) + 1
+    return np.where((first > low) & (first < at), pick(times, first), start)
+
+
 def _ranks(tokens: Ints) -> Ints:
     """How many equal tokens come before each."""
     order, ranks = np.argsort(tokens, kind="stable"), np.empty(len(tokens), np.int64)
@@ -61,9 +68,14 @@ class _Lane:
         if len(marker.start) < 2:
             return marker.start
         floor = np.append(NEVER, np.maximum(marker.end[:-1], marker.start[:-1] + 1))
-        start = _moved_back(marker.start, floor, range_starts, range_families)
-        times = self.calls.start[self.telling]
-        start = _moved_back(start, floor, times, token[self.telling], self.sequence.closes(self.telling))
+        times, closes = self.calls.start[self.telling], self.sequence.closes(self.telling)
+        if (
+            self.sequence.activity.is_later
+        ):  # what precedes the first marker depends on where the piece was cut
+            start = _after_closing(marker.start, floor, times, closes)
+        else:
+            start = _moved_back(marker.start, floor, range_starts, range_families)
+            start = _moved_back(start, floor, times, token[self.telling], closes)
         floor = np.maximum(floor, pick(times, np.searchsorted(times, start) - 1, NEVER) + 1)
         return _moved_back(start, floor, self.calls.start[self.regular], token[self.regular])
 

@@ -64,6 +64,8 @@ def _kept(sequence: Sequence, spans: _Spans) -> _Spans:
         return spans
     works[np.flatnonzero(launches)[-1] + 1 :] = False  # a loop can end by finding no more data
     works[: launches.argmax()] = False
+    if not works.any():  # the launches' work was not recorded
+        return spans
     kept = np.flatnonzero(works & spans.is_whole) if (works & spans.is_whole).any() else np.flatnonzero(works)
     joins = pick(kept, np.searchsorted(kept, np.arange(size)))
     joins[(pick(spans.stint, joins) != spans.stint) | (np.arange(size) < kept[0])] = -1

@@ -6,6 +6,7 @@ import numpy as np
 
 from gpuwhy.model.arrays import Ints, Mask, groups
 from gpuwhy.model.meaning import Role
+from gpuwhy.model.pieces import Sign
 
 MAX_LANES = 64
 # That a range is an iteration, the strongest first.
@@ -27,6 +28,7 @@ class Marker:
     is_shared: bool = False  # a copy or a wait, which other loops may make too
     closes: bool = False  # a wait or a result
     score: float = 0.0
+    sign: Sign | None = None
 
     @property
     def is_named(self) -> bool:

@@ -7,7 +7,7 @@ from gpuwhy.analysis.gpu.partition import Partition
 from gpuwhy.analysis.loops.discovery import Loops
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.report import Phase, PhaseKind
+from gpuwhy.model.report import Phase, PhaseKind, Window
 from gpuwhy.model.trace import Content
 from gpuwhy.model.units import MS
 
@@ -15,13 +15,36 @@ WORKING = 0.2  # a stretch that runs kernels for this much of its time is neithe
 MINOR_SHARE = 0.25
 
 
+def earlier_work_end(activity: Activity, loops: Loops, partition: Partition) -> int:
+    """A capture that was cut from a longer run begins with work that it did not launch, or with a wait for it."""
+    start = activity.window.start_ns
+    end = int(partition.lead_in.end.max(initial=start))
+    begins = [max(int(loop.begin[0]), start) for loop in loops.all] or partition.labels["compute"].start[
+        :1
+    ].tolist()
+    if not begins:
+        return end
+    if loops.all and activity.trace.holds(Content.CALLS):
+        launchers = activity.launcher[activity.is_kernel & (activity.work.start < min(begins))]
+        if len(launchers) and (launchers < 0).all():
+            end = max(end, min(begins))
+    return max(end, min(begins)) if end > start and min(begins) <= activity.cut_until + MS else end
+
+
 class Phases:
     def __init__(
-        self, activity: Activity, loops: Loops, loop: Iterations | None, partition: Partition
+        self,
+        window: Window,
+        loops: Loops,
+        loop: Iterations | None,
+        partition: Partition,
+        earlier_until: int,
+        has_gpu_work: bool,
     ) -> None:
         """`loop` is the one that the answers are about."""
-        self._activity, self._loops, self._loop, self._partition = activity, loops, loop, partition
-        self._whole = Intervals.span(activity.window.start_ns, activity.window.end_ns)
+        self._loops, self._loop, self._partition, self._has_gpu_work = loops, loop, partition, has_gpu_work
+        self._whole = Intervals.span(window.start_ns, window.end_ns)
+        self.earlier = Intervals.span(window.start_ns, earlier_until)
 
     @cached_property
     def _of_loops(self) -> dict[int, Intervals]:
@@ -36,25 +59,13 @@ class Phases:
     def looping(self) -> Intervals:
         return Intervals.union(self._of_loops.values())
 
-    def _earlier_work(self, middle: Intervals) -> Intervals:
-        """A capture that was cut from a longer run begins with work that it did not launch, or with a wait for it."""
-        activity, lead_in = self._activity, self._partition.lead_in
-        start, end = activity.window.start_ns, int(lead_in.end.max(initial=activity.window.start_ns))
-        if self._loops.all and len(middle) and activity.trace.holds(Content.CALLS):
-            launchers = activity.launcher[activity.is_kernel & (activity.work.start < middle.start[0])]
-            if len(launchers) and (launchers < 0).all():
-                end = max(end, int(middle.start[0]))
-        if end > start and len(middle) and middle.start[0] <= activity.cut_until + MS:
-            end = max(end, int(middle.start[0]))
-        return Intervals.span(start, end)
-
     @cached_property
     def outside(self) -> dict[PhaseKind, Intervals]:
         """The time that no loop holds."""
         kernels = self._partition.labels["compute"]
         middle = (self.looping if self._loops.all else kernels).hull
         rest = self._whole - self.looping
-        earlier = rest & self._earlier_work(middle)
+        earlier = rest & self.earlier
         idle = (Intervals.union(loop.idle for loop in self._loops.all) & rest) - earlier
         rest -= earlier | idle
         works = Intervals() if self._loops.all else rest & middle
@@ -103,7 +114,7 @@ class Phases:
             label: int(each.covered(spans.start, spans.end).sum())
             for label, each in self._partition.labels.items()
         }
-        label = max(time, key=time.__getitem__) if self._activity.trace.holds(Content.GPU_WORK) else None
+        label = max(time, key=time.__getitem__) if self._has_gpu_work else None
         return Phase(
             kind,
             number,

@@ -74,6 +74,32 @@ class Selection:
         return self.length_ns - self.time["startup"] - self.time["profiler"] - lead_in_ns
 
 
+def stands_for_run(loop: Iterations, kernel_share: float, run_ns: int) -> bool:
+    """`kernel_share` is what all loops hold."""
+    is_main = kernel_share >= MOST_KERNELS and (loop.marker.is_named or len(loop) >= MAIN_LOOP_ITERATIONS)
+    return is_main or bool(loop.steady_ns.sum() >= MAIN_LOOP_SHARE * run_ns)
+
+
+def required(loop: Iterations | None, window: str) -> Iterations:
+    if loop is None:
+        raise GpuwhyError(
+            f"This capture has no iterations, so it has no {window!r} window. Use the window 'all', "
+            "or put an NVTX range around each iteration and record again."
+        )
+    return loop
+
+
+def within_run(window: str | tuple[int, int], whole: Window) -> Window:
+    """A window that the user gave by its times."""
+    if isinstance(window, str):
+        raise GpuwhyError(f"{window!r} is not a window. Use all, steady, last, or a start and an end.")
+    start, end = max(int(window[0]), whole.start_ns), min(int(window[1]), whole.end_ns)
+    if start >= end:
+        span = f"{whole.start_ns / 1e9:.6f}s:{whole.end_ns / 1e9:.6f}s"
+        raise GpuwhyError(f"That window is empty. The capture covers {span}.")
+    return Window(start, end, "custom")
+
+
 class Windows:
     def __init__(
         self,
@@ -84,7 +110,7 @@ class Windows:
         kernel_share: float,
     ) -> None:
         """`is_chosen` is whether the user named the loop. `kernel_share` is what all loops hold."""
-        self._is_chosen, self._hold_most = is_chosen, kernel_share >= MOST_KERNELS
+        self._is_chosen, self._kernel_share = is_chosen, kernel_share
         self._activity, self._iterations, self._partition = activity, loop, partition
         self._calls, self._work = activity.calls, activity.work
 
@@ -101,12 +127,12 @@ class Windows:
 
     @cached_property
     def steady(self) -> Selection:
-        return self._from_iteration(self._loop("steady").warmup, "steady")
+        return self._from_iteration(required(self._iterations, "steady").warmup, "steady")
 
     @cached_property
     def looping(self) -> Selection:
         """The steady iterations, without the breaks between them."""
-        loop, steady = self._loop("steady"), self.steady
+        loop, steady = required(self._iterations, "steady"), self.steady
         if not len(loop.resumed):
             return steady
         breaks, host_breaks = loop.breaks & steady.span, loop.host_breaks
@@ -118,25 +144,12 @@ class Windows:
     @cached_property
     def focus(self) -> Selection:
         """What the verdict is about: the steady state of the main loop if there is one, else the run."""
-        loop = self._iterations
-        if loop is None:
-            return self.everything
-        is_main = self._is_chosen or (
-            self._hold_most and (loop.marker.is_named or len(loop) >= MAIN_LOOP_ITERATIONS)
-        )
-        large = loop.steady_ns.sum() >= MAIN_LOOP_SHARE * self._activity.window.length_ns
-        return self.looping if large or is_main else self.everything
-
-    def _loop(self, window: str) -> Iterations:
-        if self._iterations is None:
-            raise GpuwhyError(
-                f"This capture has no iterations, so it has no {window!r} window. Use the window 'all', "
-                "or put an NVTX range around each iteration and record again."
-            )
-        return self._iterations
+        loop, run_ns = self._iterations, self._activity.window.length_ns
+        is_main = loop and (self._is_chosen or stands_for_run(loop, self._kernel_share, run_ns))
+        return self.looping if is_main else self.everything
 
     def _from_iteration(self, first: int, name: str) -> Selection:
-        loop, activity = self._loop(name), self._activity
+        loop, activity = required(self._iterations, name), self._activity
         window = Window(int(loop.begin[first]), int(loop.done[-1]), name)
         host_start = loop.host_start[first:].min(
             initial=loop.host_end[first - 1] if first else loop.host_start[0]
@@ -165,14 +178,13 @@ class Windows:
         if window == "steady":
             return self.steady
         if window == "last":
-            return self._from_iteration(len(self._loop("last")) - 1, "last")
-        if isinstance(window, str):
-            raise GpuwhyError(f"{window!r} is not a window. Use all, steady, last, or a start and an end.")
+            return self._from_iteration(len(required(self._iterations, "last")) - 1, "last")
+        chosen = within_run(window, self._activity.window)
+        return self.between(chosen.start_ns, chosen.end_ns)
+
+    def between(self, start: int, end: int) -> Selection:
+        """The events that begin in a stretch, which may reach beyond the run."""
         whole = self._activity.window
-        start, end = max(int(window[0]), whole.start_ns), min(int(window[1]), whole.end_ns)
-        if start >= end:
-            span = f"{whole.start_ns / 1e9:.6f}s:{whole.end_ns / 1e9:.6f}s"
-            raise GpuwhyError(f"That window is empty. The capture covers {span}.")
-        chosen = Window(start, end, "custom")
+        window = Window(max(start, whole.start_ns), min(end, whole.end_ns), "custom")
         calls, work = ((table.start >= start) & (table.start < end) for table in (self._calls, self._work))
-        return Selection(self._partition, chosen, calls, work, chosen)
+        return Selection(self._partition, window, calls, work, Window(start, end, "custom"))

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from gpuwhy.analysis.summary.tables import RANGE_KINDS
 from gpuwhy.analysis.threads.nesting import Nesting, depths
 from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, factorize, group_order, groups, pick, sum_by
+from gpuwhy.model.pieces import Node
 from gpuwhy.model.report import TreeNode
 from gpuwhy.model.trace import Content
 
@@ -83,47 +85,61 @@ def paths(nesting: Nesting, begun: Mask | None = None) -> Paths:
     return found
 
 
-def call_tree(nesting: Nesting, waits: Waits, times: RangeTimes, selection: Selection) -> list[TreeNode]:
-    """Parents come before their children, and the longest child first."""
-    trace, ranges, tree = nesting.trace, nesting.ranges, paths(nesting, selection.begun(nesting.ranges.start))
-    has_gpu = trace.holds(Content.GPU_WORK)
-    size = len(tree.parent)
-    of_range, of_call = tree.of_range, np.where(selection.calls, tree.of_call, -1)
+def node_totals(
+    nesting: Nesting, waits: Waits, times: RangeTimes, selection: Selection, tree: Paths
+) -> list[Node]:
+    """A range that began before the selection adds only to the times of the GPU."""
+    ranges, size = nesting.ranges, len(tree.parent)
+    of_call, begun = np.where(selection.calls, tree.of_call, -1), selection.begun(ranges.start)
 
-    def total(range_values: Ints, call_values: Ints) -> list[int]:
-        return (sum_by(of_range, range_values, size + 1) + sum_by(of_call, call_values, size + 1))[
-            :-1
-        ].tolist()
+    def total(range_values: Any, call_values: Any) -> list[int]:
+        sums = sum_by(tree.of_range, range_values, size + 1) + sum_by(of_call, call_values, size + 1)
+        return sums[:-1].tolist()
 
-    count = total(np.ones(len(ranges), np.int64), np.ones(len(trace.calls), np.int64))
-    total_ns = total(tree.range_ns, tree.call_ns)
     # Each range's own, since its children may lie outside the window.
     inside_ns = sum_by(nesting.parent, tree.range_ns, len(ranges) + 1)
     inside_ns += sum_by(np.where(tree.of_call >= 0, tree.around_call, -1), tree.call_ns, len(ranges) + 1)
-    self_ns = total(np.maximum(tree.range_ns - inside_ns[:-1], 0), tree.call_ns)
-    gpu_ns = total(times.gpu_ns, nesting.activity.launched_ns)
-    waited_ns = total(times.waited_ns, waits.waited_ns)
-    children: dict[int, list[int]] = defaultdict(list)
-    for node in sorted(np.flatnonzero(count).tolist(), key=lambda node: (-total_ns[node], tree.name[node])):
-        children[tree.parent[node]].append(node)
+    columns = (
+        total(begun, selection.calls),
+        total(tree.range_ns * begun, tree.call_ns),
+        total(np.maximum(tree.range_ns - inside_ns[:-1], 0) * begun, tree.call_ns),
+        total(times.gpu_ns, nesting.activity.launched_ns),
+        total(times.waited_ns, waits.waited_ns),
+    )
+    return [Node(*row) for row in zip(tree.parent, tree.name, tree.kind, *columns, strict=True)]
 
-    nodes: list[TreeNode] = []
-    pending: list[tuple[int, TreeNode | None]] = [(node, None) for node in reversed(children[-1])]
+
+def arranged(nodes: list[Node], has_gpu: bool) -> list[TreeNode]:
+    """Parents come before their children, and the longest child first."""
+    children: dict[int, list[int]] = defaultdict(list)
+    for at, node in sorted(enumerate(nodes), key=lambda each: (-each[1].total_ns, each[1].name)):
+        if node.times:
+            children[node.parent].append(at)
+    rows: list[TreeNode] = []
+    pending: list[tuple[int, TreeNode | None]] = [(at, None) for at in reversed(children[-1])]
     while pending:
-        node, above = pending.pop()
+        at, above = pending.pop()
+        node = nodes[at]
         row = TreeNode(
-            id=len(nodes),
+            id=len(rows),
             parent=above.id if above else None,
             depth=above.depth + 1 if above else 0,
-            name=tree.name[node],
-            kind=tree.kind[node],
-            count=count[node],
-            total_ns=total_ns[node],
-            self_ns=self_ns[node],
-            share_of_parent=total_ns[node] / above.total_ns if above and above.total_ns else None,
-            gpu_ns=gpu_ns[node] if has_gpu else None,
-            waited_for_gpu_ns=waited_ns[node] if has_gpu else None,
+            name=node.name,
+            kind=node.kind,
+            count=node.times,
+            total_ns=node.total_ns,
+            self_ns=node.self_ns,
+            share_of_parent=node.total_ns / above.total_ns if above and above.total_ns else None,
+            gpu_ns=node.gpu_ns if has_gpu else None,
+            waited_for_gpu_ns=node.waited_ns if has_gpu else None,
         )
-        nodes.append(row)
-        pending.extend((child, row) for child in reversed(children[node]))
-    return nodes
+        rows.append(row)
+        pending.extend((child, row) for child in reversed(children[at]))
+    return rows
+
+
+def call_tree(nesting: Nesting, waits: Waits, times: RangeTimes, selection: Selection) -> list[TreeNode]:
+    tree = paths(nesting, selection.begun(nesting.ranges.start))
+    return arranged(
+        node_totals(nesting, waits, times, selection, tree), nesting.trace.holds(Content.GPU_WORK)
+    )

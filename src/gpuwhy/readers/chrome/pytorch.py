@@ -35,9 +35,10 @@ from gpuwhy.model.trace import (
 from gpuwhy.readers.chrome import events as chrome
 from gpuwhy.readers.chrome.events import integers, per_value, whole
 from gpuwhy.readers.chrome.stream import EventStream
-from gpuwhy.readers.plumbing.assemble import Assembler, Scopes
+from gpuwhy.readers.plumbing.assemble import Assembler
 from gpuwhy.readers.plumbing.cupti import DEFAULT_STREAM, nvtx_name, or_unknown
 from gpuwhy.readers.plumbing.database import integer
+from gpuwhy.readers.plumbing.linking import Scopes
 from gpuwhy.readers.plumbing.protocol import CaptureFile
 
 FORMAT = "PyTorch profiler"
@@ -144,8 +145,8 @@ class _Batch(chrome.Columns):
 
 
 class _Reader:
-    def __init__(self) -> None:
-        self.out = Assembler()
+    def __init__(self, out: Assembler) -> None:
+        self.out = out
         self.pid: int | None = None
         self.process_names: dict[int, str] = {}
         self.id_of = chrome.Ids()
@@ -314,8 +315,9 @@ def read(file: CaptureFile) -> Trace:
     with file.stream(may_be_cut=True) as stream:
         events = chrome.decode(stream, _Args, _Document)
         events.may_be_cut = True
-        trace = _trace_of(events)
-    if events.is_cut and not trace.holds(Content.TIMELINE):
+        trace = _trace_of(events, out := Assembler(file.spool))
+    is_empty = not (out.is_spooled or trace.holds(Content.TIMELINE))
+    if events.is_cut and is_empty:
         raise MalformedError("it is cut short before its first event")
     if events.is_cut:
         text = (
@@ -323,7 +325,7 @@ def read(file: CaptureFile) -> Trace:
             "time that looks idle may not have been."
         )
         trace.notices.append(Notice("cut-short", text))
-    if not trace.holds(Content.TIMELINE):
+    if is_empty:
         raise CaptureError(
             f"{file.name} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
             "after at least one active step."
@@ -331,9 +333,8 @@ def read(file: CaptureFile) -> Trace:
     return file.labelled(trace, FORMAT)
 
 
-def _trace_of(stream: EventStream) -> Trace:
-    reader = _Reader()
-    out = reader.out
+def _trace_of(stream: EventStream, out: Assembler) -> Trace:
+    reader = _Reader(out)
     for events in stream:
         reader.add(events)
     out.epoch_ns, rank = 0, None

@@ -17,7 +17,8 @@ from gpuwhy.model.errors import MalformedError
 from gpuwhy.model.trace import Trace
 from gpuwhy.readers.nsys import export
 from gpuwhy.readers.plumbing.database import open_database
-from gpuwhy.readers.plumbing.protocol import CaptureFile, Part
+from gpuwhy.readers.plumbing.protocol import CaptureFile
+from gpuwhy.store.blocks import BlockFile
 
 
 def recognises(file: CaptureFile) -> bool:
@@ -25,17 +26,17 @@ def recognises(file: CaptureFile) -> bool:
     return file.head.startswith(b"\xff\xff\xff\xff") and b"StringIds" in file.head[:1000]
 
 
-def trace_of(path: Path, part: Part) -> Trace:
+def trace_of(path: Path, spool: BlockFile | None) -> Trace:
     with scratch_folder() as scratch:
         command = [sys.executable, "-P", "-m", __name__, str(path.absolute()), str(scratch / "export.sqlite")]
         if subprocess.run(command, capture_output=True).returncode:
             raise MalformedError("a table in it is cut short or altered")
         with open_database(scratch / "export.sqlite") as database:
-            return export.trace_of(database, part)
+            return export.trace_of(database, spool)
 
 
 def read(file: CaptureFile) -> Trace:
-    return file.labelled(trace_of(file.plain_path, file.part), export.FORMAT)
+    return file.labelled(trace_of(file.plain_path, file.spool), export.FORMAT)
 
 
 def _tables(path: Path) -> Iterator[tuple[str, pl.DataFrame]]:

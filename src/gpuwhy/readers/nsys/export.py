@@ -11,7 +11,6 @@ from gpuwhy.model.arrays import factorize
 from gpuwhy.model.trace import (
     Calls,
     Counters,
-    Notice,
     OsCalls,
     OverheadKind,
     Overheads,
@@ -20,15 +19,16 @@ from gpuwhy.model.trace import (
     Trace,
     WorkKind,
 )
-from gpuwhy.model.units import SECOND, duration
 from gpuwhy.readers.nsys import nvtx, target, tegra, threads
 from gpuwhy.readers.nsys.target import pid_of, threads_of
 from gpuwhy.readers.plumbing import cupti
 from gpuwhy.readers.plumbing.allocations import add_allocations
-from gpuwhy.readers.plumbing.assemble import Assembler, Scopes, lookup
+from gpuwhy.readers.plumbing.assemble import Assembler, lookup
 from gpuwhy.readers.plumbing.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
 from gpuwhy.readers.plumbing.database import MISSING, Columns, Database, Scan
-from gpuwhy.readers.plumbing.protocol import CaptureFile, Part
+from gpuwhy.readers.plumbing.linking import Scopes
+from gpuwhy.readers.plumbing.protocol import CaptureFile
+from gpuwhy.store.blocks import BlockFile
 
 FORMAT = "Nsight Systems"
 
@@ -36,7 +36,6 @@ _LIBRARIES = {"CUDNN_EVENTS": "cuDNN", "CUBLAS_EVENTS": "cuBLAS"}
 _LIBRARIES |= {"TRACE_PROCESS_EVENT_NVMEDIA": "NvMedia", "TEGRA_INTERNAL_API_CALLS": "Tegra"}
 _LIBRARIES |= {"NVVIDEO_DECODER_API": "NVDEC", "NVVIDEO_ENCODER_API": "NVENC", "NVVIDEO_JPEG_API": "nvJPEG"}
 _LIBRARIES |= {f"{PREFIX}OPENACC_{kind}": "OpenACC" for kind in ("DATA", "LAUNCH", "OTHER")}
-LEAD_NS = SECOND  # read before a part, for the calls that launched its work
 _METRICS = ("GPU_METRICS", "SOC_METRICS")
 _FREED, _PINNED = 1, 1  # of an allocation record: its operation, and the last kind of host memory
 
@@ -50,7 +49,7 @@ def recognises(file: CaptureFile) -> bool:
 
 
 def read(file: CaptureFile) -> Trace:
-    return file.labelled(trace_of(file.database, file.part), FORMAT)
+    return file.labelled(trace_of(file.database, file.spool), FORMAT)
 
 
 def _scans(database: Database) -> dict[str, Scan]:
@@ -83,16 +82,11 @@ def _scans(database: Database) -> dict[str, Scan]:
     }
 
 
-def trace_of(database: Database, part: Part) -> Trace:
-    if part:
-        database.keep_only(part[0] - LEAD_NS, part[1])
+def trace_of(database: Database, spool: BlockFile | None) -> Trace:
     scans = _scans(database)
     strings = database.strings("StringIds", "id")
-    out = Assembler()
+    out = Assembler(spool)
     target.describe(database, strings, out)
-    if part:
-        text = f"Only the events from {duration(part[0] - LEAD_NS)} to {duration(part[1])} were read."
-        out.notices.append(Notice("part", text))
 
     def rows(key: str) -> Any:
         return scans.pop(key).result()
@@ -119,12 +113,13 @@ def trace_of(database: Database, part: Part) -> Trace:
     found = rows("graphs")
     name = out.names(found["graphId"], lambda graph: f"CUDA graph {graph}")
     cupti.add_activity(out, found, pid_of(found["globalPid"]), name=name, kind=WorkKind.GRAPH)
-    out.waits += (_scopes(out, found) for found in scans["waits"])
-    out.records += (_scopes(out, found) for found in scans["records"])
+    for found in scans["waits"]:
+        out.waits.append(_scopes(out, found))
+    for found in scans["records"]:
+        out.records.append(_scopes(out, found))
     stacks = threads.stacks(out, database, strings, "OSRT_CALLCHAINS")
-    out.os_calls += (
-        OsCalls(**on_thread(found), stack=lookup(found["callchainId"], stacks, -1)) for found in scans["os"]
-    )
+    for found in scans["os"]:
+        out.os_calls.append(OsCalls(**on_thread(found), stack=lookup(found["callchainId"], stacks, -1)))
     for key in ("profiler", "cupti"):
         found = rows(key)
         keys, positions = factorize(found["nameId"])
@@ -143,7 +138,8 @@ def trace_of(database: Database, part: Part) -> Trace:
     threads.add_scheduling(out, database)
     threads.add_python_samples(out, database, strings)
     for table in _METRICS:
-        _add_metrics(out, database, table, rows(table))
+        for found in scans[table]:
+            _add_metrics(out, database, table, found)
     found = rows("allocations")
     change = np.where(found["memoryOperationType"] == _FREED, -found["bytes"], found["bytes"])
     add_allocations(out, found["start"], change, found["memKind"] <= _PINNED)

@@ -13,6 +13,7 @@ from gpuwhy.readers.plumbing.assemble import Assembler
 from gpuwhy.readers.plumbing.database import MISSING, Columns, Scan
 
 _DOMAIN_CREATE = 75
+_DOMAIN_ID = 0xFFFFFFFF  # below the process id, in a domain's key
 MAX_STRAY_ENDS = 1000
 PYTHON_SAMPLES = "Python Periodic Sampling"  # the marks of this domain are read by `threads`
 # By event type. The second of each pair comes from an imported NVTXT file.
@@ -37,7 +38,7 @@ class _Reader:
 
     def piece(self, rows: Columns, inline: list[bytes]) -> Ranges:
         texts, text = self._texts(rows, inline)
-        domain_key = pid_of(rows["globalTid"]) << 32 | rows["domainId"] & 0xFFFFFFFF
+        domain_key = pid_of(rows["globalTid"]) << 32 | rows["domainId"] & _DOMAIN_ID
         for row in np.flatnonzero(rows["eventType"] == _DOMAIN_CREATE).tolist():
             self.domains[int(domain_key[row])] = texts[text[row]]
         keys, domain = factorize(domain_key)
@@ -66,6 +67,14 @@ class _Reader:
         )
         return ranges.take(kind >= 0)
 
+    def add(self, ranges: Ranges) -> None:
+        domains = [self.domains.get(key) for key in self.slots]
+        names = np.array([-1 if each is None else self.out.name(each) for each in domains], np.int32)
+        ranges = ranges.take(np.array([each != PYTHON_SAMPLES for each in domains], np.bool_)[ranges.domain])
+        # As in `nsys stats`, an unclosed range lasts until the last NVTX event.
+        end = np.where(ranges.unclosed, self.last, ranges.end) if ranges.unclosed.any() else ranges.end
+        self.out.ranges.append(replace(ranges, end=end, domain=names[ranges.domain]))
+
 
 def _has_strays(pieces: list[Ranges], limit_ns: int) -> bool:
     """nsys 2026.1 gives the ranges that a thread leaves open at exit the times of another clock.
@@ -89,17 +98,21 @@ def _brought_back(ranges: Ranges, limit_ns: int, last: int) -> Ranges:
 
 def add_ranges(out: Assembler, strings: dict[int, str], scan: Scan, duration_ns: int | None) -> None:
     reader = _Reader(out, strings, min(duration_ns or 2**62, 2**62) + SECOND)
-    pieces = [reader.piece(rows, inline) for rows, inline in scan if len(rows["start"])]
-    names = np.array(
-        [out.name(reader.domains[key]) if key in reader.domains else -1 for key in reader.slots], np.int32
-    )
-    samples = [slot for key, slot in reader.slots.items() if reader.domains.get(key) == PYTHON_SAMPLES]
-    if _has_strays(pieces, reader.limit_ns):
+    held: list[Ranges] = []  # those that later rows may say more about
+    for rows, inline in scan:
+        if len(rows["start"]):
+            ranges = reader.piece(rows, inline)
+            is_late = ranges.end > reader.limit_ns
+            if is_late.any() and len(distinct(ranges.end[is_late])) >= MAX_STRAY_ENDS:
+                reader.limit_ns = 2**62  # it is the capture's duration that is wrong
+            is_known = np.array(
+                [key in reader.domains or not key & _DOMAIN_ID for key in reader.slots], np.bool_
+            )
+            is_final = is_known[ranges.domain] & ~ranges.unclosed & (ranges.end <= reader.limit_ns)
+            held.append(ranges.take(~is_final))
+            reader.add(ranges.take(is_final))
+    if _has_strays(held, reader.limit_ns):
         reader.last = reader.last_in_time
-        pieces = [_brought_back(each, reader.limit_ns, reader.last) for each in pieces]
-    while pieces:
-        ranges = pieces.pop(0)
-        ranges = ranges.take(~np.isin(ranges.domain, samples))
-        # As in `nsys stats`, an unclosed range lasts until the last NVTX event.
-        end = np.where(ranges.unclosed, reader.last, ranges.end) if ranges.unclosed.any() else ranges.end
-        out.ranges.append(replace(ranges, end=end, domain=names[ranges.domain]))
+        held = [_brought_back(each, reader.limit_ns, reader.last) for each in held]
+    while held:
+        reader.add(held.pop(0))

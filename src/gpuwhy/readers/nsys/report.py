@@ -18,7 +18,7 @@ def _read_export(file: CaptureFile, path: Path) -> Trace:
     with open_database(path) as database:
         if not export.is_export(database):
             raise MalformedError("nsys exported nothing from it")
-        return file.labelled(export.trace_of(database, file.part), export.FORMAT)
+        return file.labelled(export.trace_of(database, file.spool), export.FORMAT)
 
 
 def read(file: CaptureFile) -> Trace:

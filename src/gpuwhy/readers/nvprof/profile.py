@@ -15,10 +15,12 @@ from gpuwhy.model.trace import Calls, Notice, OverheadKind, Overheads, RangeKind
 from gpuwhy.readers.nsys.target import CUPTI_LIMITS, device
 from gpuwhy.readers.plumbing import cupti
 from gpuwhy.readers.plumbing.allocations import add_allocations
-from gpuwhy.readers.plumbing.assemble import Assembler, Scopes, lookup
+from gpuwhy.readers.plumbing.assemble import Assembler, lookup
 from gpuwhy.readers.plumbing.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
 from gpuwhy.readers.plumbing.database import MISSING, Columns, Database
+from gpuwhy.readers.plumbing.linking import Scopes
 from gpuwhy.readers.plumbing.protocol import CaptureFile
+from gpuwhy.store.blocks import BlockFile
 
 FORMAT = "nvprof"
 
@@ -51,7 +53,7 @@ def recognises(file: CaptureFile) -> bool:
 
 
 def read(file: CaptureFile) -> Trace:
-    return file.labelled(_trace_of(file.database), FORMAT)
+    return file.labelled(_trace_of(file.database, file.spool), FORMAT)
 
 
 @cache
@@ -73,9 +75,9 @@ def _unsigned(ids: Ints) -> Ints:
     return ids & 0xFFFFFFFF
 
 
-def _trace_of(database: Database) -> Trace:
+def _trace_of(database: Database, spool: BlockFile | None) -> Trace:
     strings = database.strings("StringTable", "_id_")
-    out = Assembler()
+    out = Assembler(spool)
     out.epoch_ns = 0
     pid = _add_calls(database, out)
     _add_work(database, strings, out, pid)
@@ -153,14 +155,14 @@ def _add_scopes(database: Database, out: Assembler, pid: int) -> None:
         ("SYNCHRONIZATION", "cudaEventId", out.waits),
         ("CUDA_EVENT", "eventId", out.records),
     ):
-        rows = database.scan(PREFIX + table, **ON_STREAM | {event: -1}).result()
-        gpu = lookup(rows["contextId"], contexts, 0)
-        stream_id = cupti.or_unknown(_unsigned(rows["streamId"]))
-        stream = out.streams(np.full(len(gpu), pid), gpu, rows["contextId"], stream_id)
-        event_id = cupti.or_unknown(_unsigned(rows[event]))
-        target.append(
-            Scopes(start=rows["start"], correlation=rows["correlationId"], stream=stream, event=event_id)
-        )
+        for rows in database.scan(PREFIX + table, **ON_STREAM | {event: -1}):
+            gpu = lookup(rows["contextId"], contexts, 0)
+            stream_id = cupti.or_unknown(_unsigned(rows["streamId"]))
+            stream = out.streams(np.full(len(gpu), pid), gpu, rows["contextId"], stream_id)
+            event_id = cupti.or_unknown(_unsigned(rows[event]))
+            target.append(
+                Scopes(start=rows["start"], correlation=rows["correlationId"], stream=stream, event=event_id)
+            )
 
 
 def _owners(out: Assembler, database: Database, table: str, **columns: int) -> tuple[Columns, Ints]:

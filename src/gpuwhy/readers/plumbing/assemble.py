@@ -1,16 +1,15 @@
-"""Collect what a reader finds, link it by correlation id, and finish it as a Trace."""
+"""Collect what a reader finds, and finish it as a Trace."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 
-from gpuwhy.model.arrays import Ints, factorize, is_constant, no_ints, pick
-from gpuwhy.model.canonical import KINDS, Columns, ordered
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, factorize, groups, is_constant, no_ints
+from gpuwhy.model.canonical import KINDS, Columns
 from gpuwhy.model.errors import MalformedError
-from gpuwhy.model.table import Table, column, joined, reference
+from gpuwhy.model.table import Table, joined
 from gpuwhy.model.trace import (
     MAX_DISTANCE_NS,
     TABLES,
@@ -26,6 +25,7 @@ from gpuwhy.model.trace import (
     Overheads,
     Passes,
     Process,
+    RangeKind,
     Ranges,
     Samples,
     Stream,
@@ -35,41 +35,49 @@ from gpuwhy.model.trace import (
     Work,
 )
 from gpuwhy.model.units import counted
+from gpuwhy.readers.plumbing.linking import Scopes, linked
+from gpuwhy.store.blocks import IDS, BlockFile
 
-_IDS = "correlation"
+Part = TypeVar("Part", bound=Table)
+SCOPES = ("waits", "records")
+SPILLED_BLOCKS = 4
 MAX_LANES = 1_000_000  # threads plus streams
 
 
-@dataclass(frozen=True, eq=False)
-class Scopes(Table):
-    """The stream and event of a synchronize, an event wait or an event record."""
+class _Parts(list[Part]):
+    """Tells the assembler how many rows it is given."""
 
-    correlation: Ints = column(np.int64)
-    stream: Ints = reference("streams")
-    event: Ints = column(np.int64, -1)
-    record_correlation: Ints = column(np.int64, -1)
+    def __init__(self, count: Callable[[int], None]) -> None:
+        self._count = count
+
+    def append(self, part: Part) -> None:
+        super().append(part)
+        self._count(len(part))
 
 
 class Assembler:
-    def __init__(self) -> None:
+    def __init__(self, spool: BlockFile | None = None) -> None:
+        """With a `spool`, the rows go there once they are too many to analyse at once."""
+        self._spool, self._held, self._first = spool, 0, int(FOREVER)
+        self._middle: int | None = None
         self._names: dict[str, int] = {}
         self._threads: dict[tuple[int, int], int] = {}
         self._streams: dict[tuple[int, int, int, int], int] = {}
         self._calls: list[tuple[Calls, Ints]] = []
         self._work: list[tuple[Work, Ints]] = []
-        self.ranges: list[Ranges] = []
-        self.os_calls: list[OsCalls] = []
-        self.overheads: list[Overheads] = []
-        self.tasks: list[Tasks] = []
-        self.samples: list[Samples] = []
-        self.counters: list[Counters] = []
-        self.off_cpu: list[OffCpu] = []
+        self.ranges: list[Ranges] = _Parts(self._count)
+        self.os_calls: list[OsCalls] = _Parts(self._count)
+        self.overheads: list[Overheads] = _Parts(self._count)
+        self.tasks: list[Tasks] = _Parts(self._count)
+        self.samples: list[Samples] = _Parts(self._count)
+        self.counters: list[Counters] = _Parts(self._count)
+        self.off_cpu: list[OffCpu] = _Parts(self._count)
         self.handoffs: list[Handoffs] = []
         self.passes: list[Passes] = []
-        self.lines: list[Lines] = []
-        self.allocations: list[Allocations] = []
-        self.waits: list[Scopes] = []
-        self.records: list[Scopes] = []
+        self.lines: list[Lines] = _Parts(self._count)
+        self.allocations: list[Allocations] = _Parts(self._count)
+        self.waits: list[Scopes] = _Parts(self._count)
+        self.records: list[Scopes] = _Parts(self._count)
         self.notices: list[Notice] = []
         self.devices: dict[int, Device] = {}
         self.device_ids: dict[tuple[int, int], int] = {}  # (pid, that process's device number) to device id
@@ -119,45 +127,71 @@ class Assembler:
 
     def add_calls(self, calls: Calls, correlation: Ints) -> None:
         self._calls.append((calls, correlation))
+        self._count(len(calls))
 
     def add_work(self, work: Work, correlation: Ints) -> None:
         self._work.append((work, correlation))
+        self._count(len(work))
+
+    def _count(self, rows: int) -> None:
+        self._held += rows
+        if (spool := self._spool) and self._held >= (
+            SPILLED_BLOCKS * spool.block_rows if self.is_spooled else spool.max_events
+        ):
+            self._spill(spool)
+
+    @property
+    def is_spooled(self) -> bool:
+        return bool(self._spool and self._spool.index.blocks)
+
+    def _tables(self) -> dict[str, Columns]:
+        """Takes all the rows that are held."""
+        if self._middle is None:
+            self._middle = self._typical_time()
+        parts = {"calls": _drained(self._calls), "work": _drained(self._work)}
+        parts |= {
+            name: [(each, no_ints()) for each in _drained(getattr(self, name))]
+            for name in TABLES
+            if name not in parts
+        }
+        return {name: self._sound(name, parts[name], self._middle) for name in TABLES}
+
+    def _spill(self, spool: BlockFile) -> None:
+        tables, self._held = self._tables(), 0
+        extents = [spool.index.extent, *_extents(tables)]
+        spool.index.extent = min(start for start, _ in extents), max(end for _, end in extents)
+        self._first = min(self._first, _first_start(tables))
+        tables |= {name: Scopes.concat(_drained(getattr(self, name))).columns() for name in SCOPES}
+        for name, columns in tables.items():
+            if IDS not in columns:
+                spool.add(name, 0, columns)
+                continue
+            lanes, lane = (
+                (self._threads, columns["thread"]) if name == "calls" else (self._streams, columns["stream"])
+            )
+            pids, process = factorize(np.array([key[0] for key in lanes], np.int64))
+            for at, rows in groups(process[lane]):
+                is_all = len(rows) == len(lane)
+                spool.add(
+                    name, int(pids[at]), columns if is_all else {k: v[rows] for k, v in columns.items()}
+                )
 
     def finish(self, *, rebase: bool) -> Trace:
-        """The Trace. With `rebase`, time 0 becomes the first event."""
-        trace = self._lists()
-        thread_process = np.array([thread.process for thread in trace.threads], np.int64)
-        stream_process = np.array([stream.process for stream in trace.streams], np.int64)
-        middle = self._typical_time()
-        tables = {
-            name: self._sound(name, [(p, no_ints()) for p in _drained(getattr(self, name))], middle)
-            for name in TABLES
-            if name not in ("calls", "work")
-        }
-        calls = tables["calls"] = self._sound("calls", _drained(self._calls), middle)
-        work = tables["work"] = self._sound("work", _drained(self._work), middle)
-        linker = _Linker(
-            calls["start"], thread_process[calls["thread"]], calls.pop(_IDS, no_ints()), stream_process
-        )
-        work["call"] = linker.find(work["stream"], work.pop(_IDS, no_ints()), work["start"])
-        calls["stream"], calls["record"] = linker.scopes(
-            Scopes.concat(self.waits), Scopes.concat(self.records)
-        )
-        del linker
+        """The Trace, or only its lists if the rows were spooled. With `rebase`, time 0 becomes the first event."""
+        if self._spool and self.is_spooled:
+            self._spill(self._spool)
+        lists, tables = self._lists(), self._tables()
         if self.damaged:
             text = f"Left out {counted(self.damaged, 'record')} with missing or impossible values."
             self.notices.append(Notice("damaged-records", text))
-        starts = [
-            int(tables[name]["start"].min())
-            for name in ("calls", "work", "ranges")
-            if len(tables[name]["start"])
-        ]
-        first = min(starts) if rebase and starts else 0
-        for table in tables.values():
-            for key in {"start", "end"} & table.keys() if first else ():
-                table[key] = table[key] - first
-        epoch_ns = None if trace.epoch_ns is None else trace.epoch_ns + first
-        return ordered(replace(trace, notices=self.notices, epoch_ns=epoch_ns), tables)
+        first = min(self._first, _first_start(tables))
+        origin_ns = first if rebase and first < FOREVER else 0
+        epoch_ns = None if lists.epoch_ns is None else lists.epoch_ns + origin_ns
+        lists = replace(lists, notices=self.notices, epoch_ns=epoch_ns)
+        if self._spool and self.is_spooled:
+            self._spool.index.origin_ns = origin_ns
+            return lists
+        return linked(lists, tables, Scopes.concat(self.waits), Scopes.concat(self.records), origin_ns)
 
     def _lists(self) -> Trace:
         pids = sorted({key[0] for key in (*self._threads, *self._streams)})
@@ -208,75 +242,31 @@ class Assembler:
             self.damaged += len(keep) - int(np.count_nonzero(keep))
             if keep.any():
                 pieces.append(
-                    table.take(keep).columns()
-                    | ({_IDS: ids if keep.all() else ids[keep]} if len(ids) else {})
+                    table.take(keep).columns() | ({IDS: ids if keep.all() else ids[keep]} if len(ids) else {})
                 )
         pieces = pieces[::-1] or [KINDS[name]().columns()]
         return {key: joined([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
+
+
+def _first_start(tables: dict[str, Columns]) -> int:
+    return min(int(tables[name]["start"].min(initial=FOREVER)) for name in ("calls", "work", "ranges"))
+
+
+def _extents(tables: dict[str, Columns]) -> Iterator[tuple[int, int]]:
+    """Of the events that a run's window spans."""
+    ranges = tables["ranges"]
+    closed = ~ranges["unclosed"] & (ranges["kind"] != RangeKind.MARK)
+    for table, rows in ((tables["calls"], True), (tables["work"], True), (ranges, closed)):
+        yield (
+            int(table["start"].min(initial=FOREVER, where=rows)),
+            int(table["end"].max(initial=NEVER, where=rows)),
+        )
 
 
 def _drained(items: list[Any]) -> list[Any]:
     taken = items.copy()
     items.clear()
     return taken
-
-
-def _latest_before(keys: Ints, times: Ints, wanted: Ints, at: Ints) -> Ints:
-    """For each wanted key, the row with that key that began last before `at`, or -1."""
-    rows = pl.DataFrame({"key": keys, "time": times}).with_row_index("row").sort("time")
-    asked = pl.DataFrame({"key": wanted, "time": at}).with_row_index("asked").sort("time")
-    found = asked.join_asof(rows, on="time", by="key", check_sortedness=False).sort("asked")
-    return found["row"].cast(pl.Int64).fill_null(-1).to_numpy()
-
-
-class _Linker:
-    """Finds calls by correlation id. Ids belong to a process, and can repeat within one."""
-
-    def __init__(self, start: Ints, process: Ints, correlation: Ints, stream_process: Ints) -> None:
-        self.start, self.process, self.stream_process = start, process, stream_process
-        self.keys = self._key(process, correlation)
-        self.order = np.argsort(self.keys, kind="stable").astype(np.int32)
-        self.sorted_keys = np.append(self.keys[self.order], [2**62, 2**62])
-
-    @staticmethod
-    def _key(process: Ints, correlation: Ints) -> Ints:
-        return process << 40 | correlation & (2**40 - 1)
-
-    def find(self, stream: Ints, correlation: Ints, at: Ints) -> Ints:
-        wanted = self._key(self.stream_process[stream], correlation)
-        low = np.searchsorted(self.sorted_keys, wanted)
-        matched = (self.sorted_keys[low] == wanted) & (correlation > 0)
-        found = pick(self.order, np.where(matched, low, -1))
-        repeated = np.flatnonzero(matched & (self.sorted_keys[low + 1] == wanted))
-        if len(repeated):
-            # Work that precedes every call with its id ran on a skewed clock, and is the first one's.
-            start = self.start.copy()
-            by_time = np.lexsort([start, self.keys])
-            start[by_time[np.append(True, np.diff(self.keys[by_time]) != 0)]] = -(2**62)
-            found[repeated] = _latest_before(self.keys, start, wanted[repeated], at[repeated])
-        return found
-
-    def scopes(self, waits: Scopes, records: Scopes) -> tuple[Ints, Ints]:
-        """For each call, the stream and the event record that it refers to."""
-        if not (len(waits) or len(records)):
-            return (np.broadcast_to(np.int32(-1), len(self.start)),) * 2
-        stream, record = (
-            np.full(len(self.start) + 1, -1, np.int32) for _ in range(2)
-        )  # the last takes the unlinked
-        waiter = self.find(waits.stream, waits.correlation, waits.start)
-        recorder = self.find(records.stream, records.correlation, records.start)
-        stream[waiter], stream[recorder] = waits.stream, records.stream
-        record[waiter] = self.find(waits.stream, waits.record_correlation, waits.start)
-        asks = (waiter >= 0) & (waits.event >= 0) & (waits.record_correlation <= 0)
-        offers = (recorder >= 0) & (records.event >= 0)
-        if asks.any() and offers.any():
-            waiter, recorder = waiter[asks], recorder[offers]
-            offered = self._key(self.process[recorder], records.event[offers])
-            asked = self._key(self.process[waiter], waits.event[asks])
-            record[waiter] = pick(
-                recorder, _latest_before(offered, self.start[recorder], asked, self.start[waiter])
-            )
-        return stream[:-1], record[:-1]
 
 
 def lookup(keys: Ints, pairs: Iterable[tuple[int, int]], default: int) -> Ints:

@@ -78,12 +78,7 @@ class Database:
         self._most_rows, self._finite = size // MIN_ROW_BYTES, set[str]()
         self._uri, self._connection, self._pool = uri, connection, pool
         plain = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
-        self._part: tuple[int, int] | None = None
         self.tables = {name for (name,) in plain}
-
-    def keep_only(self, start_ns: int, end_ns: int) -> None:
-        """From now on, scans pass over the spans that lie outside this stretch."""
-        self._part = (int(np.clip(start_ns, -(2**62), 2**62)), int(np.clip(end_ns, -(2**62), 2**62)))
 
     def _is_endless(self, table: str) -> bool:
         """Pages that point to one page many times make a small file yield rows without end."""
@@ -130,8 +125,6 @@ class Database:
         or -1, and the result is the pair of both. Text is read that way too: it need not be valid UTF-8.
         """
         present = self.columns(table)
-        if self._part and {"start", "end"} <= present:
-            where = f'({where}) AND start <= {self._part[1]} AND ("end" IS NULL OR "end" >= {self._part[0]})'
         # ADBC takes each column's type from its first rows, so every value is cast.
         chosen = [f'CAST("{name}" AS INTEGER) AS "{name}"' for name in defaults if name in present]
         if blob in present:

@@ -7,15 +7,15 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import IO, Protocol, TypeAlias
+from typing import IO, Protocol
 
 from gpuwhy.files import scratch_folder
 from gpuwhy.model.trace import Source, Trace
 from gpuwhy.readers.plumbing import database
 from gpuwhy.readers.plumbing.compression import unpacked
+from gpuwhy.store.blocks import BlockFile
 
 HEAD_BYTES = 1 << 20
-Part: TypeAlias = tuple[int, int] | None
 
 
 def copied(stream: IO[bytes], folder: Path) -> Path:
@@ -31,13 +31,13 @@ class CaptureFile:
         self,
         path: Path,
         name: str,
-        part: Part,
         progress: Callable[[str], None],
         resources: ExitStack,
         read_member: Callable[[Path, str], Trace],
+        spool: BlockFile | None = None,
     ) -> None:
         self.name = name  # what messages call it
-        self.part = part  # the only stretch of time that is wanted, where the format allows that
+        self.spool = spool  # for the rows, if they are too many to hold and the reader can
         self.progress = progress
         self.read_member = read_member  # for a capture that was packed inside this one
         self._path, self._resources = path, resources

@@ -9,6 +9,7 @@ from gpuwhy.model.wait_words import awaited
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
 from gpuwhy.render.pages import insights, loops, operators, pipeline, ranks
 from gpuwhy.render.pages.tables import TABLES, full_table, host_memory, places
+from gpuwhy.render.sentences.pieces import span
 from gpuwhy.render.sentences.savings import saving
 
 SHOWN = 3  # rows of each kind on the first screen
@@ -131,7 +132,7 @@ def _networks(report: ReportData) -> Document:
     first = [each for each in report.layers or () if each.network == report.networks[0].name]
     shown = first[: SHOWN if Held.GPU_WORK in report.holds else 2 * SHOWN]
     return [
-        Heading("Networks"),
+        Heading("Networks", span(report.sample) if report.sample and report.window.name == "all" else ""),
         *insights.networks(report, SHOWN),
         *([insights.layer_table(shown, False)] if shown else []),
     ]

@@ -96,7 +96,10 @@ def notices(coverage: Coverage, report: ReportData) -> Iterator[Notice]:
             "clock-skew",
             f"The CPU and GPU clocks disagree: {early}, by up to {duration(coverage.early_by_ns)}.",
         )
-    wanted, found = coverage.wanted_iterations, coverage.found_iterations
+    yield from of_iterations(coverage.wanted_iterations, coverage.found_iterations)
+
+
+def of_iterations(wanted: int | None, found: int | None) -> Iterator[Notice]:
     if wanted is not None and found != wanted:
         instead = f"the {found:,} that were found are used" if found else "none were found"
         yield Notice("iterations-differ", f"Nothing repeats {wanted:,} times; {instead}.")

@@ -1,0 +1,1 @@
+"""A long capture as a whole, from what was kept of its pieces."""

@@ -1,0 +1,205 @@
+"""A long run's loops, phases and time, and the stretches that can stand for it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpuwhy.analysis.gpu.partition import Partition
+from gpuwhy.analysis.loops.discovery import LoopChoice, Loops
+from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.analysis.loops.phases import Phases
+from gpuwhy.analysis.loops.windows import Selection, stands_for_run
+from gpuwhy.analysis.pieces.loops import JoinedLoop, joined_loops, main_loop
+from gpuwhy.model.arrays import Floats, Ints
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.pieces import Stretch, Tally, Totals
+from gpuwhy.model.report import LABELS, Window
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.units import share
+
+UNLIKE_BY = 0.3  # of a piece's time, summed over what it goes on
+ODD_SHARE = 0.02  # of the run
+MAX_ODD = 2
+MIN_ITERATIONS = 6  # in the stretch that is diagnosed
+NAMED_SHARE = 0.05
+_NOTHING = np.zeros(0, np.bool_)
+
+
+def phase_edges(loops: Loops, partition: Partition, window: Window, earlier_until: int) -> Ints:
+    """The window's edges, and the moments in it at which a phase may begin or end."""
+    kernels = partition.labels["compute"]
+    times: list[Any] = [
+        [window.start_ns, window.end_ns, earlier_until],
+        kernels.start[:1],
+        kernels.start[-1:],
+        kernels.end[-1:],
+    ]
+    for loop in loops.all:
+        times += [loop.span.start, loop.span.end, [loop.steady.start_ns]]
+    return np.unique(np.concatenate(times).clip(window.start_ns, window.end_ns))
+
+
+def _coarse(tallies: Sequence[Tally]) -> Partition:
+    """Between two edges the labels lie end to end, so sums from edge to edge are exact."""
+    start, labels = np.concatenate([tally.edges[:-1] for tally in tallies]), {}
+    for label in LABELS:
+        if any(label in tally.time_between for tally in tallies):
+            ns = np.concatenate([t.time_between.get(label, [0] * (len(t.edges) - 1)) for t in tallies])
+            labels[label], start = Intervals.of(start, start + ns), start + ns
+    first = tallies[0]
+    return Partition(
+        labels, {}, Intervals.span(first.window.start_ns, first.window.start_ns + first.lead_in_ns)
+    )
+
+
+def _in_detail(time: dict[str, int], totals: Totals, unit: int) -> dict[tuple[str, str], float]:
+    """Kernels and host code are divided among their larger names, as they are in the whole piece."""
+    found = {(label, ""): ns / max(unit, 1) for label, ns in time.items()}
+    for label, rows in (("compute", totals.kernels), ("host", totals.host)):
+        whole_ns, each_ns = sum(row.total_ns for row in rows), found.get((label, ""), 0.0)
+        for row in rows:
+            # Only what lies above the least share, so that a name does not jump in as it crosses that.
+            if (ns := each_ns * (share(row.total_ns, whole_ns) - NAMED_SHARE)) > 0:
+                found[label, row.name] = found.get((label, row.name), 0) + ns
+                found[label, ""] -= ns
+    return found
+
+
+def _most_like(times: Floats, weights: Floats) -> tuple[int, Ints]:
+    """The row that the most weight is like, and the rows that are. Of equals, the nearest to their mean."""
+    like = np.array([np.abs(times - row).sum(axis=1) <= UNLIKE_BY * row.sum() for row in times])
+    held = like @ weights
+    alike = np.flatnonzero(like[held.argmax()])
+    mean = np.average(times[alike], axis=0, weights=weights[alike] + 1)
+    # A piece with a sliver of the loop has too few iterations to diagnose.
+    full = alike[2 * weights[alike] >= np.median(weights[alike])]
+    best = int(full[np.abs(times[full] - mean).sum(axis=1).argmin()])
+    return best, np.flatnonzero(like[best])
+
+
+class Outline:
+    def __init__(
+        self,
+        tallies: Sequence[Tally],
+        window: Window,
+        choice: LoopChoice,
+        has_gpu_work: bool,
+        reach: Callable[[int], int],
+    ) -> None:
+        """`reach` gives the latest end of a stretch, from its start."""
+        self._reach = reach
+        self.tallies, self.window, self.partition = tallies, window, _coarse(tallies)
+        self._joined = joined_loops(tallies, choice.likely, window.length_ns)
+        found = [each.iterations for each in self._joined]
+        kernels, looping = self.partition.labels["compute"], Intervals.union(each.span for each in found)
+        kernel_share = share((kernels & looping).total, kernels.total) if len(kernels) else 1.0
+        self.loops = Loops(found, main_loop(self._joined, choice.iterations), kernel_share)
+        self.loop: Iterations | None = (
+            self.loops.main if choice.number is None else self.loops.numbered(choice.number)
+        )
+        self.phases = Phases(
+            window, self.loops, self.loop, self.partition, tallies[0].earlier_until, has_gpu_work
+        )
+        is_chosen = choice.number is not None or choice.marker is not None
+        self._is_of_loop = bool(
+            self.loop and (is_chosen or stands_for_run(self.loop, kernel_share, window.length_ns))
+        )
+
+    @property
+    def joined(self) -> JoinedLoop:
+        return next(each for each in self._joined if each.iterations is self.loop)
+
+    @cached_property
+    def looping(self) -> Selection:
+        """The steady iterations. It has their time, but no events."""
+        loop = self.joined.iterations
+        breaks = loop.breaks & Intervals.span(loop.steady.start_ns, loop.steady.end_ns)
+        return Selection(
+            self.partition, loop.steady, _NOTHING, _NOTHING, loop.steady, len(loop.steady_ns), breaks
+        )
+
+    @cached_property
+    def focus(self) -> Selection:
+        return (
+            self.looping
+            if self._is_of_loop
+            else Selection(self.partition, self.window, _NOTHING, _NOTHING, self.window)
+        )
+
+    @property
+    def scale(self) -> Scale:
+        focus, noun = self.focus, self.loop.marker.noun if self.loop else "iteration"
+        return Scale(focus.iteration_count, noun, focus.length_ns, focus.working_ns, focus.busy_ns)
+
+    @property
+    def may_miss_loop(self) -> bool:
+        """Unless a range names the steps, pieces with no loop or different ones may be parts of a longer iteration."""
+        if self.loop and self.loop.marker.is_named:
+            return False
+        return self.loop is None or 2 * len(self.joined.parts) <= len(self.tallies)
+
+    def _with_enough_iterations(self, stretch: Stretch) -> Stretch:
+        end, reach = stretch.end_ns, self._reach(stretch.start_ns)
+        if self._is_of_loop and (loop := self.loop):
+            first = int(np.searchsorted(loop.host_start, stretch.start_ns))
+            ends = loop.host_end[first : first + MIN_ITERATIONS]
+            end = int(ends[ends <= reach].max(initial=end))
+        return replace(stretch, end_ns=min(end, reach))
+
+    @cached_property
+    def _candidates(self) -> tuple[list[Stretch], Floats]:
+        """Each piece's share of the focus, with what its time goes on: in one iteration, or else as shares."""
+        found = []
+        for piece, part in self.joined.parts if self._is_of_loop else ():
+            if steady := len(part.passes) - part.warmup:
+                start, end = int(part.passes["host_start"].min()), int(part.passes["host_end"].max())
+                stretch = Stretch(start, end, part.sign, sum(part.time.values()))
+                found.append((stretch, _in_detail(part.time, self.tallies[piece].totals, steady)))
+        for tally in () if found else self.tallies:
+            window, totals = tally.window, tally.totals
+            stretch = Stretch(window.start_ns, window.end_ns, None, window.length_ns)
+            found.append((stretch, _in_detail(totals.time, totals, window.length_ns)))
+        keys = list(dict.fromkeys(key for _, time in found for key in time))
+        return [stretch for stretch, _ in found], np.array(
+            [[time.get(key, 0) for key in keys] for _, time in found]
+        )
+
+    @cached_property
+    def _division(self) -> tuple[Stretch, list[Stretch]]:
+        stretches, times = self._candidates
+        best, alike = _most_like(times, np.array([each.like_ns for each in stretches], np.float64))
+        unlike = [each for at, each in enumerate(stretches) if at not in alike]
+        like_ns = max(self.focus.length_ns - sum(each.like_ns for each in unlike), 0)
+        return self._with_enough_iterations(replace(stretches[best], like_ns=like_ns)), unlike
+
+    @property
+    def typical(self) -> Stretch:
+        """The piece that the most of the focus is like."""
+        return self._division[0]
+
+    @property
+    def unlike(self) -> Stretch | None:
+        """The longest that is not."""
+        return max(self._division[1], key=lambda each: each.like_ns, default=None)
+
+    @cached_property
+    def odd(self) -> list[Stretch]:
+        """The pieces with the most time outside the loops, or unlike the rest, where costs that are paid once lie."""
+        if self._is_of_loop:
+            looping, windows = self.phases.looping, [tally.window for tally in self.tallies]
+            found = [
+                Stretch(
+                    w.start_ns,
+                    w.end_ns,
+                    self.typical.sign,
+                    w.length_ns - looping.within(w.start_ns, w.end_ns),
+                )
+                for w in windows
+            ]
+        else:
+            found = self._division[1]
+        large = [each for each in found if each.like_ns >= ODD_SHARE * self.window.length_ns]
+        return sorted(large, key=lambda each: -each.like_ns)[:MAX_ODD]

@@ -1,0 +1,279 @@
+"""A capture with too many events to analyse at once. Its pieces are tallied, and a few are analysed in full."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.loops.discovery import LoopChoice
+from gpuwhy.analysis.loops.windows import required, within_run
+from gpuwhy.analysis.pieces.outline import Outline
+from gpuwhy.analysis.pieces.totals import added
+from gpuwhy.analysis.run import Run
+from gpuwhy.answers import job as jobs
+from gpuwhy.answers import long_run, tally
+from gpuwhy.answers.long_run import Examined
+from gpuwhy.answers.report import context, tables_of
+from gpuwhy.api import viewing
+from gpuwhy.api.capture import Capture
+from gpuwhy.api.loading import InputFile, Loaded
+from gpuwhy.api.results import WhatIf
+from gpuwhy.findings.places import Places
+from gpuwhy.frameworks import kernels
+from gpuwhy.frameworks.interpret import interpreted
+from gpuwhy.model.arrays import median
+from gpuwhy.model.cut import cut
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.pieces import Sign, Stretch, Tally, Totals
+from gpuwhy.model.report import ReportData, Window
+from gpuwhy.model.told import Member
+from gpuwhy.model.trace import TABLES, SourceFile
+from gpuwhy.model.units import share
+from gpuwhy.model.view import Piece, View
+from gpuwhy.source.index import SourceIndex
+from gpuwhy.source.tree import SourceTree
+
+if TYPE_CHECKING:
+    from gpuwhy.readers.plumbing.pieces import Pieces, Surroundings
+
+THREADS = min(os.cpu_count() or 1, 4)  # each holds a piece
+MARGIN_ITERATIONS = 3
+Item = TypeVar("Item")
+Found = TypeVar("Found")
+
+
+class _Plan(NamedTuple):
+    """What the middle piece says about how to read the others."""
+
+    device: int | None
+    likely: Sign | None
+    margin_ns: int
+
+
+def _each(compute: Callable[[Item], Found], items: Sequence[Item]) -> list[Found]:
+    pool = ThreadPoolExecutor(THREADS)
+    try:
+        return list(pool.map(compute, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _with_totals(report: ReportData, totals: Totals, window: Window) -> ReportData:
+    known = kernels.describe({row.name for row in (*totals.kernels, *totals.graphs)})
+    return long_run.with_totals(report, totals, window, {name: each.label for name, each in known.items()})
+
+
+class LongCapture(Capture):
+    """`save`, `export` and `compare` still hold every event."""
+
+    _opened: tuple[Stretch, Capture] | None = None
+
+    @cached_property
+    def _pieces(self) -> "Pieces":
+        pieces = self._loaded.files[0].pieces
+        assert pieces is not None
+        return pieces
+
+    @property
+    def _recorded_files(self) -> list[SourceFile]:
+        return []
+
+    def _alone(self, start: int, end: int, device: int | None, likely: Sign | None) -> Capture:
+        """A stretch as a capture of its own. One that reaches an end of the run keeps what lies beyond."""
+        file, pieces = self._loaded.files[0], self._pieces
+        low = pieces.edges[0] if start <= pieces.window.start_ns else start
+        high = pieces.edges[-1] if end >= pieces.window.end_ns else end
+        trace = cut(pieces.around(low, high).trace, low, high)
+        choices = self._loaded.choices._replace(
+            device=device,
+            iterations=None,
+            loop=None,
+            likely=likely,
+            is_piece=True,
+            is_later=low > pieces.edges[0],
+        )
+        own = InputFile(file.path, file.source.path, lambda _: None, trace=trace)
+        return Capture(Loaded([own], choices, lambda _: None), self._folders)
+
+    @cached_property
+    def _plan(self) -> _Plan:
+        def planned() -> _Plan:
+            edges, device = self._pieces.edges, self._loaded.choices.device
+            at = (len(edges) - 1) // 2
+            loaded = self._alone(edges[at], edges[at + 1], device, None)._loaded
+            run = loaded.run
+            if device is None:
+                is_of_job = loaded.job is not None and run.device is not None
+                device = run.trace.devices[run.device or 0].id if is_of_job else self._pieces.busiest_device
+            loop = run.loop
+            return _Plan(
+                device,
+                loop.marker.sign if loop else None,
+                MARGIN_ITERATIONS * median(loop.duration) if loop else 0,
+            )
+
+        return self._of_pieces("plan", _Plan, planned)
+
+    def _of_pieces(self, what: object, kind: type[Found], compute: Callable[[], Found]) -> Found:
+        """The pieces are the same whichever loop is chosen."""
+        return self._loaded.remembered(
+            what, kind, compute, self._loaded.choices._replace(loop=None, iterations=None)
+        )
+
+    def _run_on(self, piece: "Surroundings", number: int | None = None) -> Run:
+        plan, marker = self._plan, self._loaded.choices.iteration_range
+        activity = Activity(
+            interpreted(piece.trace), piece.window, piece.window.start_ns > self._pieces.window.start_ns
+        )
+        choice = LoopChoice(
+            marker=marker, number=None if marker else number, likely=plan.likely, is_piece=True
+        )
+        return Run(activity, plan.device, choice)
+
+    def _run_around(self, start: int, end: int, number: int | None = None) -> Run:
+        return self._run_on(self._pieces.around(start, end, self._plan.margin_ns), number)
+
+    @cached_property
+    def _tallies(self) -> list[Tally]:
+        stretches, margin_ns = list(pairwise(self._pieces.edges)), self._plan.margin_ns
+
+        def tallied(at: int) -> Tally:
+            self._progress(f"Adding up piece {at + 1} of {len(stretches)}")
+            piece = self._pieces.around(*stretches[at], margin_ns)
+            return tally.tally(self._run_on(piece), *stretches[at], piece.lags)
+
+        return _each(
+            lambda at: self._of_pieces(("tally", at), Tally, lambda: tallied(at)), range(len(stretches))
+        )
+
+    @cached_property
+    def _outline(self) -> Outline:
+        choice = self._loaded.choices.of_loop._replace(likely=self._plan.likely)
+        found = Outline(
+            self._tallies, self._pieces.window, choice, self._pieces.count("work") > 0, self._pieces.reach
+        )
+        if choice.marker is not None and found.loop is None:
+            raise GpuwhyError(
+                f"No range is called {choice.marker!r}. `gpuwhy report --table ranges` lists them."
+            )
+        return found
+
+    def _capture_of(self, stretch: Stretch) -> Capture:
+        """The latest is kept, since a viewer goes on asking about it."""
+        if not (opened := self._opened) or opened[0] != stretch:
+            self._opened = None
+            self._opened = opened = (
+                stretch,
+                self._alone(stretch.start_ns, stretch.end_ns, self._plan.device, stretch.sign),
+            )
+        return opened[1]
+
+    def _examined(self, stretch: Stretch) -> Examined:
+        def examine() -> Examined:
+            self._progress("Diagnosing")
+            capture = self._capture_of(stretch)
+            report, diagnoser, run = capture._report("all"), capture._diagnoser, capture._run
+            if (
+                (job := capture._loaded.job)
+                and job.facts.member == Member.RANK
+                and self._loaded.choices.device is None
+            ):
+                report = jobs.with_ranks(report, job)
+            once = [rule.id for rule, diagnosis in diagnoser.fired() if diagnosis.one_time]
+            return Examined(
+                stretch, report, diagnoser.diagnosed, once, run.focus.length_ns, context(run), run.job
+            )
+
+        return self._remembered(("examined", stretch), Examined, examine)
+
+    def _totals(self, window: Window) -> Totals:
+        def of_piece(piece: Tally) -> Totals:
+            start, end = max(piece.window.start_ns, window.start_ns), min(piece.window.end_ns, window.end_ns)
+            is_whole = end - start == piece.window.length_ns
+            return (
+                piece.totals if is_whole else tally.totals(self._run_around(start, end), start, end, window)
+            )
+
+        tallies = [
+            t
+            for t in self._tallies
+            if t.window.start_ns < window.end_ns and t.window.end_ns > window.start_ns
+        ]
+        return added(_each(of_piece, tallies))
+
+    def _in_full(self, run: Run, window: str | tuple[int, int]) -> ReportData:
+        index = SourceIndex(self._tree or SourceTree([], ()))
+        return tables_of(run, run.windows.select(window), Places(run.nesting, index))
+
+    def _tables(self, window: str | tuple[int, int], typical: ReportData) -> ReportData:
+        pieces, outline = self._pieces, self._outline
+        if window == "all":
+            return _with_totals(typical, added([each.totals for each in self._tallies]), pieces.window)
+        if window == "last":
+            required(outline.loop, "last")
+            at, part = outline.joined.parts[-1]
+            return self._in_full(
+                self._run_around(pieces.edges[at], pieces.edges[at + 1], part.number), "last"
+            )
+        chosen = (
+            required(outline.loop, "steady").steady
+            if window == "steady"
+            else within_run(window, pieces.window)
+        )
+        start, end = chosen.start_ns, chosen.end_ns
+        if pieces.events_before(end) - pieces.events_before(start) <= pieces.piece_events:
+            return replace(self._in_full(self._run_around(start, end), (start, end)), window=chosen)
+        return _with_totals(typical, self._totals(chosen), chosen)
+
+    def _report(self, window: str | tuple[int, int]) -> ReportData:
+        outline = self._outline
+        odd, typical = [self._examined(each) for each in outline.odd], self._examined(outline.typical)
+        counts = {name: self._pieces.count(name) for name in TABLES}
+        tables = self._tables(window, typical.report)
+        return long_run.with_story(tables, outline, typical, odd, counts, self._loaded.choices.iterations)
+
+    def whatif(
+        self,
+        fix: str | Sequence[str] = (),
+        speedup: Mapping[str, float] | None = None,
+        remove: str | Sequence[str] = (),
+        workers: Mapping[str, int] | None = None,
+    ) -> WhatIf:
+        outline, fixes = self._outline, {fix} if isinstance(fix, str) else set(fix)
+        is_only_fixes = fixes and not (speedup or remove or workers)
+        odd = [self._examined(each) for each in outline.odd] if is_only_fixes else []
+        stretch = next((each.stretch for each in odd if fixes <= set(each.one_time)), outline.typical)
+        self._progress("Replaying")
+        capture = self._capture_of(stretch)
+        result = capture.whatif(fix, speedup, remove, workers)._data
+        is_once = stretch != outline.typical or (
+            is_only_fixes and fixes <= set(self._examined(stretch).one_time)
+        )
+        factor = 1.0 if is_once else share(stretch.like_ns, capture._run.focus.length_ns)
+        return WhatIf(
+            long_run.for_whole_run(
+                result, stretch, factor, outline, bool(fixes or speedup or remove or workers)
+            )
+        )
+
+    def _view(self, report: ReportData, window: str | tuple[int, int]) -> View:
+        """A window that is given by its times is diagnosed by itself."""
+        outline, pieces, stretch = self._outline, self._pieces, self._outline.typical
+        if window == "last":
+            required(outline.loop, "last")
+            last = outline.joined.parts[-1][1].passes
+            stretch = replace(
+                stretch, start_ns=int(last["host_start"].min()), end_ns=int(last["host_end"].max())
+            )
+        elif window not in ("all", "steady"):
+            chosen = within_run(window, pieces.window)
+            end = min(chosen.end_ns, pieces.reach(chosen.start_ns))
+            stretch = Stretch(chosen.start_ns, end, self._plan.likely, 0)
+        capture = self._capture_of(stretch)
+        shown = long_run.for_viewer(capture._report("all"), report, stretch, stretch == outline.typical)
+        overview = [Piece(each.window.start_ns, each.window.end_ns, each.busy) for each in self._tallies]
+        return replace(viewing.view_of(capture._diagnoser, shown, "all"), pieces=overview)

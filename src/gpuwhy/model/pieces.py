@@ -1,0 +1,134 @@
+"""What is kept of each piece of a long capture. All of it adds up, or joins end to end."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpuwhy.model.insights import Category, CollectiveSummary, ProcessMemory
+from gpuwhy.model.report import (
+    CounterSummary,
+    DeviceTime,
+    HostShare,
+    KernelSummary,
+    Mark,
+    RangeSummary,
+    Summary,
+    ThreadSummary,
+    Transfer,
+    Wait,
+    Window,
+)
+from gpuwhy.model.told import WaitDetail
+
+Repeats: TypeAlias = dict[str, dict[int, int]]  # for each call, how many iterations make it how many times
+PASS = np.dtype(
+    [
+        *((name, np.int64) for name in ("host_start", "host_end", "begin", "done")),
+        ("tokens", np.int32),
+        ("kind", np.int16),  # its class
+        ("resumes", np.bool_),  # it follows a break
+        ("waited", np.bool_),  # for a request
+    ]
+)
+
+
+class Sign(NamedTuple):
+    """How to find a loop's marker again: a family of ranges, or every so many of a kernel or a call."""
+
+    name: str
+    is_range: bool
+    stride: int = 1
+
+
+class Node(NamedTuple):
+    """Of the call tree. It comes after its parent, which is -1 at the top."""
+
+    parent: int
+    name: str
+    kind: str
+    times: int
+    total_ns: int
+    self_ns: int
+    gpu_ns: int
+    waited_ns: int
+
+
+class CallUse(NamedTuple):
+    name: str
+    calls: int
+    elsewhere: int
+    by_library: dict[str, int]
+    does_work: bool
+
+
+@dataclass(frozen=True)
+class LoopPart:
+    """The iterations of one loop whose markers begin in a piece."""
+
+    number: int  # among the piece's loops
+    name: str
+    marker: str
+    sign: Sign | None
+    roles: int
+    noun: str
+    is_of_passes: bool
+    sets_up: bool
+    packed: bytes
+    warmup: int  # if the loop begins here
+    classes: list[str]
+    time: dict[str, int]  # of those after the warm-up
+    repeats: Repeats | None  # unknown if an iteration reaches beyond what was read
+
+    @property
+    def passes(self) -> Any:
+        return np.frombuffer(self.packed, PASS)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Each is the report's field of that name. `ranges` has the libraries' too."""
+
+    time: dict[str, int]
+    devices: list[DeviceTime]
+    host: list[HostShare]
+    waits: list[tuple[Wait, WaitDetail]]
+    api: list[Summary]
+    kernels: list[KernelSummary]
+    graphs: list[KernelSummary]
+    transfers: list[Transfer]
+    ranges: list[RangeSummary]
+    marks: list[Mark]
+    os_calls: list[Summary]
+    call_tree: list[Node]
+    gpu_metrics: list[CounterSummary]
+    threads: list[ThreadSummary]
+    categories: list[Category]
+    collectives: list[CollectiveSummary]
+    memory: ProcessMemory | None
+    clock_skew_ns: int | None
+
+
+@dataclass(frozen=True)
+class Tally:
+    window: Window
+    totals: Totals
+    loops: list[LoopPart]
+    calls: list[CallUse]
+    edges: list[int]  # of the window, and of every phase that may begin or end in it
+    time_between: dict[str, list[int]]  # each label's, from one edge to the next
+    busy: list[float]  # for the viewer's picture of the whole run
+    startup_ns: int
+    lead_in_ns: int
+    earlier_until: int  # the end of work from before the capture
+    lags: bool  # some of its launches' work lay too far behind to be seen with them
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A part of a long capture that is analysed in full."""
+
+    start_ns: int
+    end_ns: int
+    sign: Sign | None  # of its loop
+    like_ns: int  # how much of the run is like it

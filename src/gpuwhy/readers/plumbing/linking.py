@@ -1,0 +1,97 @@
+"""Link GPU work and waits to their calls, by correlation id."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from gpuwhy.model.arrays import Ints, no_ints, pick
+from gpuwhy.model.canonical import Columns, ordered
+from gpuwhy.model.table import Table, column, reference
+from gpuwhy.model.trace import Trace
+from gpuwhy.store.blocks import IDS
+
+
+@dataclass(frozen=True, eq=False)
+class Scopes(Table):
+    """The stream and event of a synchronize, an event wait or an event record."""
+
+    correlation: Ints = column(np.int64)
+    stream: Ints = reference("streams")
+    event: Ints = column(np.int64, -1)
+    record_correlation: Ints = column(np.int64, -1)
+
+
+def _latest_before(keys: Ints, times: Ints, wanted: Ints, at: Ints) -> Ints:
+    """For each wanted key, the row with that key that began last before `at`, or -1."""
+    rows = pl.DataFrame({"key": keys, "time": times}).with_row_index("row").sort("time")
+    asked = pl.DataFrame({"key": wanted, "time": at}).with_row_index("asked").sort("time")
+    found = asked.join_asof(rows, on="time", by="key", check_sortedness=False).sort("asked")
+    return found["row"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+class _Linker:
+    """Finds calls by correlation id. Ids belong to a process, and can repeat within one."""
+
+    def __init__(self, start: Ints, process: Ints, correlation: Ints, stream_process: Ints) -> None:
+        self.start, self.process, self.stream_process = start, process, stream_process
+        self.keys = self._key(process, correlation)
+        self.order = np.argsort(self.keys, kind="stable").astype(np.int32)
+        self.sorted_keys = np.append(self.keys[self.order], [2**62, 2**62])
+
+    @staticmethod
+    def _key(process: Ints, correlation: Ints) -> Ints:
+        return process << 40 | correlation & (2**40 - 1)
+
+    def find(self, stream: Ints, correlation: Ints, at: Ints) -> Ints:
+        wanted = self._key(self.stream_process[stream], correlation)
+        low = np.searchsorted(self.sorted_keys, wanted)
+        matched = (self.sorted_keys[low] == wanted) & (correlation > 0)
+        found = pick(self.order, np.where(matched, low, -1))
+        repeated = np.flatnonzero(matched & (self.sorted_keys[low + 1] == wanted))
+        if len(repeated):
+            # Work that precedes every call with its id ran on a skewed clock, and is the first one's.
+            start = self.start.copy()
+            by_time = np.lexsort([start, self.keys])
+            start[by_time[np.append(True, np.diff(self.keys[by_time]) != 0)]] = -(2**62)
+            found[repeated] = _latest_before(self.keys, start, wanted[repeated], at[repeated])
+        return found
+
+    def scopes(self, waits: Scopes, records: Scopes) -> tuple[Ints, Ints]:
+        """For each call, the stream and the event record that it refers to."""
+        if not (len(waits) or len(records)):
+            return (np.broadcast_to(np.int32(-1), len(self.start)),) * 2
+        stream, record = (
+            np.full(len(self.start) + 1, -1, np.int32) for _ in range(2)
+        )  # the last takes the unlinked
+        waiter = self.find(waits.stream, waits.correlation, waits.start)
+        recorder = self.find(records.stream, records.correlation, records.start)
+        stream[waiter], stream[recorder] = waits.stream, records.stream
+        record[waiter] = self.find(waits.stream, waits.record_correlation, waits.start)
+        asks = (waiter >= 0) & (waits.event >= 0) & (waits.record_correlation <= 0)
+        offers = (recorder >= 0) & (records.event >= 0)
+        if asks.any() and offers.any():
+            waiter, recorder = waiter[asks], recorder[offers]
+            offered = self._key(self.process[recorder], records.event[offers])
+            asked = self._key(self.process[waiter], waits.event[asks])
+            record[waiter] = pick(
+                recorder, _latest_before(offered, self.start[recorder], asked, self.start[waiter])
+            )
+        return stream[:-1], record[:-1]
+
+
+def linked(lists: Trace, tables: dict[str, Columns], waits: Scopes, records: Scopes, origin_ns: int) -> Trace:
+    """The Trace of these tables, which are used up, with time 0 at `origin_ns`."""
+    thread_process = np.array([thread.process for thread in lists.threads], np.int64)
+    stream_process = np.array([stream.process for stream in lists.streams], np.int64)
+    calls, work = tables["calls"], tables["work"]
+    linker = _Linker(
+        calls["start"], thread_process[calls["thread"]], calls.pop(IDS, no_ints()), stream_process
+    )
+    work["call"] = linker.find(work["stream"], work.pop(IDS, no_ints()), work["start"])
+    calls["stream"], calls["record"] = linker.scopes(waits, records)
+    del linker
+    for table in tables.values():
+        for key in {"start", "end"} & table.keys() if origin_ns else ():
+            table[key] = table[key] - origin_ns
+    return ordered(lists, tables)

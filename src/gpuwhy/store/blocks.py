@@ -1,0 +1,162 @@
+"""A large capture's rows on disk, in blocks that can be read alone. It is part of the cache, and no stored format."""
+
+import io
+import os
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from functools import cached_property
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from gpuwhy.files import scratch_parent
+from gpuwhy.model.arrays import FOREVER, NEVER, compact, distinct, is_constant, order_by
+from gpuwhy.model.canonical import Columns
+from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.trace import Trace
+from gpuwhy.store import entries, trace_file
+
+IDS = "correlation"
+DEFAULT_MAX_EVENTS = 6_000_000
+PIECES_IN_MAX = 6
+BLOCKS_IN_PIECE = 32
+MARKS_IN_BLOCK = 8
+_LENGTH_BYTES = 8
+
+
+def max_events() -> int:
+    """The most that are analysed at once."""
+    given = os.environ.get("GPUWHY_MAX_EVENTS") or DEFAULT_MAX_EVENTS
+    try:
+        return max(round(float(given)), 1000)
+    except (ValueError, OverflowError) as error:
+        raise GpuwhyError(
+            f"GPUWHY_MAX_EVENTS is {given!r}. Set it to a number of events, or unset it."
+        ) from error
+
+
+class Block(msgspec.Struct, array_like=True):
+    """Rows of one table and one process, in order of start."""
+
+    table: str
+    pid: int
+    rows: int
+    offset: int
+    size: int
+    constants: dict[str, Any]  # the columns with one value, which are not written
+    marks: list[int]  # the starts of evenly spaced rows, from the first
+    last_start: int
+    end: int
+    ids: tuple[int, int]  # the lowest and the highest correlation id
+    stream_ns: dict[int, int]  # of GPU work, by stream
+
+    @property
+    def start(self) -> int:
+        return self.marks[0]
+
+
+class Index(msgspec.Struct):
+    piece_events: int
+    blocks: list[Block] = []
+    origin_ns: int = 0  # the stored time that is time 0
+    extent: tuple[int, int] = (int(FOREVER), int(NEVER))  # of the run, in stored times
+    head: bytes = b""
+
+
+class BlockFile:
+    def __init__(self, max_events: int, file: IO[bytes] | None = None, index: Index | None = None) -> None:
+        """Without a file it is empty, and makes none until rows are added."""
+        self.max_events = max_events
+        self.index = index or Index(self.max_events // PIECES_IN_MAX)
+        self.block_rows = self.index.piece_events // BLOCKS_IN_PIECE
+        self._given, self._lock, self._size = file, threading.Lock(), 0
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = self._given or tempfile.TemporaryFile(dir=scratch_parent())  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
+
+    def add(self, table: str, pid: int, columns: Columns) -> None:
+        start = columns["start"]
+        if (start[1:] < start[:-1]).any():
+            order = order_by(start)
+            columns = {
+                name: values if is_constant(values) else values[order] for name, values in columns.items()
+            }
+        for at in range(0, len(start), self.block_rows):
+            self._add(
+                table, pid, {name: values[at : at + self.block_rows] for name, values in columns.items()}
+            )
+
+    def _add(self, table: str, pid: int, columns: Columns) -> None:
+        start, end = columns["start"], columns["end" if "end" in columns else "start"]
+        constants = {
+            name: values[0].item() for name, values in columns.items() if is_constant(compact(values))
+        }
+        varying = {
+            name: np.ascontiguousarray(values) for name, values in columns.items() if name not in constants
+        }
+        pl.DataFrame(varying).write_ipc(buffer := io.BytesIO(), compression="lz4")
+        self._file.write(buffer.getbuffer())
+        ids = columns[IDS][columns[IDS] > 0] if IDS in columns else start[:0]
+        streams = distinct(np.ascontiguousarray(columns["stream"])) if table == "work" else start[:0]
+        busy = np.bincount(columns["stream"], end - start) if len(streams) else start[:0]
+        self.index.blocks.append(
+            Block(
+                table=table,
+                pid=pid,
+                rows=len(start),
+                offset=self._size,
+                size=buffer.tell(),
+                constants=constants,
+                marks=start[:: max(self.block_rows // MARKS_IN_BLOCK, 1)].tolist(),
+                last_start=int(start[-1]),
+                end=int(end.max()),
+                ids=(int(ids.min()), int(ids.max())) if len(ids) else (0, -1),
+                stream_ns={stream: int(busy[stream]) for stream in streams.tolist()},
+            )
+        )
+        self._size += buffer.tell()
+
+    def _bytes(self, offset: int, size: int) -> bytes:
+        with self._lock:
+            self._file.seek(offset)
+            return self._file.read(size)
+
+    def read(self, block: Block) -> Columns:
+        frame = pl.read_ipc(io.BytesIO(self._bytes(block.offset, block.size)))
+        constants = {name: np.broadcast_to(value, block.rows) for name, value in block.constants.items()}
+        return {column.name: column.to_numpy() for column in frame} | constants
+
+    def _content(self, head: Trace) -> Iterator[bytes]:
+        yield from (self._bytes(block.offset, block.size) for block in self.index.blocks)
+        trace_file.write(head, buffer := io.BytesIO())
+        yield (index := msgspec.msgpack.encode(msgspec.structs.replace(self.index, head=buffer.getvalue())))
+        yield len(index).to_bytes(_LENGTH_BYTES)
+
+    def keep(self, key: str, head: Trace) -> None:
+        """`head` has the lists that the rows refer to."""
+        if entries.has_room(self._size):
+            entries.write(entry := entries.entry("blocks", key), self._content(head))
+            entries.trim(entry)
+
+
+def stored(key: str, max_events: int) -> tuple[BlockFile, Trace] | None:
+    """What `keep` wrote. The file stays open, so another process may drop it from the cache meanwhile."""
+    path = entries.entry("blocks", key)
+    try:
+        if not entries.is_sound(path):
+            return None
+        file = path.open("rb")
+    except OSError:
+        return None
+    file.seek(-entries.SEAL_BYTES - _LENGTH_BYTES, os.SEEK_END)
+    size = int.from_bytes(file.read(_LENGTH_BYTES))
+    file.seek(-size - _LENGTH_BYTES, os.SEEK_CUR)
+    index = msgspec.msgpack.decode(file.read(size), type=Index)
+    return BlockFile(max_events, file, index), trace_file.read(io.BytesIO(index.head), "the cache")

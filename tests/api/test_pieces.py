@@ -1,0 +1,171 @@
+"""A capture that is read in pieces gives the answers of the whole."""
+
+import threading
+
+import pytest
+
+import gpuwhy
+from gpuwhy.api import loading
+from gpuwhy.model.units import MS, US
+from gpuwhy.readers import load
+from gpuwhy.simulate.program import Program
+from tests.support import kineto, nvprof
+from tests.support.programs import loop, steady
+
+SUMS = (
+    "name",
+    "kind",
+    "api",
+    "count",
+    "total_ns",
+    "min_ns",
+    "max_ns",
+    "bytes",
+    "gpu_ns",
+    "waited_for_gpu_ns",
+)
+TABLES = ("kernels", "api", "transfers", "ranges", "waits")
+
+
+def frames(count=900, name="frame"):
+    """Start-up, and then frames of varying length, with a copy and a stream that runs ahead."""
+    program = Program()
+    program.call("cudaMalloc", 300 * MS)
+
+    def body(p, index):
+        p.cpu((200 + index % 7 * 10) * US)
+        p.copy("HtoD", 100 * US, 7, False)
+        p.launch("first", (500 + index % 5 * 20) * US)
+        p.launch("beside", 300 * US, 8)
+        p.launch("second", 50 * US)
+        p.sync()
+
+    return loop(body, count, name, program)
+
+
+def nvprof_file(path, count=1500):
+    tables = {"RUNTIME": [], "CONCURRENT_KERNEL": []}
+    for index in range(count):
+        at, number = 10_000 + index * MS, 2 * index + 1
+        tables["RUNTIME"] += [
+            nvprof.call(nvprof.CUDA_LAUNCH_KERNEL, at, at + 5 * US, number),
+            nvprof.call(nvprof.CUDA_DEVICE_SYNCHRONIZE, at + 10 * US, at + 625 * US, number + 1),
+        ]
+        tables["CONCURRENT_KERNEL"].append(nvprof.work(at + 20 * US, at + 620 * US, number, name="_Z3addPfi"))
+    return nvprof.write(path, tables)
+
+
+@pytest.fixture
+def both(monkeypatch):
+    """A file as one capture, and in pieces of 500 events."""
+
+    def opened(path, **options):
+        monkeypatch.delenv("GPUWHY_MAX_EVENTS", raising=False)
+        whole = gpuwhy.open(path, **options)
+        monkeypatch.setenv("GPUWHY_MAX_EVENTS", "3000")
+        return whole, gpuwhy.open(path, **options)
+
+    return opened
+
+
+def sums(report):
+    rows = {table: [[row.get(key) for key in SUMS] for row in report[table]] for table in TABLES}
+    return rows, report["window"], report["time"], report["devices"]
+
+
+@pytest.mark.parametrize("kind", ["named", "unnamed", "pytorch", "nvprof"])
+def test_pieces_give_the_same_answer_as_the_whole(both, saved, tmp_path, kind):
+    path = {
+        "named": lambda: saved(frames()),
+        "unnamed": lambda: saved(frames(name=None)),
+        "pytorch": lambda: kineto.write(tmp_path / "trace.json", kineto.training(600)),
+        "nvprof": lambda: nvprof_file(tmp_path / "run.nvvp"),
+    }[kind]()
+    whole, pieces = (each.report().to_dict() for each in both(path))
+    assert whole["sample"] is None
+    assert pieces["sample"]["pieces"] >= 8
+    assert sums(pieces) == sums(whole)
+    for field in ("iterations", "phases", "calls_per_iteration", "threads", "host"):
+        assert pieces[field] == whole[field]
+    assert pieces["bottleneck"]["kind"] == whole["bottleneck"]["kind"]
+    ours, theirs = pieces["findings"][0], whole["findings"][0]
+    assert ours["id"] == theirs["id"]
+    for field in ("cost_ns", "saving_ns"):
+        assert (ours[field] or 0) == pytest.approx(theirs[field] or 0, rel=0.03)
+    assert "in-pieces" in [each["id"] for each in pieces["notices"]]
+
+
+@pytest.mark.parametrize("window", ["steady", "last", (400 * MS, 410 * MS), (350 * MS + 1, 1000 * MS + 7)])
+def test_a_window_has_the_totals_that_it_has_in_the_whole(both, saved, window):
+    whole, pieces = (each.report(window).to_dict() for each in both(saved(frames())))
+    assert sums(pieces) == sums(whole)
+
+
+def test_the_call_tree_adds_up_under_a_range_that_spans_every_piece(both, saved):
+    program = Program()
+    with program.range("epoch"):
+        loop(lambda p, _: (p.launch("work", MS), p.sync()), 1200, program=program)
+    whole, pieces = (each.report().to_dict() for each in both(saved(program)))
+    assert pieces["call_tree"] == whole["call_tree"]
+    assert sums(pieces) == sums(whole)
+
+
+def test_a_prediction_is_scaled_to_the_run_and_says_what_was_replayed(both, saved):
+    whole, pieces = (each.whatif(speedup={"first": 2}) for each in both(saved(frames())))
+    assert pieces.run_baseline_ns == whole.run_baseline_ns
+    assert pieces.run_predicted_ns == pytest.approx(whole.run_predicted_ns, rel=0.01)
+    assert pieces.predicted_ns == pytest.approx(whole.predicted_ns, rel=0.01)
+    assert any("replay of the stretch" in note for note in pieces.notes)
+
+
+def test_a_run_that_changes_says_how_much_of_it_the_diagnosis_holds_for(both, saved):
+    def body(p, index):
+        p.cpu(0 if index < 900 else MS)
+        p.launch("work", MS if index < 900 else 50 * US)
+        p.sync()
+
+    report = both(saved(loop(body, 1500)))[1].report()
+    assert report.sample["like_share"] == pytest.approx(0.6, abs=0.08)
+    assert report.bottleneck["kind"] == "gpu"
+    assert "is like that stretch" in report.verdict
+    assert "diagnoses the longest that is not" in " ".join(report.notices["text"])
+
+
+def test_each_of_two_loops_can_be_chosen(both, saved):
+    program = loop(lambda p, _: (p.launch("train", 2 * MS), p.sync()), 700, "train_step")
+    loop(lambda p, _: (p.launch("evaluate", MS), p.sync()), 600, "eval_step", program)
+    for number, count in ((1, 700), (2, 600)):
+        whole, pieces = (each.report().iterations for each in both(saved(program), loop=number))
+        assert (pieces["count"], pieces["median_ns"]) == (count, whole["median_ns"])
+
+
+def test_a_gpu_that_lags_by_more_than_a_piece_is_noted_and_its_time_is_still_exact(both, saved):
+    path = saved(loop(lambda p, _: p.launch("work", MS), 3000, None))
+    whole, pieces = (each.report().to_dict() for each in both(path))
+    assert "gpu-lags" in [each["id"] for each in pieces["notices"]]
+    assert (pieces["time"], sums(pieces)[0]["kernels"]) == (whole["time"], sums(whole)[0]["kernels"])
+
+
+def test_saving_keeps_every_event(both, saved, tmp_path):
+    whole, pieces = both(saved(frames()))
+    pieces.save(tmp_path / "run.gpuwhy")
+    assert sums(gpuwhy.open(tmp_path / "run.gpuwhy").report().to_dict()) == sums(whole.report().to_dict())
+
+
+def test_later_commands_read_the_pieces_from_the_cache(both, saved, monkeypatch):
+    monkeypatch.setattr(loading, "CACHED_FROM_BYTES", 0)
+    before = set(threading.enumerate())
+    whole, pieces = both(path := saved(steady(count=1001)))
+    first = pieces.report().to_dict()
+    for writer in set(threading.enumerate()) - before:
+        writer.join()
+    monkeypatch.setattr(load, "read", lambda *_: pytest.fail("The file was read again."))
+    again = gpuwhy.open(path)
+    assert again.report().to_dict() == first
+    assert sums(again.report("last").to_dict()) == sums(whole.report("last").to_dict())
+
+
+def test_a_limit_that_is_no_number_is_refused(cli, saved, monkeypatch):
+    monkeypatch.setenv("GPUWHY_MAX_EVENTS", "many")
+    done = cli("report", saved(steady()))
+    assert (done.code, "GPUWHY_MAX_EVENTS is 'many'" in done.err) == (2, True)
