@@ -358,3 +358,29 @@ def test_occupancy_on_a_v100(threads, registers, shared, share, limit):
     v100 = Device(0, "V100", "", False, 80, 32, 64, 32, 65536, 98304, 7, 0)
     found = occupancy(v100, threads, registers, shared)
     assert (found.share, found.limit) == (share, limit)
+
+
+def test_host_code_too_short_for_a_pause_and_too_long_for_a_launch_is_found(report):
+    found = report(steady(150 * US, 450 * US))
+    assert found["bottleneck"]["kind"] == "host"
+    assert "gpu-gap" in [name for each in found["findings"] for name in (each["id"], *each["merged"])]
+
+
+def test_initialisation_on_two_threads_is_said_to_overlap(report):
+    first = Program()
+    first.call("cudaMalloc", 300 * MS)
+    Program(first.machine, tid=101).call("cudaHostAlloc", 200 * MS)
+    first.launch("k", MS)
+    finding = by(report(first)["findings"], "id")["startup"]
+    assert finding["cost_ns"] == 300 * MS
+    assert finding["evidence"][0].endswith(
+        "cudaHostAlloc takes 200 ms of it. These overlap, on different threads."
+    )
+
+
+def test_a_verdict_of_start_up_names_a_larger_cost(report):
+    p = startup(True)
+    p.sync()
+    p.cpu(2000 * MS)
+    p.free()
+    assert report(p)["verdict"].endswith("Host code takes 2.00 s, mostly after the last GPU work.")

@@ -23,6 +23,11 @@ def no_ints() -> Ints:
     return np.empty(0, np.int64)
 
 
+def constant(value: NDArray[Any], length: int) -> NDArray[Any]:
+    """A read-only array that stores its one value once. np.broadcast_to takes several times as long."""
+    return np.ndarray((length,), value.dtype, value.tobytes(), strides=(0,))
+
+
 def is_constant(values: NDArray[Any]) -> bool:
     """Whether one stored value stands for the whole array."""
     return values.strides == (0,) and len(values) > 0

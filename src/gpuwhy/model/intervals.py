@@ -54,13 +54,10 @@ class Intervals:
 
     def __and__(self, other: Intervals) -> Intervals:
         few, many = sorted((self, other), key=len)
+        if not len(few):
+            return few
         if len(few) == 1:
-            part = many.where(
-                slice(
-                    np.searchsorted(many.end, few.start[0], side="right"),
-                    np.searchsorted(many.start, few.end[0]),
-                )
-            )
+            part = many._touching(few.start[0], few.end[0])
             return Intervals(np.maximum(part.start, few.start[0]), np.minimum(part.end, few.end[0]))
         # In pieces, since finding the overlaps takes several times the memory of the result.
         found = [
@@ -70,7 +67,13 @@ class Intervals:
         return Intervals(*map(np.concatenate, zip(*found, strict=True)))
 
     def __sub__(self, other: Intervals) -> Intervals:
-        return self & other.gaps() if len(self) and len(other) else self
+        if not (len(self) and len(other)):
+            return self
+        near = other._touching(self.start[0], self.end[-1])
+        return self & near.gaps() if len(near) else self
+
+    def _touching(self, start: int, end: int) -> Intervals:
+        return self.where(slice(self.end.searchsorted(start, side="right"), self.start.searchsorted(end)))
 
     @property
     def lengths(self) -> Ints:

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from gpuwhy.model.arrays import Ints, Mask, is_constant, pick
+from gpuwhy.model.arrays import Ints, Mask, constant, is_constant, pick
 
 
 def column(dtype: type, fill: int = 0) -> Any:
@@ -47,6 +47,11 @@ def renumbered(values: Ints, positions: Ints) -> Ints:
     )
 
 
+@cache
+def _layout(kind: Any) -> list[tuple[str, Any, int]]:
+    return [(spec.name, spec.metadata["dtype"], spec.metadata["fill"]) for spec in fields(kind)]
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """Columns left out are filled with their default, and a scalar stands for a whole column."""
@@ -55,13 +60,11 @@ class Table:
 
     def __post_init__(self) -> None:
         length = 0 if self.start is None else len(self.start)
-        for spec in fields(self):
-            given = getattr(self, spec.name)
-            values = np.asarray(spec.metadata["fill"] if given is None else given)
-            values = values.astype(spec.metadata["dtype"], copy=False)
-            object.__setattr__(
-                self, spec.name, np.broadcast_to(values, length) if values.ndim == 0 else values
-            )
+        kind: type = type(self)
+        for name, dtype, fill in _layout(kind):
+            given = getattr(self, name)
+            values = np.asarray(fill if given is None else given).astype(dtype, copy=False)
+            object.__setattr__(self, name, constant(values, length) if values.ndim == 0 else values)
 
     def __len__(self) -> int:
         return len(self.start)

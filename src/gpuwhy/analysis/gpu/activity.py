@@ -179,14 +179,24 @@ class Activity:
 
     def overhead(self, kind: OverheadKind, thread: int) -> Intervals:
         """Overhead recorded on this thread, or for its whole process."""
-        spans, process = self.trace.overheads, self.thread_process[thread]
-        shared = self._process_wide[spans.thread] & (self.thread_process[spans.thread] == process)
-        mine = (spans.kind == kind) & (shared | (spans.thread == thread))
-        return Intervals.of(spans.start[mine], spans.end[mine])
+        owners = {thread, self._whole_process.get(int(self.thread_process[thread]), thread)}
+        return Intervals.union(
+            self._overheads[kind, each] for each in owners if (kind, each) in self._overheads
+        )
 
     @cached_property
-    def _process_wide(self) -> Mask:
-        return np.array([thread.tid == 0 for thread in self.trace.threads], np.bool_)
+    def _whole_process(self) -> dict[int, int]:
+        """The thread that stands for each process."""
+        return {thread.process: at for at, thread in enumerate(self.trace.threads) if thread.tid == 0}
+
+    @cached_property
+    def _overheads(self) -> dict[tuple[int, int], Intervals]:
+        spans = self.trace.overheads
+        return {
+            (kind, thread): Intervals.of(spans.start[rows[own]], spans.end[rows[own]])
+            for thread, rows in groups(spans.thread)
+            for kind, own in groups(spans.kind[rows])
+        }
 
     def overhead_in_calls(self, kind: OverheadKind) -> Ints:
         inside = np.zeros(len(self.calls), np.int64)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gpuwhy.model.arrays import Floats, Ints, distinct, no_ints, prefix_sums
+from gpuwhy.model.arrays import Floats, Ints, distinct, expand, no_ints, prefix_sums
 from gpuwhy.model.intervals import Intervals
 
 
@@ -13,14 +13,15 @@ class Remaining:
 
     def __init__(self, cuts: Iterable[tuple[Intervals, float]]) -> None:
         cuts = [(spans, factor) for spans, factor in cuts if len(spans) and factor != 1]
-        self._edges = distinct(
-            np.concatenate([no_ints(), *(edge for s, _ in cuts for edge in (s.start, s.end))])
-        )
+        start = np.concatenate([no_ints(), *(spans.start for spans, _ in cuts)])
+        end = np.concatenate([no_ints(), *(spans.end for spans, _ in cuts)])
+        self._edges = distinct(np.append(start, end))
         self._lost = np.zeros(len(self._edges))
         if cuts:
+            factors = np.repeat([factor for _, factor in cuts], [len(spans) for spans, _ in cuts])
+            span, step = expand(self._edges.searchsorted(start), self._edges.searchsorted(end))
             remains = np.ones(len(self._edges) - 1)
-            for spans, factor in cuts:
-                remains[spans.holds(self._edges[:-1])] *= factor
+            np.multiply.at(remains, step, factors[span])
             self._lost = prefix_sums(np.diff(self._edges) * (1 - remains))
 
     def _lost_by(self, time: Ints) -> Floats:

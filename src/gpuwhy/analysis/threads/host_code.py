@@ -7,7 +7,6 @@ import numpy as np
 from gpuwhy.analysis.threads import profile
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
-from gpuwhy.analysis.threads.stalls import ThreadStates
 from gpuwhy.model.arrays import Ints, Mask, factorize, pick, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import CODECS, Role, WaitReason
@@ -19,12 +18,12 @@ MIN_SAMPLES = 10  # fewer say nothing about shares
 _Key = tuple[str, HostSource, str | None]  # name, source, parent
 
 
-def rows_of_thread(threads: Ints, thread: int) -> Ints:
-    return np.arange(*np.searchsorted(threads, [thread, thread + 1]))
-
-
 class _Breakdown:
-    def __init__(self, nesting: Nesting) -> None:
+    def __init__(self, nesting: Nesting, pipeline: Pipeline) -> None:
+        self.states = pipeline.states
+        self.for_camera = {each.thread: each.for_camera for each in pipeline.workers}
+        self.has_frames = np.zeros(len(nesting.trace.names), np.bool_)
+        self.has_frames[[name for name, frames in nesting.trace.meaning.frames.items() if frames]] = True
         self.nesting, self.trace, self.ranges = nesting, nesting.trace, nesting.ranges
         self.totals: Counter[_Key] = Counter()
 
@@ -53,13 +52,12 @@ class _Breakdown:
             self.totals[names[name], HostSource.RANGE, names[parent - 1] if parent else None] += total
         return rest
 
-    def by_lines(self, spans: Intervals, thread: int, states: ThreadStates) -> Intervals:
-        lines, rows = self.trace.lines, states.rows("lines", thread)
-        rows = rows[
-            np.isin(lines.name[rows], [name for name, frames in self.trace.meaning.frames.items() if frames])
-        ]
+    def by_lines(self, spans: Intervals, thread: int) -> Intervals:
+        lines, rows = self.trace.lines, self.states.rows("lines", thread)
+        if not len(rows := rows[self.has_frames[lines.name[rows]]]):
+            return spans
         sampled = spans & Intervals.of(lines.start[rows], lines.end[rows])
-        by_line = profile.time_by_line(profile.time_by_stack(states, {thread: sampled}))
+        by_line = profile.time_by_line(profile.time_by_stack(self.states, {thread: sampled}))
         if not by_line:
             return spans
         for line, ns in by_line.items():
@@ -67,31 +65,32 @@ class _Breakdown:
         self.totals[UNRECORDED, HostSource.NONE, None] += sampled.total - by_line.total()  # from rounding
         return spans - sampled
 
-    def by_waits(self, spans: Intervals, thread: int, pipeline: Pipeline) -> Intervals:
+    def by_waits(self, spans: Intervals, thread: int) -> Intervals:
         """Where only scheduling events or samples show that the thread was not running."""
-        if not (len(spans) and len(pipeline.states.rows("off_cpu", thread))):
+        if not (len(spans) and len(self.states.rows("off_cpu", thread))):
             return spans
-        stalls = pipeline.states.stalls(thread)
-        waits = [(WaitReason.CAMERA, each.for_camera) for each in pipeline.workers if each.thread == thread]
-        for reason, waiting in (*waits, *((reason, stalls.spans(reason)) for reason in WaitReason)):
+        stalls = self.states.stalls(thread)
+        camera = WaitReason.CAMERA, self.for_camera.get(thread, Intervals())
+        for reason, waiting in (camera, *((reason, stalls.spans(reason)) for reason in WaitReason)):
             self.totals[reason.name.lower(), HostSource.WAIT, None] += (spans & waiting).total
             spans -= waiting
         return spans
 
     def by_os_calls(self, spans: Intervals, thread: int) -> Intervals:
-        os_calls = self.trace.os_calls
-        rows = rows_of_thread(os_calls.thread, thread)
+        os_calls, rows = self.trace.os_calls, self.states.rows("os_calls", thread)
+        if not len(rows):
+            return spans
         end = np.maximum.accumulate(os_calls.end[rows])
         start = np.maximum(os_calls.start[rows], np.append(os_calls.start[rows[:1]], end[:-1]))
-        totals = sum_by(os_calls.name[rows], spans.covered(start, end), len(self.trace.names))
-        for name in np.flatnonzero(totals).tolist():
-            self.totals[self.trace.names[name], HostSource.OS_CALL, None] += int(totals[name])
+        names, name = factorize(os_calls.name[rows])
+        totals = sum_by(name, spans.covered(start, end), len(names))
+        for key, total in zip(names.tolist(), totals.tolist(), strict=True):
+            self.totals[self.trace.names[key], HostSource.OS_CALL, None] += total
         return spans - Intervals.of(start, end)
 
     def by_samples(self, spans: Intervals, thread: int) -> None:
-        samples = self.trace.samples
-        rows = rows_of_thread(samples.thread, thread)
-        counts = np.bincount(samples.name[rows[spans.holds(samples.start[rows])]])
+        samples, rows = self.trace.samples, self.states.rows("samples", thread)
+        counts = np.bincount(samples.name[rows[spans.holds(samples.start[rows])]] if len(rows) else rows)
         left_ns = spans.total
         if counts.sum() >= MIN_SAMPLES:
             # Samples show only a running thread, so they stand for no more than their own period each.
@@ -115,7 +114,7 @@ def host_breakdown(
 
     The ranges in `steps` mark whole iterations, and so say little.
     """
-    breakdown, ranges = _Breakdown(nesting), nesting.ranges
+    breakdown, ranges = _Breakdown(nesting, pipeline), nesting.ranges
     by_user = ranges.by_user
     if steps is not None:
         by_user[steps] = False
@@ -130,8 +129,9 @@ def host_breakdown(
         for wanted, above in tiers:
             for owner in dict.fromkeys([thread, nesting.works_for.get(thread, thread)]):
                 spans = breakdown.by_ranges(spans, owner, wanted, above)
-        spans = breakdown.by_os_calls(breakdown.by_lines(spans, thread, pipeline.states), thread)
-        breakdown.by_samples(breakdown.by_waits(spans, thread, pipeline), thread)
+        if len(spans):
+            spans = breakdown.by_os_calls(breakdown.by_lines(spans, thread), thread)
+            breakdown.by_samples(breakdown.by_waits(spans, thread), thread)
     loaders = {
         each.family for each in nesting.trace.meaning.ranges.values() if Role.DATA_LOADER in each.roles
     }

@@ -8,9 +8,9 @@ import numpy as np
 from gpuwhy.analysis.gpu.blockers import Blockers
 from gpuwhy.analysis.threads.handoffs import Matches, match
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import NEVER, Ints, Mask, factorize, pick, runs, sum_by
+from gpuwhy.model.arrays import NEVER, Ints, Mask, factorize, groups, no_ints, pick, runs, sum_by
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import WaitReason
+from gpuwhy.model.meaning import CODECS, WaitReason
 from gpuwhy.model.table import Spans, column
 from gpuwhy.model.trace import HandoffKind
 from gpuwhy.model.units import US
@@ -31,7 +31,11 @@ class Stalls(Spans):
     is_matched: Mask = column(np.bool_)  # with a recorded hand-off
 
     def spans(self, *reasons: WaitReason) -> Intervals:
-        return Intervals(self.start, self.end).where(np.isin(self.reason, reasons))
+        every = Intervals(self.start, self.end)
+        return every.where(np.isin(self.reason, reasons)) if len(self) else every
+
+
+_NONE = Stalls()
 
 
 def _beneath(layers: list[Stalls], taken: Intervals) -> Stalls:
@@ -54,18 +58,27 @@ class ThreadStates:
             name: dict(runs(getattr(self.trace, name).thread))
             for name in ("calls", "ranges", "os_calls", "off_cpu", "lines", "passes", "samples")
         }
+        self._handoffs = dict(groups(self.trace.handoffs.thread))
         self._stalls: dict[int, Stalls] = {}
 
     def rows(self, table: str, thread: int) -> Ints:
         """A thread's rows in one of the Trace's tables."""
-        return np.r_[self._parts[table].get(thread, slice(0, 0))]
+        part = self._parts[table].get(thread)
+        return np.arange(part.start, part.stop) if part else no_ints()
 
     @cached_property
     def matches(self) -> Matches:
         return match(self.trace.handoffs)
 
     def handoffs(self, thread: int) -> Ints:
-        return np.flatnonzero(self.trace.handoffs.thread == thread)
+        return self._handoffs.get(thread, no_ints())
+
+    def _may_stall(self, thread: int) -> bool:
+        if thread in self._handoffs or any(
+            thread in self._parts[each] for each in ("os_calls", "off_cpu", "lines")
+        ):
+            return True
+        return bool((self.trace.ranges.waits_for[self.rows("ranges", thread)] != WaitReason.NONE).any())
 
     def waiting_for_gpu(self, thread: int) -> Intervals:
         calls, rows = self.trace.calls, self.rows("calls", thread)
@@ -82,6 +95,8 @@ class ThreadStates:
 
     def _of_handoffs(self, thread: int) -> Stalls:
         table, matches, rows = self.trace.handoffs, self.matches, self.handoffs(thread)
+        if not len(rows):
+            return _NONE
         kind, is_matched = table.kind[rows], matches.cause[rows] >= 0
         is_lock = (kind == HandoffKind.ACQUIRE) & (table.end[rows] - table.start[rows] >= MIN_LOCK_WAIT_NS)
         # A get whose put is not on record waited for something, but the rest only timed out or never waited.
@@ -99,7 +114,7 @@ class ThreadStates:
         """Samples give a wait's edges only roughly, but a function that does little else has exact ones."""
         ranges, rows = self.trace.ranges, self.rows("ranges", thread)
         if not (len(sampled) and len(rows)):
-            return Stalls()
+            return _NONE
         families, family = factorize(ranges.family[rows])
         blocked = sum_by(family, sampled.covered(ranges.start[rows], ranges.end[rows]), len(families))
         waits = blocked >= MOSTLY_WAITING * np.maximum(
@@ -154,8 +169,16 @@ class ThreadStates:
         in_cuda = self.rows("calls", thread)
         return _beneath(layers, Intervals.of(trace.calls.start[in_cuda], trace.calls.end[in_cuda]))
 
+    @cached_property
+    def _uses_codec(self) -> bool:
+        reasons = self.trace.ranges.waits_for, self.trace.os_calls.reason, self.trace.off_cpu.reason
+        return any(np.isin(each, CODECS).any() for each in reasons)
+
+    def waiting_for_codec(self, thread: int) -> Intervals:
+        return self.stalls(thread).spans(*CODECS) if self._uses_codec else Intervals()
+
     def stalls(self, thread: int) -> Stalls:
         """Outside CUDA's calls."""
         if thread not in self._stalls:
-            self._stalls[thread] = self._find(thread)
+            self._stalls[thread] = self._find(thread) if self._may_stall(thread) else _NONE
         return self._stalls[thread]

@@ -100,6 +100,7 @@ def without_timeline(
         (each.total, trace.meaning.kernels[each.name].precision in FULL)
         for each in totals.table(trace, "kernels")
     ]
+    rows += [(each.total, False) for each in totals.table(trace, "transfers")]
     count, real_ns = passes, None
     if engine and networks.networks:
         network, built_full = networks.networks[0], engine.precision == "FP32"

@@ -6,8 +6,9 @@ The time is not in CUDA at all, so no tuning of kernels, copies or allocations c
 
 ## How it is found
 
-Pauses of 1 ms or more fill a tenth of the time. Without iterations, only pauses between the first kernel and
-the last GPU work count. A sharper finding that explains most of the same pauses replaces this one.
+Pauses of 1 ms or more fill a tenth of the time; or of 200 µs or more, if most of the wait for host code is in those
+under 1 ms. Without iterations, only pauses between the first kernel and the last GPU work count. A sharper
+finding that explains most of the same pauses replaces this one.
 
 ## How the saving is estimated
 
@@ -31,7 +32,6 @@ from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.advice import SHOWS_DLA
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import CODECS
 from gpuwhy.model.report import HostSource, Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content
@@ -40,7 +40,21 @@ from gpuwhy.model.units import duration, percent
 MIN_SHARE = 0.1
 
 
-def _not_the_hosts(focus: Selection, scale: Scale, host: HostTime, possible_dla_ns: int) -> Diagnosis | None:
+def _unknown_causes(has_calls: bool, possible_dla_ns: int) -> list[str]:
+    if not (has_calls or possible_dla_ns):
+        return [
+            "No CUDA calls were recorded, so the CPU may or may not have been late. `gpuwhy run` would show it."
+        ]
+    return [
+        "The next work had been launched already, or its launch was not recorded.",
+        f"It is possibly DLA work. {SHOWS_DLA}"
+        if possible_dla_ns
+        else "Another process or an accelerator may have held it up. `nsys profile --gpuctxsw=true` "
+        "would show the first.",
+    ]
+
+
+def _not_the_hosts(focus: Selection, scale: Scale, host: HostTime, evidence: list[str]) -> Diagnosis | None:
     labels = focus.partition.labels
     idle = (labels["queued"] | labels["unknown"]) & host.span
     idle = idle.where(idle.lengths >= PAUSE_NS) - focus.partition.lead_in
@@ -49,13 +63,7 @@ def _not_the_hosts(focus: Selection, scale: Scale, host: HostTime, possible_dla_
     return Diagnosis(
         title=f"The GPU is idle for {scale.portion(idle.total)}, for no recorded reason",
         cost_ns=idle.total,
-        evidence=[
-            "The next work had been launched already, or its launch was not recorded.",
-            f"It is possibly DLA work. {SHOWS_DLA}"
-            if possible_dla_ns
-            else "Another process or an accelerator may have held it up. `nsys profile --gpuctxsw=true` "
-            "would show the first.",
-        ],
+        evidence=evidence,
         limit=Limit.UNKNOWN,
         fix=None,
         idle=idle,
@@ -72,10 +80,11 @@ def check(
     possible_dla_ns: int,
 ) -> Diagnosis | None:
     states = pipeline.states
-    pauses = {thread: spans - states.stalls(thread).spans(*CODECS) for thread, spans in host.pauses.items()}
+    pauses = {thread: spans - states.waiting_for_codec(thread) for thread, spans in host.pauses.items()}
     idle = Intervals.union(pauses.values())
     if scale.share(idle.total) < MIN_SHARE:
-        return _not_the_hosts(focus, scale, host, possible_dla_ns)
+        causes = _unknown_causes(len(nesting.trace.calls) > 0, possible_dla_ns)
+        return _not_the_hosts(focus, scale, host, causes)
     parts = host_breakdown(nesting, pipeline, pauses, host.span, loop.marker.ranges if loop else None)
     is_named = parts[0].source != HostSource.NONE and 3 * parts[0].total_ns > idle.total
     cause = phrases.host_code(parts[0]) if is_named else "host code"

@@ -44,7 +44,7 @@ from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.threads.host_time import PAUSE_NS, HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
-from gpuwhy.model.arrays import median
+from gpuwhy.model.arrays import Ints, median
 from gpuwhy.model.facts import OVERALL
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import SUBMITS, CallKind, Role
@@ -82,6 +82,17 @@ def _between_launches(
     return found
 
 
+def _one_slow_launch(trace: Trace, launches: Ints, scale: Scale) -> list[str]:
+    row = launches[trace.calls.duration[launches].argmax()]
+    ns = int(trace.calls.duration[row])
+    if ns < PAUSE_NS or scale.share(ns) < LIKELY_SHARE:
+        return []
+    return [
+        f"One {trace.names[trace.calls.name[row]]} alone takes {duration(ns)}, as when a kernel is loaded on first "
+        "use, so record after a longer warm-up before you change anything."
+    ]
+
+
 def check(
     trace: Trace,
     activity: Activity,
@@ -112,6 +123,7 @@ def check(
             f"{scale.each_count(len(gpu.kernels), 'kernel')}, with a median length of {typical}.",
             f"They run for {duration(gpu.kernel_ns / each)}, and the short gaps between them add up "
             f"to {duration(idle_ns / each)}.",
+            *_one_slow_launch(trace, launches, scale),
         ],
         fix=Fix(
             graphed(0.0, GRAPH_GAP_NS) + one_launch,

@@ -16,8 +16,9 @@ A ceiling: that host code is removed. The saving is once for each run.
 
 ## What to do
 
-- **CUDA C++:** Fill and check large arrays on the GPU, load files on another thread while CUDA starts, or
+- **CUDA C++:** Fill and check large arrays on the GPU, read and write files on another thread, or
   give each run more work.
+- **TensorRT:** Deserialise the engine once and keep the process alive, and read and write files on another thread.
 - **PyTorch:** Keep the process alive and give it more work, or do this beside the GPU's work.
 - **PyTorch, with workers:** A DataLoader starts its workers anew each time, unless persistent_workers=True.
 - **Python:** Build and check large arrays on the GPU, or keep the process alive and give it more work.

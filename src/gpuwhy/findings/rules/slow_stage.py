@@ -130,7 +130,7 @@ def check(
     is_known = any(each.has_own_code for each in stage.workers)
     is_saturated = busy_ns >= SATURATED * budget.period_ns
     return Diagnosis(
-        title=f"'{clipped(stage.name)}' sets the pace",
+        title=f"The stage '{clipped(stage.name)}' sets the pace",
         cost_ns=round(budget.each(stage, lambda worker: worker.active) * scale.iterations),
         evidence=_evidence(pipeline, budget, stage, scale),
         because=f"the stage '{clipped(stage.name)}' sets the pace, at {duration(busy_ns)} for each {scale.noun}",

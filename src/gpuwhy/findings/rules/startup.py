@@ -28,31 +28,49 @@ A ceiling: those calls are replayed at no cost, less the profiler's part. The sa
 - **CuPy:** Keep the process alive between jobs, and keep CUPY_CACHE_DIR so that kernels compile once.
 """
 
+from collections import Counter
+
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host
 from gpuwhy.analysis.summary import totals
-from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.model.arrays import Ints, groups
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, OverheadKind, Trace
 from gpuwhy.model.units import duration, listed
 
+MAX_PAYERS = 3
 REAL_PART = 0.15  # of the run
+
+
+def _own_time(activity: Activity, rows: Ints) -> Intervals:
+    """Of these calls, less the profiler's part."""
+    calls = activity.calls
+    return Intervals.union(
+        Intervals.of(calls.start[rows[at]], calls.end[rows[at]])
+        - activity.overhead(OverheadKind.PROFILER, thread)
+        for thread, at in groups(calls.thread[rows])
+    )
 
 
 def check(trace: Trace, activity: Activity, waits: Waits, scale: Scale) -> Diagnosis | None:
     calls = np.flatnonzero(waits.is_startup)
-    overheads = trace.overheads.take(trace.overheads.kind == OverheadKind.PROFILER)
-    spans = waits.startup - Intervals.of(overheads.start, overheads.end)
+    spans = _own_time(activity, calls)
     if not (cost_ns := spans.total):
         return None
-    payers = longest(trace, trace.calls.name[calls], trace.calls.duration[calls] - waits.profiler_ns[calls])
-    evidence = [f"{name} takes {duration(ns)} of it." for name, _, ns in payers if 20 * ns >= cost_ns]
+    by_name = {
+        trace.names[name]: _own_time(activity, calls[at]).total
+        for name, at in groups(trace.calls.name[calls])
+    }
+    payers = Counter(by_name).most_common(MAX_PAYERS)
+    evidence = [f"{name} takes {duration(ns)} of it." for name, ns in payers if 20 * ns >= cost_ns]
+    if sum(ns for _, ns in payers) > cost_ns and len(evidence) > 1:
+        evidence = [f"{' '.join(evidence)} These overlap, on different threads."]
     if 20 * (profiler_ns := int(waits.profiler_ns[calls].sum())) >= cost_ns:
         evidence.append(f"{duration(profiler_ns)} more is the profiler's, and goes when you run without it.")
     run_ns, working = activity.window.length_ns, activity.spans_of(activity.is_kernel).hull - waits.startup
@@ -71,7 +89,7 @@ def check(trace: Trace, activity: Activity, waits: Waits, scale: Scale) -> Diagn
         ),
         calls=calls,
         because=f"one-time initialisation takes {duration(cost_ns)} of the {duration(run_ns)} run, inside "
-        f"{listed([name for name, _, ns in payers if 10 * ns > cost_ns] or [payers[0][0]])}",
+        f"{listed([name for name, ns in payers if 10 * ns > cost_ns] or [payers[0][0]])}",
         name=payers[0][0],
         share=cost_ns / run_ns,
         standing=Standing.CERTAIN if outweighs_work and not scale.iterations else Standing.NONE,

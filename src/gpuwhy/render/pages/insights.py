@@ -5,6 +5,9 @@ from gpuwhy.model.report import ReportData
 from gpuwhy.model.units import UNKNOWN, counted, duration, number, percent, size
 from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table
 
+NOTABLE_BYTES = 1000
+QUEUED = 3  # an inference this many times as long as its enqueue and its GPU work
+
 
 def _share(value: float | None) -> str:
     return UNKNOWN if value is None else percent(value)
@@ -32,6 +35,8 @@ def _network(network: Network, layers: int) -> Item:
     text = f"{', '.join(facts)}." if facts else ""
     if parts:
         text += f" Each run: {', '.join(parts)}."
+    if network.gpu_ns and (network.inference_ns or 0) > QUEUED * (network.gpu_ns + (network.enqueue_ns or 0)):
+        text += " Most of an inference is spent behind other work."
     if network.layer_time == "host":
         text += " The layers' times are the CPU's."
     return Item(f"{network.name}:", text.strip())
@@ -195,7 +200,7 @@ def memory(report: ReportData) -> Document:
     traced = [
         f"{size(peak)} on the {side}"
         for side, peak in (("GPU", held.traced_gpu_peak_bytes), ("host", held.traced_host_peak_bytes))
-        if peak
+        if peak and peak >= NOTABLE_BYTES
     ]
     if traced:
         parts.append(f"Traced allocations peak at {' and '.join(traced)}.")

@@ -13,7 +13,8 @@ def _steady(loop: IterationSummary) -> str:
     times = f"mean {duration(loop.mean_ns)}, median {duration(loop.median_ns)}, p99 {duration(loop.p99_ns)}"
     times = duration(loop.mean_ns) if loop.count == 1 else times
     times += f", {number(loop.per_second)} a second." if loop.per_second else "."
-    times += "" if loop.kernel_ns is None else f" Kernels take {duration(loop.kernel_ns)} of each."
+    if loop.kernel_ns is not None:
+        times += f" Kernels take {duration(loop.kernel_ns)} of {'it' if loop.count == 1 else 'each'}."
     if (
         loop.source == "range"
         and loop.median_ns
@@ -71,7 +72,9 @@ def iterations(report: ReportData) -> Document:
             f"number {each.index + 1:,} ({duration(each.duration_ns)})" for each in loop.outliers[:SHOWN]
         ]
         more = [f"{len(loop.outliers) - SHOWN:,} more"] if len(loop.outliers) > SHOWN else []
-        blocks.append(Item("Outliers:", f"{listed(slowest + more)}."))
+        is_relative = any(each.duration_ns < 2 * (loop.median_ns or 0) for each in loop.outliers[:SHOWN])
+        beside = ", beside the iterations around them" if is_relative else ""
+        blocks.append(Item("Outliers:", f"{listed(slowest + more)}{beside}."))
     return blocks
 
 

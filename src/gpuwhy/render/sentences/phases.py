@@ -44,7 +44,8 @@ def large(report: ReportData) -> list[Phase]:
 
 def rest_of_run(report: ReportData, steady_ns: int, run_ns: int) -> str:
     parts = [
-        f"{name(each, len(report.loops))} takes {duration(each.total_ns)}"
+        ("the time " if each.kind == PhaseKind.BETWEEN else "")
+        + f"{name(each, len(report.loops))} takes {duration(each.total_ns)}"
         + (f" ({reason(each)})" if reason(each) else "")
         for each in large(report)[:2]
     ]

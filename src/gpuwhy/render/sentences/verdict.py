@@ -120,6 +120,10 @@ def _aside(report: ReportData, diagnosed: Diagnosed, scale: Scale, context: Cont
         return [
             f"In this window of {duration(window.length_ns)}, it is busy {percent(busy_ns, window.length_ns)}."
         ]
+    if diagnosed.bottleneck.kind == Limit.STARTUP:
+        first, *others = diagnosed.findings
+        if larger := [each for each in others if not each.recurring and each.cost_ns > first.cost_ns]:
+            return [f"{larger[0].title}."]
     is_large = context.startup_ns >= (MOST if scale.iterations else STARTUP_MATTERS) * context.run_ns
     if diagnosed.bottleneck.kind != Limit.STARTUP and is_large:
         return [

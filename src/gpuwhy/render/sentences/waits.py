@@ -84,13 +84,15 @@ def summary_explanation(wait: Wait, gpu_ns: int | None) -> str:
     """From a profiler's summary, which has no single events. `gpu_ns` is all the GPU's work in it."""
     if not wait.startup_ns:
         total = "an unknown time" if gpu_ns is None else duration(gpu_ns)
-        return f"it {'can wait' if wait.implicit else 'waits'} for the GPU, whose work totals {total}"
+        said = f"it {'can wait' if wait.implicit else 'waits'} for the GPU, whose work totals {total}"
+        is_mostly_own = wait.implicit and gpu_ns is not None and wait.total_ns > 2 * gpu_ns
+        return f"{said}, so most of it is probably the call's own cost" if is_mostly_own else said
     text, others = (
         f"one call of {duration(wait.startup_ns)} looks like one-time initialisation",
         wait.count - 1,
     )
     if not others:
-        return text
+        return "it looks like one-time initialisation"
     rest = duration((wait.total_ns - wait.startup_ns) / others)
     return (
         f"{text}, and the other takes {rest}"

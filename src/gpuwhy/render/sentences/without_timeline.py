@@ -6,6 +6,7 @@ from gpuwhy.model.told import Diagnosed
 from gpuwhy.model.units import clipped, counted, duration, number, percent, size
 from gpuwhy.render.sentences.waits import work_in_words
 
+NOTABLE_WAIT = 0.05  # of the GPU's work
 ACCOUNTS_FOR = 1.1  # waking from a wait adds a little to the work that was awaited
 UNUSED_PERCENT = 3
 _BOUNDS = {
@@ -112,7 +113,8 @@ def _of_summary(report: ReportData) -> list[str]:
             f"{work_in_words(top)}."
         )
     ]
-    if sync := next((wait for wait in report.waits if not wait.implicit), None):
+    sync = next((wait for wait in report.waits if not wait.implicit), None)
+    if sync and sync.total_ns >= NOTABLE_WAIT * gpu_ns:
         cause = "which that work can account for"
         if sync.total_ns > ACCOUNTS_FOR * gpu_ns:
             cause = "more than that work can account for on one thread"
