@@ -381,6 +381,6 @@ def test_initialisation_on_two_threads_is_said_to_overlap(report):
 def test_a_verdict_of_start_up_names_a_larger_cost(report):
     p = startup(True)
     p.sync()
-    p.cpu(2000 * MS)
+    p.cpu(400 * MS)
     p.free()
-    assert report(p)["verdict"].endswith("Host code takes 2.00 s, mostly after the last GPU work.")
+    assert report(p)["verdict"].endswith("Host code takes 400 ms, mostly after the last GPU work.")

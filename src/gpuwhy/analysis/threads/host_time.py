@@ -31,19 +31,18 @@ class HostTime:
         """For each thread, when the GPU was idle waiting for its own code."""
         return {thread: spans & self.span for thread, spans in self._focus.partition.host_by_thread.items()}
 
-    def _least_pause_ns(self) -> int:
+    @property
+    def least_pause_ns(self) -> int:
         """Gaps that are too long to be launch overhead count too, where they are the larger part of the idle time."""
         lengths = np.concatenate([no_ints(), *(spans.lengths for spans in self.idle.values())])
         between_ns = lengths[(lengths >= SHORT_GAP_NS) & (lengths < PAUSE_NS)].sum()
         return SHORT_GAP_NS if 2 * between_ns > lengths.sum() else PAUSE_NS
 
-    @cached_property
-    def pauses(self) -> dict[int, Intervals]:
+    def pauses(self, least_ns: int = PAUSE_NS) -> dict[int, Intervals]:
         """The long stretches of `idle`, once setting up is over and the first kernel has begun."""
         kernels, begun = self._gpu.kernels, NEVER
         if len(kernels) and not self._focus.iteration_count:
             begun = self._nesting.trace.work.start[kernels[0]]
-        least_ns = self._least_pause_ns()
         return {
             thread: spans.where((spans.lengths >= least_ns) & (spans.start >= begun))
             for thread, spans in self.idle.items()

@@ -80,7 +80,10 @@ def check(
     possible_dla_ns: int,
 ) -> Diagnosis | None:
     states = pipeline.states
-    pauses = {thread: spans - states.waiting_for_codec(thread) for thread, spans in host.pauses.items()}
+    pauses = {
+        thread: spans - states.waiting_for_codec(thread)
+        for thread, spans in host.pauses(host.least_pause_ns).items()
+    }
     idle = Intervals.union(pauses.values())
     if scale.share(idle.total) < MIN_SHARE:
         causes = _unknown_causes(len(nesting.trace.calls) > 0, possible_dla_ns)

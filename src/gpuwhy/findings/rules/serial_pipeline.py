@@ -69,7 +69,7 @@ def check(
     waiting = blocking[waits.waited_ns[blocking] > 0]
     if pipeline.is_paced_elsewhere or not api.recur(waiting):
         return None
-    idle, waited_ns = Intervals.union(host.pauses.values()), int(waits.waited_ns[waiting].sum())
+    idle, waited_ns = Intervals.union(host.pauses().values()), int(waits.waited_ns[waiting].sum())
     name = longest(trace, trace.calls.name[waiting], waits.waited_ns[waiting], 1)[0][0]
     evidence = [
         f"The GPU waits {scale.each(idle.total)} for host code.",

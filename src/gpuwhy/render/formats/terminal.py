@@ -19,7 +19,7 @@ _GAP = "  "
 def _wrapped(text: str, width: int, first: str = "", rest: str = "") -> list[str]:
     return textwrap.wrap(
         printable(text), width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False
-    )
+    ) or [""]
 
 
 def _fitted(table: Table, cells: list[list[str]], width: int) -> dict[int, int]:
