@@ -38,7 +38,7 @@ def _events(states: ThreadStates, thread: int) -> Ints:
         rows, spans = states.rows(table, thread), getattr(trace, table)
         rows = rows[~spans.is_sampled[rows]] if table == "off_cpu" else rows
         times += [getattr(spans, edge)[rows] for edge in edges]
-    return np.sort(np.concatenate(times))
+    return np.sort(np.concatenate(times), kind="stable")  # it merges the sorted runs
 
 
 def _distance(events: Ints, stalls: Stalls, ends: Ints) -> tuple[Ints, Ints]:
