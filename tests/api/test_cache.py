@@ -7,7 +7,6 @@ import threading
 import pytest
 
 import gpuwhy
-from gpuwhy.api import loading
 from gpuwhy.model.units import MS
 from gpuwhy.readers import load
 from gpuwhy.store import entries
@@ -21,7 +20,7 @@ from tests.support.ranks import job
 @pytest.fixture(autouse=True)
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("GPUWHY_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(loading, "CACHED_FROM_BYTES", 0)
+    monkeypatch.setattr(entries, "CACHED_FROM_BYTES", 0)
     monkeypatch.setattr(entries, "SETTLED_NS", 0)
     return tmp_path / "cache"
 

@@ -5,10 +5,10 @@ import threading
 import pytest
 
 import gpuwhy
-from gpuwhy.api import loading
 from gpuwhy.model.units import MS, US
 from gpuwhy.readers import load
 from gpuwhy.simulate.program import Program
+from gpuwhy.store import entries
 from tests.support import kineto, nvprof
 from tests.support.programs import loop, steady
 
@@ -153,7 +153,7 @@ def test_saving_keeps_every_event(both, saved, tmp_path):
 
 
 def test_later_commands_read_the_pieces_from_the_cache(both, saved, monkeypatch):
-    monkeypatch.setattr(loading, "CACHED_FROM_BYTES", 0)
+    monkeypatch.setattr(entries, "CACHED_FROM_BYTES", 0)
     before = set(threading.enumerate())
     whole, pieces = both(path := saved(steady(count=1001)))
     first = pieces.report().to_dict()

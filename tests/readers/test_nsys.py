@@ -120,6 +120,13 @@ def test_lost_and_impossible_records_are_reported(saved):
     assert by(found["kernels"])["work"]["count"] == 3
 
 
+def test_the_profilers_first_sentence_is_passed_on_whole(report):
+    p = steady(count=4)
+    p.add("DIAGNOSTIC_EVENT", severity=2, text="Thread 1 lost 24 records (e.g. CPU samples). Try again.")
+    text = by(report(p)["notices"], "id")["dropped-records"]["text"]
+    assert text == "The profiler said: Thread 1 lost 24 records (e.g. CPU samples)."
+
+
 def test_a_view_in_place_of_a_table_is_never_run(saved):
     endless = "WITH RECURSIVE n(start) AS (SELECT 1 UNION ALL SELECT start + 1 FROM n) SELECT * FROM n"
     found = altered(saved(steady(count=4)), f"CREATE VIEW OSRT_API AS {endless}")

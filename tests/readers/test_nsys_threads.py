@@ -106,3 +106,13 @@ def test_ranges_on_another_clock_are_left_out(report):
     p.add("NVTX_EVENTS", start=0, end=5000 * SECOND, eventType=59, text="daemon", globalTid=p.global_tid + 1)
     found = report(p)
     assert by(found["ranges"])["daemon"]["total_ns"] <= p.now and found["window"]["end_ns"] <= p.now
+
+
+def test_without_gpu_work_ranges_do_not_hide_the_hot_functions(capture):
+    p = Program()
+    for _ in range(30):
+        with p.range("frame"):
+            sample(p, "blur", "main")
+    report = capture(p).report()
+    assert report.verdict.endswith("On the CPU, 100% of the samples are in blur.")
+    assert "Hot functions" in repr(report)

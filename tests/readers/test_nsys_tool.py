@@ -6,6 +6,7 @@ import pytest
 
 import gpuwhy
 from gpuwhy.readers.nsys import tool
+from gpuwhy.store import entries
 from tests.support import by, optional
 from tests.support.programs import steady
 
@@ -36,6 +37,18 @@ def test_a_report_is_converted_once_and_never_beside_the_input(native, saved, tm
     assert list(native.parent.iterdir()) == [native]
     tool.cache_entry(native).write_bytes(b"SQLite format 3\0 damaged")
     assert gpuwhy.open(native).report().iterations["count"] == 12
+
+
+@posix
+def test_of_a_large_report_the_events_are_kept_and_not_the_export(native, saved, tmp_path, monkeypatch):
+    fake = script(tmp_path / "nsys", f'echo ran >> "{tmp_path}/log"; cp "{saved(steady())}" "$5"')
+    monkeypatch.setenv("GPUWHY_NSYS", str(fake))
+    native.write_bytes(native.read_bytes() + bytes(entries.CACHED_FROM_BYTES))
+    for window in ("all", "last"):
+        command = [sys.executable, "-m", "gpuwhy", "report", native, "--window", window]
+        assert "Each step takes 2.03 ms" in subprocess.check_output(command, text=True)
+    assert (tmp_path / "log").read_text() == "ran\n"
+    assert not tool.cache_entry(native).exists()
 
 
 @posix

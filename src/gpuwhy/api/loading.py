@@ -21,13 +21,11 @@ from gpuwhy.model.errors import CaptureError, ForeignFileError, TextError
 from gpuwhy.model.pieces import Sign
 from gpuwhy.model.told import JobFacts, Member
 from gpuwhy.model.trace import Content, Notice, Source, Trace
-from gpuwhy.store import blocks, cache
+from gpuwhy.store import blocks, cache, entries
 from gpuwhy.store.cache import Result
 
 if TYPE_CHECKING:
     from gpuwhy.readers.plumbing.pieces import Pieces
-
-CACHED_FROM_BYTES = 1 << 20  # anything smaller is read again in a moment
 
 
 class Choices(NamedTuple):
@@ -84,7 +82,7 @@ class InputFile:
 
     @property
     def _stored_under(self) -> str | None:
-        return self.key if self.size_bytes >= CACHED_FROM_BYTES else None
+        return self.key if self.size_bytes >= entries.CACHED_FROM_BYTES else None
 
     @property
     def identity(self) -> str:
@@ -153,7 +151,7 @@ class Loaded:
         self, what: object, kind: type[Result], compute: Callable[[], Result], choices: Choices | None = None
     ) -> Result:
         """`choices` are those that it depends on, if not all."""
-        if sum(file.size_bytes for file in self.files) < CACHED_FROM_BYTES:
+        if sum(file.size_bytes for file in self.files) < entries.CACHED_FROM_BYTES:
             return compute()
         keys = [file.key for file in self.files]
         if not all(keys):

@@ -15,6 +15,7 @@ from gpuwhy.files import cache_folder
 from gpuwhy.model.errors import GpuwhyError
 
 DEFAULT_LIMIT_GB = 20
+CACHED_FROM_BYTES = 1 << 20  # a smaller capture is read again in a moment
 STALE_S = 24 * 3600
 SETTLED_NS = 2 * 10**9  # a file's times can be this coarse, so a newer one may change again unseen
 SEAL_BYTES = 16

@@ -97,7 +97,7 @@ def _diagnostics(database: Database, out: Assembler) -> None:
     said: dict[str, list[str]] = {"dropped-records": [], "tracing-failed": []}
     for severity, raw in database.rows("DIAGNOSTIC_EVENT", "severity", "text"):
         text = re.sub(r"\(\s+", "(", " ".join(str(raw).split()))
-        sentence = re.split(r"(?<=\.) ", text)[0]
+        sentence = re.split(r"(?<=\.)(?<!e\.g\.) ", text)[0]
         if severity not in (_WARNING, _ERROR):
             continue
         if re.search(r"\b(lost|dropped|discarded|overflow)|Not all CUDA events", text):

@@ -1,4 +1,4 @@
-"""Find an installed nsys, and have it convert its own formats to SQLite in the cache."""
+"""Find an installed nsys, and have it convert its own formats to SQLite."""
 
 import itertools
 import re
@@ -49,7 +49,8 @@ def _run(command: list[str | Path], output: Path) -> str | None:
     return " ".join(said.split())[-300:] or f"exit status {done.returncode}"
 
 
-def _export(path: Path, name: str, scratch: Path) -> Path:
+def export_into(path: Path, name: str, scratch: Path) -> Path:
+    """Convert a .nsys-rep, .qdrep or .qdstrm to SQLite."""
     tools = find_nsys()
     if not tools:
         raise CaptureError(
@@ -98,7 +99,6 @@ def cache_entry(path: Path) -> Path:
 
 
 def convert(path: Path, name: str, entry: Path) -> None:
-    """Export a .nsys-rep, .qdrep or .qdstrm to `entry`."""
     with scratch_folder() as scratch:
-        _export(path, name, scratch).replace(entry)
+        export_into(path, name, scratch).replace(entry)
     entries.trim(entry)

@@ -191,8 +191,8 @@ def _largest(report: ReportData) -> Document:
 
 
 def _hot_functions(report: ReportData) -> Document:
-    """Ranges say more, where there are any."""
-    if Held.TIMELINE in report.holds or not report.hot_functions:
+    """GPU work and findings say more, where there are any."""
+    if Held.GPU_WORK in report.holds or report.findings or not report.hot_functions:
         return []
     return [
         Heading("Hot functions", "by CPU samples"),

@@ -66,7 +66,7 @@ def _without_gpu_work(report: ReportData, scale: Scale, context: Context, is_exp
     said = [f"This capture has {lacks}, so what the GPU did is unknown."]
     if is_explained:
         return said
-    if report.hot_functions and Held.TIMELINE not in report.holds:
+    if report.hot_functions and not context.busiest_range:
         top = report.hot_functions[0]
         return [
             *said,
