@@ -5,6 +5,7 @@ import gpuwhy
 from gpuwhy.analysis.replay import sampling
 from gpuwhy.model.units import MS, US
 from gpuwhy.simulate.detector import detector
+from gpuwhy.simulate.program import Program
 from tests.findings.test_rules import CASES
 from tests.support.programs import loop, machines, steady
 
@@ -80,3 +81,36 @@ def test_what_matches_nothing_lists_the_choices(capture, change, choice):
 def test_no_change_replays_the_recorded_time(capture, machine):
     found = capture(machine).whatif()
     assert found.predicted_ns == found.baseline_ns == pytest.approx(found.recorded_ns, rel=0.01)
+
+
+def two_workers(kernel_ns, locked):
+    """Each prepares for a while, infers, and fetches the result. Nothing records a wait for the lock."""
+    first = Program()
+    workers, released = [first, Program(first.machine, tid=101)], 0
+    for index in range(40):
+        p, stream = workers[index % 2], 8 + index % 2
+        p.cpu(MS)
+        p.copy("HtoD", 10**6, stream=stream, wait=False)
+        p.now = max(p.now, released + 50 * US) if locked else p.now + 25 * MS + index % 7 * MS
+        with p.range("infer"):
+            p.launch("net", kernel_ns, stream)
+            p.sync(stream)
+        released = p.now
+        p.copy("DtoH", 10**7, stream=stream, wait=False)
+        p.sync(stream)
+    return first
+
+
+def test_an_unrecorded_wait_for_a_lock_is_not_taken_for_host_code(capture):
+    found = capture(two_workers(20 * MS, locked=True)).whatif(speedup={"net": 4})
+    real = capture(two_workers(5 * MS, locked=True)).report().iterations["mean_ns"]
+    assert found.predicted_ns == pytest.approx(real, rel=0.05)
+    assert found.critical_path["name"][0] == "net"
+    assert "taken to wait for that one" in found.notes[0]
+    assert found.high_ns >= found.baseline_ns
+
+
+def test_threads_that_work_by_themselves_are_not_taken_to_wait(capture):
+    found = capture(two_workers(4 * MS, locked=False)).whatif(speedup={"net": 4})
+    assert found.critical_path["name"][0] == "host code"
+    assert not any("taken to wait" in note for note in found.notes)

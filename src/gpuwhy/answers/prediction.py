@@ -93,6 +93,8 @@ def prediction(
         notes.append(sentences.binds(binding))
     if price.expected != before and share(replayer.unknown_ns, before.unit_ns) >= MUCH_UNKNOWN:
         notes.append(sentences.unknown_waits(share(replayer.unknown_ns, before.unit_ns)))
+    if share(replayer.inferred_ns, before.unit_ns) >= MUCH_UNKNOWN:
+        notes.append(sentences.INFERRED_WAITS)
     floor = replayer.floor(fix.expected)
     if replayer.pinned_share:
         notes.append(sentences.pinned(replayer.pinned_share))

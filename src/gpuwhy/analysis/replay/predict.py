@@ -63,7 +63,8 @@ class Replayer:
     ) -> None:
         self.blockers, self.activity, self.trace = waits.blockers, waits.activity, nesting.trace
         self.device, self.loop, self.focus = device, loop, focus
-        self.lanes, self._main_thread = Lanes(waits, nesting.works_for), main_thread(nesting, loop)
+        self.lanes = Lanes(waits, nesting.works_for, budget.pipeline.states)
+        self._main_thread = main_thread(nesting, loop)
         self._pipeline, self._threads = budget.pipeline, None
         is_paced = loop is not None and focus.iteration_count >= PACED_FROM_ITERATIONS
         if loop and is_paced and budget.pipeline.is_concurrent and budget.pipeline.runs(loop):
@@ -72,6 +73,10 @@ class Replayer:
         self._gpu_floor = GpuFloor(self.activity, device, focus)
         # Of each unit: waits that the capture does not explain, and so may or may not shrink with the rest.
         self.unknown_ns = int(waits.unexplained_ns[focus.calls & self.lanes.included].sum()) / self.units
+        # And silences that are taken for waits for another thread, but may hold work.
+        self.inferred_ns = (
+            sum(ns for row, ns in self.lanes.held_back_ns.items() if focus.calls[row]) / self.units
+        )
         self.others: list[Phase] = []
         if loop and focus.iteration_count:
             self.main = self._sampler.looped(self.lanes.included & focus.calls, loop)
@@ -185,7 +190,8 @@ class Replayer:
         """Moved by the model's doubt, but not past the floor, nor back past where it began."""
         before = self.baseline
         saved_ns = before.unit_ns - times.unit_ns
-        doubt_ns = MODEL_DOUBT * min(abs(saved_ns), times.unit_ns) + min(self.unknown_ns, abs(saved_ns))
+        unknown_ns = self.unknown_ns + (self.inferred_ns if direction > 0 else 0)
+        doubt_ns = MODEL_DOUBT * min(abs(saved_ns), times.unit_ns) + min(unknown_ns, abs(saved_ns))
         low, high = (
             (min(least_ns, times.unit_ns), before.unit_ns) if saved_ns > 0 else (before.unit_ns, math.inf)
         )

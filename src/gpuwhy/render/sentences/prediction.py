@@ -6,6 +6,10 @@ from gpuwhy.model.units import duration, percent, share
 
 NEXT_TO_NOTHING = 0.01
 ALWAYS_ASSUMED = "Everything else takes as long as it did, the profiler's overhead included."
+INFERRED_WAITS = (
+    "A thread keeps resuming just as another's wait for the GPU ends, so it is taken to wait for that one. If it "
+    "works meanwhile, less is saved. `nsys profile -t cuda,nvtx,osrt` would show which."
+)
 NO_GPU_WORK = "No GPU work was recorded, so every call keeps its recorded length."
 
 
