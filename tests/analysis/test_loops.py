@@ -160,6 +160,28 @@ def test_layers_are_not_iterations(report, steps, count):
     )
 
 
+def test_nor_are_layers_with_attention_of_two_kinds(report):
+    p = started()
+    for _ in range(12):
+        for softmax in ("softmax_warp_forward", "cunn_SoftMaxForward"):
+            for name in ("layer_norm", "gemm_qkv", "gemm_scores", softmax, "gemm_values", "gemm_out"):
+                p.launch(name, 100 * US)
+        for name in ("layer_norm", "gemm_up", "gelu", "gemm_down"):
+            p.launch(name, 100 * US)
+    p.sync()
+    assert report(p)["iterations"]["count"] is None
+
+
+def test_graph_launches_are_iterations_in_a_trace_that_begins_behind_earlier_ones(report):
+    p = Program()
+    for index in range(9):
+        if index == 2:
+            p.machine.tables["CUPTI_ACTIVITY_KIND_RUNTIME"].clear()
+        p.graph([(f"node{number}", 20 * US) for number in range(40)])
+    p.sync()
+    assert report(p)["iterations"]["count"] == 7
+
+
 ENGINES = {
     "vLLM": ("execute_context_1(512)_generation_0(0)", "execute_context_0(0)_generation_4(4)"),
     "vLLM in detail": (

@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -384,3 +385,16 @@ def test_a_verdict_of_start_up_names_a_larger_cost(report):
     p.cpu(400 * MS)
     p.free()
     assert report(p)["verdict"].endswith("Host code takes 400 ms, mostly after the last GPU work.")
+
+
+@pytest.mark.parametrize("is_named", [False, True])
+def test_host_code_that_nothing_names_may_be_a_wait_for_a_camera(report, is_named):
+    def frame(p, _):
+        with p.range("resize") if is_named else nullcontext():
+            p.cpu(5 * MS)
+        p.launch("k", 5 * MS)
+        p.sync()
+
+    finding = by(report(loop(frame))["findings"], "id")["serial-pipeline"]
+    assert any("camera" in line for line in finding["evidence"]) != is_named
+    assert (finding["saving_low_ns"] < MS / 10) != is_named

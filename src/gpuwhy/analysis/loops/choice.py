@@ -8,7 +8,7 @@ import numpy as np
 from gpuwhy.analysis.loops.candidates import pattern_markers
 from gpuwhy.analysis.loops.marker import HINTS, Marker
 from gpuwhy.analysis.loops.sequence import ALIKE_IF_AS_LONG, Passes, Sequence
-from gpuwhy.model.arrays import median
+from gpuwhy.model.arrays import Ints, median
 from gpuwhy.model.meaning import KernelCategory, KernelName, Role
 
 # A loop counts if its regular passes hold this share of the kernels, by number and by time.
@@ -29,12 +29,24 @@ MAX_LAYER_LAUNCHES = 100
 
 
 def _attends_once(kernels: list[KernelName]) -> bool:
-    """In one fused kernel, or in a softmax between two more matrix products than a layer's four others."""
+    """In one fused kernel, or in a softmax between two more matrix products than a layer's four others.
+
+    Attention of two kinds, as over space and over time, has two kernels and counts as once.
+    """
     counts = Counter(each.category for each in kernels)
     if fused := [each for each in kernels if each.category == KernelCategory.ATTENTION]:
         return len(fused) == len(set(fused)) and counts[KernelCategory.MATMUL] > 2
-    has_norms = counts[KernelCategory.REDUCTION] > 2
-    return sum(each.is_softmax for each in kernels) == 1 and counts[KernelCategory.MATMUL] >= 6 and has_norms
+    softmaxes, has_norms = [each for each in kernels if each.is_softmax], counts[KernelCategory.REDUCTION] > 2
+    is_once = 0 < len(softmaxes) == len(set(softmaxes)) <= 2
+    return is_once and counts[KernelCategory.MATMUL] >= 4 * len(softmaxes) + 2 and has_norms
+
+
+def _one_repeat(launched: Ints) -> Ints:
+    """Of a pass that only repeats something shorter, one and a half times or more, one copy."""
+    for size in range(MIN_LAYER_LAUNCHES, min(2 * len(launched) // 3, MAX_LAYER_LAUNCHES) + 1):
+        if launched[size] == launched[0] and np.array_equal(launched[size:], launched[:-size]):
+            return launched[:size]
+    return launched
 
 
 def _are_layers(sequence: Sequence, marker: Marker, passes: Passes) -> bool:
@@ -42,7 +54,7 @@ def _are_layers(sequence: Sequence, marker: Marker, passes: Passes) -> bool:
     at = np.flatnonzero(passes.regular)
     trace, middle = sequence.activity.trace, at[len(at) // 2]
     start, end = marker.start[middle : middle + 2].tolist()
-    launched = sequence.lane().launched(start, end)
+    launched = _one_repeat(sequence.lane().launched(start, end))
     if len(launched) > MAX_LAYER_LAUNCHES or sequence.waits_within(start, end):
         return False
     kernels = [each for name in launched.tolist() if (each := trace.meaning.kernels.get(trace.names[name]))]

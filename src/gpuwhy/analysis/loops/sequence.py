@@ -78,7 +78,10 @@ class Sequence:
         to_or_from_host = np.isin(pick(work.direction, own), [Direction.TO_DEVICE, Direction.TO_HOST])
         self.meets: Mask = to_or_from_host | activity.of_kind(SYNCS)[self.rows]
         unlinked = activity.is_kernel & (activity.launcher < 0) & (activity.device == device)
-        self.launch_count = int(self.launches.sum() + unlinked.sum())
+        # A graph's one launch starts many kernels, and so did those that were not recorded.
+        linked = np.count_nonzero(activity.is_kernel & pick(feeding, activity.launcher, False))
+        each = max(linked / max(self.launches.sum(), 1), 1)
+        self.launch_count = int(self.launches.sum() + unlinked.sum() / each)
         gpu_ns = activity.launched_ns[self.rows] * self.launches
         by_count = self.launches / max(self.launches.sum(), 1)
         # A call's share of the kernels, by number and by time.

@@ -13,7 +13,8 @@ tenth of the time or more.
 
 ## How the saving is estimated
 
-The loop is replayed without its waits and allocations. Cautiously, only half of the shorter side is hidden.
+The loop is replayed without its waits and allocations. Cautiously, only half of the shorter side is hidden;
+or none, if the capture does not show what the host code does, since it may be waiting for a source.
 
 ## What to do
 
@@ -48,14 +49,18 @@ if (n > 0) {
 
 from gpuwhy.analysis.gpu.api_calls import ApiCalls
 from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.replay.change import Change, Fix, remove, unblock
 from gpuwhy.analysis.summary.tables import longest
+from gpuwhy.analysis.threads.host_code import host_breakdown
 from gpuwhy.analysis.threads.host_time import HostTime
+from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.model.advice import SHOWS_HOST_CODE
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
-from gpuwhy.model.report import Limit
+from gpuwhy.model.report import HostSource, Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace
 
@@ -63,13 +68,21 @@ MIN_SHARE = 0.1  # for each side of the turn
 
 
 def check(
-    pipeline: Pipeline, trace: Trace, waits: Waits, scale: Scale, api: ApiCalls, host: HostTime
+    pipeline: Pipeline,
+    trace: Trace,
+    nesting: Nesting,
+    loop: Iterations | None,
+    waits: Waits,
+    scale: Scale,
+    api: ApiCalls,
+    host: HostTime,
 ) -> Diagnosis | None:
     blocking = api.of_kind([*SYNCS, *COPIES, *FREES, CallKind.POLL])
     waiting = blocking[waits.waited_ns[blocking] > 0]
     if pipeline.is_paced_elsewhere or not api.recur(waiting):
         return None
-    idle, waited_ns = Intervals.union(host.pauses().values()), int(waits.waited_ns[waiting].sum())
+    pauses = host.pauses()
+    idle, waited_ns = Intervals.union(pauses.values()), int(waits.waited_ns[waiting].sum())
     name = longest(trace, trace.calls.name[waiting], waits.waited_ns[waiting], 1)[0][0]
     evidence = [
         f"The GPU waits {scale.each(idle.total)} for host code.",
@@ -82,7 +95,15 @@ def check(
             "a synchronize alone saves nothing."
         )
     allocations = api.of_kind([*ALLOCS, *FREES])
-    pipelined = unblock(blocking) + remove(allocations)
+    pipelined, least_saved_ns = unblock(blocking) + remove(allocations), min(idle.total, waited_ns) // 2
+    if idle.total and not trace.holds(Content.THREAD_STATES):
+        parts = host_breakdown(nesting, pipeline, pauses, host.span, loop.marker.ranges if loop else None)
+        if parts[0].source == HostSource.NONE or (loop and parts[0].name == loop.marker.name):
+            least_saved_ns = 0
+            evidence.append(
+                "What that host code does was not recorded. If it waits for a camera or a request, the rate "
+                f"cannot rise. {SHOWS_HOST_CODE}"
+            )
     return Diagnosis(
         title="The CPU and the GPU take turns instead of working at once",
         cost_ns=min(idle.total, waited_ns),
@@ -91,8 +112,7 @@ def check(
             pipelined,
             f"Two sets of buffers are allocated once, and no {scale.noun} needs the result of the "
             "one before.",
-            pipelined
-            + Change(least_pace_ns=(scale.length_ns - min(idle.total, waited_ns) // 2) // scale.iterations),
+            pipelined + Change(least_pace_ns=(scale.length_ns - least_saved_ns) // scale.iterations),
         ),
         calls=waiting,
         idle=idle,
