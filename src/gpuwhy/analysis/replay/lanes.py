@@ -78,13 +78,14 @@ class Lanes:
         if len(syncs) < MIN_WAKES or (lane == lane[0]).all():
             return
         syncs = syncs[np.argsort(calls.end[syncs], kind="stable")]
+        sync_ends = calls.end[syncs]
         rows = rows[(self.previous[rows] >= 0) & (self.after[rows] < 0)]
         rows = rows[calls.start[rows] - calls.end[self.previous[rows]] >= MIN_SILENCE_NS]
         for thread, at in groups(calls.thread[rows]):
             if len(own := rows[at]) < MIN_WAKES:
                 continue
             since, until = calls.end[self.previous[own]], calls.start[own]
-            sync = pick(syncs, np.searchsorted(calls.end[syncs], until, side="right") - 1)
+            sync = pick(syncs, np.searchsorted(sync_ends, until, side="right") - 1)
             near_ns = np.minimum(WAKES_WITHIN * (until - since), WAKES_WITHIN_NS)
             woken = (sync >= 0) & (until - calls.end[sync] <= near_ns)
             woken &= 2 * states.stalls(thread).spans(*WaitReason).covered(since, until) < until - since

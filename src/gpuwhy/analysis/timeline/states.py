@@ -7,16 +7,11 @@ from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.analysis.timeline.layout import thread_title, threads_by_importance
-from gpuwhy.model.arrays import Ints
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import CODECS, WaitReason
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import States
 from gpuwhy.model.trace import Trace
-
-
-def _rows_of(threads: Ints, thread: int) -> Ints:
-    return np.arange(*threads.searchsorted(np.array([thread, thread + 1], threads.dtype)))
 
 
 def _states(group: str, labels: dict[str, Intervals], window: Window) -> States:
@@ -68,13 +63,13 @@ def cpu_states(
         return None
     calls, os_calls, main = trace.calls, trace.os_calls, order[0]
     helpers = [helper for helper, owner in nesting.works_for.items() if owner == main]
-    rows = np.concatenate([_rows_of(calls.thread, thread) for thread in (main, *helpers)])
+    rows = np.concatenate([pipeline.states.rows("calls", thread) for thread in (main, *helpers)])
     waiting = Intervals.of(waits.blockers.since[rows], waits.released[rows])
     in_calls = Intervals.of(calls.start[rows], calls.end[rows]) - waiting
     # While a helper works, the main thread is blocked on its behalf.
     ranges = trace.ranges
     helping = np.flatnonzero(np.isin(ranges.thread, helpers) & (nesting.parent < 0))
-    rows = _rows_of(os_calls.thread, main)
+    rows = pipeline.states.rows("os_calls", main)
     stalls = [each.stalls.spans(*WaitReason) for each in pipeline.workers if each.thread == main]
     blocked = (
         Intervals.union([Intervals.of(os_calls.start[rows], os_calls.end[rows]), *stalls])

@@ -60,14 +60,13 @@ def _own_time(activity: Activity, rows: Ints) -> Intervals:
 
 def check(trace: Trace, activity: Activity, waits: Waits, scale: Scale) -> Diagnosis | None:
     calls = np.flatnonzero(waits.is_startup)
-    spans = _own_time(activity, calls)
+    by_name = {
+        trace.names[name]: _own_time(activity, calls[at]) for name, at in groups(trace.calls.name[calls])
+    }
+    spans = Intervals.union(by_name.values())
     if not (cost_ns := spans.total):
         return None
-    by_name = {
-        trace.names[name]: _own_time(activity, calls[at]).total
-        for name, at in groups(trace.calls.name[calls])
-    }
-    payers = Counter(by_name).most_common(MAX_PAYERS)
+    payers = Counter({name: own.total for name, own in by_name.items()}).most_common(MAX_PAYERS)
     evidence = [f"{name} takes {duration(ns)} of it." for name, ns in payers if 20 * ns >= cost_ns]
     if sum(ns for _, ns in payers) > cost_ns and len(evidence) > 1:
         evidence = [f"{' '.join(evidence)} These overlap, on different threads."]
