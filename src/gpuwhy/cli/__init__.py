@@ -1,5 +1,6 @@
 """The command line. Each command is one thin module, imported only when it runs."""
 
+import gc
 import importlib
 import os
 import signal
@@ -22,6 +23,16 @@ def _fail(message: str) -> int:
     return BAD_INPUT
 
 
+def _import_analysis() -> None:
+    """What importing makes lives to the end, so the collector would only search it in vain, and again at exit."""
+    if "gpuwhy.api" not in sys.modules:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here uses them
+        gc.disable()
+        importlib.import_module("gpuwhy.api")
+        gc.freeze()
+        gc.enable()
+
+
 def _imported(command: str) -> ModuleType:
     """A Ctrl-C inside a library's import comes out as some other error, so meanwhile it just ends the process."""
     is_ours = (
@@ -32,7 +43,7 @@ def _imported(command: str) -> ModuleType:
         signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
     try:
         if command in _ANALYSING:
-            importlib.import_module("gpuwhy.api")
+            _import_analysis()
         return importlib.import_module(f"gpuwhy.cli.{command}")
     finally:
         if is_ours:

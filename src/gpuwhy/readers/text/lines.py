@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable
 
-import ftfy
-
 from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import clipped, counted
 
@@ -38,6 +36,8 @@ def is_text(head: bytes) -> bool:
 
 
 def decoded(raw: bytes) -> str:
+    import ftfy  # slow to import, and large captures are not text
+
     return cleaned(ftfy.guess_bytes(raw)[0])
 
 
