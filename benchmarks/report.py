@@ -2,8 +2,8 @@
 
 python -m benchmarks.report SEED... [--kernels N...] [--repeats N] [--limit SECONDS] [--peers PYTHON]
 
-A seed is a Nsight Systems export, an nvprof database or a PyTorch trace. PYTHON has nsys-ai and
-holistictraceanalysis installed. nsys and nvprof are looked for as gpuwhy does.
+A seed is a Nsight Systems export, an nvprof database or a PyTorch trace. PYTHON has nsys-ai,
+holistictraceanalysis and AMD's TraceLens installed. nsys and nvprof are looked for as gpuwhy does.
 """
 
 import argparse
@@ -69,6 +69,9 @@ def commands(kind: str, capture: Path, peers: str | None) -> Iterator[Command]:
         yield "`nvprof -i`", [nvprof, "-i", path], {"LD_LIBRARY_PATH": str(Path(nvprof).parents[1] / "lib")}
     if kind == "kineto" and peers:
         yield "Holistic Trace Analysis", [peers, "-c", _HTA, str(capture.parent)], {}
+        lens = str(Path(peers).with_name("TraceLens_generate_perf_report_pytorch"))
+        tables = str(capture.with_name("tables"))
+        yield "TraceLens", [lens, "--profile_json_path", path, "--output_csvs_dir", tables], {}
 
 
 def one_round(todo: list[Command], capture: Path) -> dict[str, Result | None]:

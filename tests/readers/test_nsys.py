@@ -4,7 +4,7 @@ from contextlib import closing
 import gpuwhy
 from gpuwhy.model import intervals
 from gpuwhy.model.units import MS, US
-from gpuwhy.readers.plumbing import database
+from gpuwhy.readers.plumbing import scan
 from gpuwhy.simulate.program import Program
 from tests.support import by
 from tests.support.programs import steady
@@ -136,6 +136,7 @@ def test_a_view_in_place_of_a_table_is_never_run(saved):
 def test_a_table_read_in_pieces_gives_the_same_report(saved, monkeypatch):
     path = saved(steady(count=30))
     whole = gpuwhy.open(path).report().to_dict()
-    monkeypatch.setattr(database, "PIECE_ROWS", 7)
+    monkeypatch.setattr(scan, "PIECE_ROWS", 7)
+    monkeypatch.setattr(scan, "SAMPLE_ROWS", 1)
     monkeypatch.setattr(intervals, "_PIECE", 3)
     assert gpuwhy.open(path).report().to_dict() == whole

@@ -15,6 +15,7 @@ from gpuwhy.model.units import printable
 
 BAD_INPUT = 2
 INTERRUPTED = 130
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
 _ANALYSING = ("report", "whatif", "compare", "check", "view", "save", "export", "demo")
 
 
@@ -25,12 +26,16 @@ def _fail(message: str) -> int:
 
 def _import_analysis() -> None:
     """What importing makes lives to the end, so the collector would only search it in vain, and again at exit."""
-    if "gpuwhy.api" not in sys.modules:
-        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, and nothing here uses them
-        gc.disable()
-        importlib.import_module("gpuwhy.api")
-        gc.freeze()
-        gc.enable()
+    if "gpuwhy.api" in sys.modules:
+        return
+    is_unset = _BLAS_THREADS not in os.environ
+    os.environ.setdefault(_BLAS_THREADS, "1")  # its idle threads spin, and nothing here uses them
+    gc.disable()
+    importlib.import_module("gpuwhy.api")
+    gc.freeze()
+    gc.enable()
+    if is_unset:  # or an editor that is opened from here would pass it on to the user's programs
+        del os.environ[_BLAS_THREADS]
 
 
 def _imported(command: str) -> ModuleType:

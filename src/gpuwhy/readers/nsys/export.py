@@ -25,9 +25,10 @@ from gpuwhy.readers.plumbing import cupti
 from gpuwhy.readers.plumbing.allocations import add_allocations
 from gpuwhy.readers.plumbing.assemble import Assembler, lookup
 from gpuwhy.readers.plumbing.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
-from gpuwhy.readers.plumbing.database import MISSING, Columns, Database, Scan
+from gpuwhy.readers.plumbing.database import MISSING, Database
 from gpuwhy.readers.plumbing.linking import Scopes
 from gpuwhy.readers.plumbing.protocol import CaptureFile
+from gpuwhy.readers.plumbing.scan import Columns, Scan
 from gpuwhy.store.blocks import BlockFile
 
 FORMAT = "Nsight Systems"

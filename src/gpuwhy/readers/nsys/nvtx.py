@@ -10,7 +10,8 @@ from gpuwhy.model.units import SECOND
 from gpuwhy.readers.nsys.target import pid_of, threads_of
 from gpuwhy.readers.plumbing import cupti
 from gpuwhy.readers.plumbing.assemble import Assembler
-from gpuwhy.readers.plumbing.database import MISSING, Columns, Scan
+from gpuwhy.readers.plumbing.database import MISSING
+from gpuwhy.readers.plumbing.scan import Columns, Scan
 
 _DOMAIN_CREATE = 75
 _DOMAIN_ID = 0xFFFFFFFF  # below the process id, in a domain's key

@@ -8,7 +8,8 @@ import numpy as np
 from gpuwhy.model.arrays import Ints, factorize
 from gpuwhy.model.trace import Device, Notice, Process, StreamKind
 from gpuwhy.readers.plumbing.assemble import Assembler
-from gpuwhy.readers.plumbing.database import Columns, Database, integer
+from gpuwhy.readers.plumbing.database import Database, integer
+from gpuwhy.readers.plumbing.scan import Columns
 
 Id = TypeVar("Id", int, Ints)
 

@@ -17,9 +17,10 @@ from gpuwhy.readers.plumbing import cupti
 from gpuwhy.readers.plumbing.allocations import add_allocations
 from gpuwhy.readers.plumbing.assemble import Assembler, lookup
 from gpuwhy.readers.plumbing.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
-from gpuwhy.readers.plumbing.database import MISSING, Columns, Database
+from gpuwhy.readers.plumbing.database import MISSING, Database
 from gpuwhy.readers.plumbing.linking import Scopes
 from gpuwhy.readers.plumbing.protocol import CaptureFile
+from gpuwhy.readers.plumbing.scan import Columns, Formula
 from gpuwhy.store.blocks import BlockFile
 
 FORMAT = "nvprof"
@@ -114,7 +115,7 @@ def _timed(start: Ints) -> Ints:
 
 
 def _add_work(database: Database, strings: dict[int, str], out: Assembler, pid: int) -> None:
-    def pieces(table: str, **columns: int) -> Iterator[tuple[Columns, Ints]]:
+    def pieces(table: str, **columns: int | Formula) -> Iterator[tuple[Columns, Ints]]:
         for rows in database.scan(PREFIX + table, **ON_STREAM | columns):
             yield rows | {"start": _timed(rows["start"])}, np.broadcast_to(np.int64(pid), len(rows["start"]))
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.model.arrays import Ints
-from gpuwhy.model.trace import Memory, RangeKind, Work, WorkKind, pack_dims
+from gpuwhy.model.trace import Memory, RangeKind, Work, WorkKind
 from gpuwhy.readers.plumbing.assemble import Assembler, lookup
-from gpuwhy.readers.plumbing.database import MISSING, Columns
+from gpuwhy.readers.plumbing.database import MISSING
+from gpuwhy.readers.plumbing.scan import Columns, Formula
 
 PREFIX = "CUPTI_ACTIVITY_KIND_"
 NO_ID = 0xFFFFFFFF
@@ -17,9 +18,13 @@ DEFAULT_STREAM = 7  # CUPTI's number for the legacy default stream of a process'
 
 TIMES: dict[str, Any] = {"start": MISSING, "end": MISSING}
 ON_STREAM: dict[str, Any] = {**TIMES, "deviceId": 0, "contextId": 0, "streamId": 0, "correlationId": 0}
-GEOMETRY: dict[str, Any] = {
-    **dict.fromkeys(("gridX", "gridY", "gridZ", "blockX", "blockY", "blockZ"), 0),
-    **{"registersPerThread": -1, "staticSharedMemory": -1, "dynamicSharedMemory": 0},
+GEOMETRY: dict[str, Any] = {  # the first two as `pack_dims` makes them
+    "grid": Formula("({gridX} & 0x7FFFFFFF) | (({gridY} & 0xFFFF) << 31) | (({gridZ} & 0xFFFF) << 47)", 0),
+    "block": Formula(
+        "({blockX} & 0x7FFFFFFF) | (({blockY} & 0xFFFF) << 31) | (({blockZ} & 0xFFFF) << 47)", 0
+    ),
+    "sharedBytes": Formula("{staticSharedMemory} + {dynamicSharedMemory}", -1),
+    "registersPerThread": -1,
 }
 
 COPY_KINDS = dict(
@@ -63,10 +68,10 @@ def add_kernels(out: Assembler, rows: Columns, pid: Ints, name: Ints) -> None:
         pid,
         name=name,
         kind=WorkKind.KERNEL,
-        grid=pack_dims(rows["gridX"], rows["gridY"], rows["gridZ"]),
-        block=pack_dims(rows["blockX"], rows["blockY"], rows["blockZ"]),
+        grid=rows["grid"],
+        block=rows["block"],
         registers=rows["registersPerThread"],
-        shared_bytes=rows["staticSharedMemory"] + rows["dynamicSharedMemory"],
+        shared_bytes=rows["sharedBytes"],
     )
 
 

@@ -3,37 +3,25 @@
 Only plain tables are ever queried, so no view, trigger or generated column in the file runs.
 """
 
-import os
 import sqlite3
 import threading
-from collections import deque
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import adbc_driver_manager as adbc
-import adbc_driver_sqlite
-import numpy as np
 import polars as pl
 
-from gpuwhy.model.arrays import Ints, compact, no_ints
 from gpuwhy.model.errors import MalformedError
+from gpuwhy.readers.plumbing.scan import THREADS, Formula, Query, Scan
 
 MAGIC = b"SQLite format 3\0"
 MISSING = -(2**62)  # read in place of a NULL time, and later left out as impossible
 LOCK_TIMEOUT_S = 1.0
 COUNT_S = 3.0
-BATCH_ROWS = 8192
-PIECE_ROWS = 1 << 17
 MIN_ROW_BYTES = 6  # a cell of 4, and its pointer
-MAX_PIECES = 10_000
-THREADS = min(os.cpu_count() or 1, 8)
-
-Columns: TypeAlias = dict[str, Ints]
 
 
 class LockedError(Exception):
@@ -54,23 +42,6 @@ def _uri(path: Path) -> str:
         raise MalformedError(f"it is cut short, at {path.stat().st_size:,} bytes")
     # Even a read-only connection creates files beside a database in WAL mode, unless it is immutable.
     return path.resolve().as_uri() + ("?mode=ro&immutable=1" if logged else "?mode=ro")
-
-
-@dataclass(frozen=True)
-class Scan:
-    pool: ThreadPoolExecutor
-    pieces: list[Callable[[], Any]]
-    result: Callable[[], Any]  # the whole table at once
-
-    def __iter__(self) -> Iterator[Any]:
-        """The table in pieces. The next few are read while the caller works on one."""
-        started: deque[Future[Any]] = deque()
-        for piece in self.pieces:
-            started.append(self.pool.submit(piece))
-            if len(started) > THREADS:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
 
 
 class Database:
@@ -118,73 +89,34 @@ class Database:
     def strings(self, table: str, key: str) -> dict[int, str]:
         return {number: text for number, text in self.rows(table, key, "value") if isinstance(text, str)}
 
-    def scan(self, table: str, where: str = "1", blob: str | None = None, /, **defaults: int) -> "Scan":
+    def scan(self, table: str, where: str = "1", blob: str | None = None, /, **wanted: int | Formula) -> Scan:
         """Plan to read integer columns, each with its value for NULL or a missing column.
 
         The result is Columns. With `blob`, that column holds positions in a list of bytes,
         or -1, and the result is the pair of both. Text is read that way too: it need not be valid UTF-8.
         """
-        present = self.columns(table)
-        # ADBC takes each column's type from its first rows, so every value is cast.
-        chosen = [f'CAST("{name}" AS INTEGER) AS "{name}"' for name in defaults if name in present]
+        present = {name: f'"{name}"' for name in self.columns(table)}
+        selected, defaults = {}, {}
+        for name, given in wanted.items():
+            sql, defaults[name] = given if isinstance(given, Formula) else (f"{{{name}}}", given)
+            with suppress(KeyError):
+                # ADBC takes each column's type from its first rows, so every value is cast.
+                selected[name] = f"CAST({sql.format_map(present)} AS INTEGER)"
         if blob in present:
-            chosen.append(f'CAST(coalesce("{blob}", \'\') AS BLOB) AS "{blob}"')
-        query = f'SELECT {", ".join(chosen)} FROM "{table}" NOT INDEXED WHERE ({where})' if chosen else None
-        limits = self._pieces(table) if query else [""]
-        return Scan(
-            self._pool,
-            [partial(self._scan, query and query + limit, blob, defaults) for limit in limits],
-            partial(self._scan, query, blob, defaults),
-        )
+            selected[blob] = f"CAST(coalesce({present[blob]}, '') AS BLOB)"
+        query = Query(self._uri, table, where, selected, defaults, blob)
+        return Scan(query, self._row_ids(table) if selected else None, self._pool)
 
-    def _pieces(self, table: str) -> list[str]:
-        """Conditions that divide a table among the threads."""
+    def _row_ids(self, table: str) -> range | None:
         try:
             low, high = (
                 self._connection.execute(f'SELECT {edge}(_rowid_) FROM "{table}"').fetchone()[0]
                 for edge in ("min", "max")
             )
         except sqlite3.OperationalError:  # a table without row ids
-            return [""]
-        if (
-            not (isinstance(low, int) and isinstance(high, int))
-            or "_rowid_" in self.columns(table)
-            or high - low < PIECE_ROWS
-        ):
-            return [""]
-        step = max(PIECE_ROWS, (high - low) // MAX_PIECES)
-        return [
-            f" AND _rowid_ BETWEEN {first} AND {min(first + step - 1, high)}"
-            for first in range(low, high + 1, step)
-        ]
-
-    def _scan(self, query: str | None, blob: str | None, defaults: dict[str, int]) -> Any:
-        frame = pl.DataFrame()
-        if query:
-            with (
-                adbc_driver_sqlite.connect(self._uri) as database,
-                adbc.AdbcConnection(database) as connection,
-                adbc.AdbcStatement(connection) as statement,
-            ):
-                statement.set_options(**{"adbc.sqlite.query.batch_rows": str(BATCH_ROWS)})
-                statement.set_sql_query(query)
-                frame = pl.DataFrame(statement.execute_query()[0])
-        length = frame.height
-        columns: Columns = {}
-        for name, default in defaults.items():
-            if name in frame.columns:
-                columns[name] = compact(frame.drop_in_place(name).fill_null(default).to_numpy())
-            else:
-                columns[name] = np.broadcast_to(np.int64(default), length) if length else no_ints()
-        if blob is None:
-            return columns
-        if not length or blob not in frame.columns:
-            return columns | {blob: np.full(length, -1)}, []
-        texts = frame.select(blob)
-        uniques = texts.unique().filter(pl.col(blob).bin.size() > 0).with_row_index("position")
-        found = texts.join(uniques, on=blob, how="left", maintain_order="left")["position"]
-        columns[blob] = found.cast(pl.Int64).fill_null(-1).to_numpy()
-        return columns, uniques[blob].to_list()
+            return None
+        are_ids = isinstance(low, int) and isinstance(high, int) and "_rowid_" not in self.columns(table)
+        return range(low, high + 1) if are_ids else None
 
 
 @contextmanager
