@@ -29,6 +29,17 @@ def test_an_event_sync_waits_for_what_preceded_the_record(waits):
     assert [each["name"] for each in waits(p)["cudaEventSynchronize"]["waited_for"]] == ["before"]
 
 
+def test_gaps_in_the_queued_work_are_not_a_syncs_own_cost(waits):
+    p = Program()
+    for _ in range(50):
+        p.launch("k", 20 * US)
+        p.machine.free_at[p.pid, 0, 7] += 80 * US
+    p.sync()
+    (wait,) = waits(p).values()
+    assert "ms is waiting for launched work to start; " in wait["explanation"]
+    assert "own cost" not in wait["explanation"]
+
+
 def test_a_free_is_an_implicit_sync(waits):
     p = Program()
     p.launch("k", 5 * MS)

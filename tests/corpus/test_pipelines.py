@@ -45,4 +45,6 @@ def test_they_gain_as_much_where_their_waits_were_not_recorded(tmp_path):
 
 
 def test_a_data_loaders_workers_set_the_pace():
-    assert real_report("mnist_2_workers")["findings"][0]["id"] == "input-bound"
+    found = real_report("mnist_2_workers")
+    assert found["findings"][0]["id"] == "input-bound"
+    assert "Data loading" not in [each["name"] for each in found["stages"]]

@@ -159,6 +159,13 @@ def test_the_reformat_after_a_dla_subgraph_holds_the_wait_for_it(pasted, subgrap
     assert pasted(texts.profile(**rows))["findings"][0]["id"] == first
 
 
+def test_a_reformat_that_is_named_after_a_subgraph_is_not_on_the_dla(pasted):
+    rows = {"{a,b} input reformatter 0": 0.1, "{a,b}": 0.2, "{a,b} output reformatter 0": 3, "prob": 0.1}
+    found = pasted(texts.profile(**rows))
+    assert [each["name"] for each in found["layers"] if each["device"] == "DLA"] == ["{a,b}"]
+    assert found["findings"][0]["id"] == "accelerator-bound"
+
+
 def test_an_orin_that_may_be_a_nano_needs_a_sign_of_a_dla(report):
     def hold(p):
         p.machine.free_at[p.pid, 0, 7] += 10 * MS

@@ -112,9 +112,38 @@ LAUNCHES = (
 )
 
 
+def summary(counts, names, **rows):
+    """Each row is a count and the time of each, in microseconds."""
+    total = sum(count * us for count, us in rows.values())
+    return NSYS.format(counts, names) + "".join(
+        f"{100 * count * us / total:.1f},{count * us * US},{count},{f'{us * US},' * 4}0.0,{name}\n"
+        for name, (count, us) in rows.items()
+    )
+
+
+KERNELS = summary("Instances", "Name", k=(100, 1000))
+GRAPHS = summary("Num Calls", "Name", cudaLaunchKernel=(100, 5), cudaGraphLaunch=(100, 5))
+
+
+def ranges(**rows):
+    return summary("Instances", "Range", **rows)
+
+
+def copies(count, us):
+    return summary("Count", "Operation", **{"[CUDA memcpy HtoD]": (count, us)})
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        (KERNELS + ranges(load_batch=(100, 9000)), ["input-bound"]),
+        (KERNELS + ranges(load_batch=(100, 900)), []),
+        (KERNELS + ranges(load_data=(1, 900_000)), []),
+        (KERNELS + ranges(step=(100, 90_000), load_batch=(100, 9000)), []),
+        (GRAPHS + KERNELS + ranges(load_batch=(100, 9000)), []),
+        (KERNELS + copies(100, 9000), ["copy-bound"]),
+        (KERNELS + copies(2, 450_000), []),
+        (GRAPHS + KERNELS + copies(100, 9000), []),
         (LAUNCHES, ["launch-bound"]),
         (
             LAUNCHES
@@ -138,6 +167,29 @@ def test_a_summary_gets_the_findings_that_it_can_support(pasted, text, expected)
     found = pasted(text)
     assert ids(found) == expected
     assert all("A full capture would" in each["evidence"][-1] for each in found["findings"])
+
+
+@pytest.mark.parametrize(("kernels", "is_missing"), [(100, True), (400, False)])
+def test_a_summary_says_when_it_lacks_the_kernels_of_graphs(pasted, kernels, is_missing):
+    found = pasted(GRAPHS + summary("Instances", "Name", k=(kernels, 1000)))
+    assert ("no-graph-kernels" in by(found["notices"], "id")) == is_missing
+    assert found["verdict"].startswith("Outside CUDA graphs") == is_missing
+
+
+def test_a_summary_sets_the_gpus_work_against_a_range_around_it(pasted):
+    assert "only 5.0% of the longest range, 'run'" in pasted(KERNELS + ranges(run=(1, 2_000_000)))["verdict"]
+    assert "longest range" not in pasted(KERNELS + ranges(run=(1, 110_000)))["verdict"]
+
+
+def test_the_ranges_of_tensorrts_compiler_are_not_layers(pasted):
+    rows = {"myelin-exec:myelinGraphLoad": 900, "TensorRT:ExecutionContext::enqueue": 50, "TensorRT:conv": 20}
+    found = pasted(ranges(**{name: (10, us) for name, us in rows.items()}))
+    assert [each["name"] for each in found["layers"]] == ["conv"]
+
+
+def test_a_conversion_is_no_convolution(pasted):
+    found = pasted(summary("Instances", "Name", ColorConversionNV12=(10, 30), conv2d_kernel=(10, 10)))
+    assert by(found["categories"], "name")["convolution"]["share"] == 0.25
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,8 @@ def waits(run: Run, selection: Selection) -> list[Wait]:
     if run.trace.holds(Content.CALLS):
         return explained(wait_totals(run.waits, run.nesting, selection.calls))
     work = totals.gpu_work(run.trace)
-    gpu_ns = sum(each.total for each in work) + totals.left_out_ns(run.trace, "kernels") if work else None
+    is_known = work and not totals.lacks_graph_kernels(run.trace)
+    gpu_ns = sum(each.total for each in work) + totals.left_out_ns(run.trace, "kernels") if is_known else None
     return [
         replace(wait, explanation=wait_sentences.summary_explanation(wait, gpu_ns))
         for wait in totals.waits(run.trace)
@@ -118,6 +119,7 @@ def context(run: Run) -> Context:
         run_ns=run.activity.window.length_ns,
         startup_ns=run.waits.startup.total - int(run.waits.profiler_ns[run.waits.is_startup].sum()),
         has_real_times=not trace.collected_metrics,
+        lacks_graph_kernels=totals.lacks_graph_kernels(trace),
         is_gpu_idle=run.device not in run.activity.busy,
         idle=longest_idle(run.focus.time),
         busiest_range=busiest_range,

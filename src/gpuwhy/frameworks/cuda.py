@@ -62,3 +62,7 @@ def direction(transfer: str) -> Direction:
     if ends[1] == "H":
         return Direction.ON_HOST if ends[2] == "H" else Direction.TO_DEVICE
     return Direction.TO_HOST if ends[2] == "H" else Direction.ON_DEVICES
+
+
+def launches_graph(name: str) -> bool:
+    return "GraphLaunch" in name

@@ -175,6 +175,7 @@ def interpreted(trace: Trace) -> Trace:
     call_names = {*_names_in(trace, trace.calls.name), *_summarised(trace, "api")}
     meaning = Meaning(
         calls={name: cuda.call_kind(name) for name in call_names},
+        graph_launches=frozenset(filter(cuda.launches_graph, call_names)),
         kernels=kernels.describe(kernel_names),
         ranges=_range_names(trace),
         devices=[devices.traits(device) for device in trace.devices],

@@ -25,7 +25,7 @@ _CATEGORIES = [
             r"fmha|flash_?(fwd|bwd|att|mla)|attention|attn|_mha|flashinfer::\w*(prefill|decode)",
             KernelCategory.ATTENTION,
         ),
-        (r"conv(?!ert)|[dw]grad|fprop|winograd|cudnn_\w*\d+x\d+|fft2d", KernelCategory.CONVOLUTION),
+        (r"conv(?!er[gst]|e[xy])|[dw]grad|fprop|winograd|cudnn_\w*\d+x\d+|fft2d", KernelCategory.CONVOLUTION),
         (r"gem[mv]|matmul|nvjet|Cijk_|cutlass|marlin|fused_moe_kernel|triton_tem_", KernelCategory.MATMUL),
         (r"reduce|norm(?!al)|softmax|bn_[fb]w|triton_(red|per)_|pool|topk|scan", KernelCategory.REDUCTION),
         (r"elementwise|pointwise|triton_poi_|multi_tensor_apply|act_and_mul", KernelCategory.ELEMENTWISE),

@@ -14,7 +14,8 @@ _ROLES = {
     Role.HANDOVER: re.compile(r" (to|from) nvm$| finish$"),
     Role.DLA_HANDOVER: re.compile(r" (to|from) nvm$"),
     Role.DLA_WAIT: re.compile(r" from nvm$"),
-    Role.SUBGRAPH: re.compile(r"^\{"),
+    # The reformats around a subgraph are named after it.
+    Role.SUBGRAPH: re.compile(r"^\{(?!.* (reformatter \d+|finish|(to|from) nvm)$)"),
 }
 
 

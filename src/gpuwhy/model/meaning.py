@@ -232,6 +232,7 @@ class Meaning:
     """What is known by name, for summaries and engines as well as for events."""
 
     calls: dict[str, CallKind] = field(default_factory=dict)
+    graph_launches: frozenset[str] = frozenset()  # among those calls
     kernels: dict[str, KernelName] = field(default_factory=dict)
     ranges: dict[str, RangeName] = field(default_factory=dict)
     families: list[str] = field(default_factory=list)  # what `ranges.family` refers to

@@ -21,6 +21,9 @@ class WaitDetail:
     profiler_in_startup_ns: int
     accelerators: list[str]
     is_at_cut: bool  # its unexplained time lies where the capture was cut from a longer run
+    gaps_ns: (
+        int  # of a synchronize's own time: the GPU was idle, with some of the awaited work still to start
+    )
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class CallSpread:
 
 class Lack(Enum):
     TIMELINE = auto()
+    GRAPH_KERNELS = auto()
     CUDA = auto()
     GPU_WORK = auto()
     CALLS = auto()
@@ -81,6 +85,7 @@ class Context:
     run_ns: int
     startup_ns: int
     has_real_times: bool
+    lacks_graph_kernels: bool  # of a summary
     is_gpu_idle: bool  # others worked, but not the chosen one
     idle: tuple[str, int] | None  # the label that holds the most idle time, and that time
     busiest_range: tuple[str, int] | None  # with no GPU work: the range with the most time of its own

@@ -8,6 +8,7 @@ from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.blockers import ROUNDING_NS
 from gpuwhy.analysis.gpu.partition import Partition
 from gpuwhy.analysis.operators.networks import Networks
+from gpuwhy.analysis.summary import totals
 from gpuwhy.model.insights import Layer
 from gpuwhy.model.meaning import SUBMITS, Role
 from gpuwhy.model.told import Coverage, Lack
@@ -24,6 +25,8 @@ def _lacks(activity: Activity, networks: Networks, layers: list[Layer]) -> Itera
     elif not trace.holds(Content.TIMELINE) and trace.holds(_FACTS):
         if trace.holds(Content.SUMMARY) and not trace.collected_metrics:
             yield Lack.TIMELINE
+        if totals.lacks_graph_kernels(trace):
+            yield Lack.GRAPH_KERNELS
     elif not trace.holds(Content.CUDA):
         yield Lack.CUDA
     elif not trace.holds(Content.GPU_WORK) and activity.of_kind(SUBMITS).any():

@@ -89,6 +89,14 @@ def _cause(waits: Waits, rows: Ints) -> WaitCause:
     )
 
 
+def _gaps_ns(waits: Waits, rows: Ints) -> int:
+    """The short stretches in which the GPU was idle before it released these calls."""
+    rows = rows[~waits.is_startup[rows]]
+    blocked_ns = waits.released[rows] - waits.activity.calls.start[rows]
+    named_ns = waits.waited_ns[rows] + waits.accelerator_ns[rows] + waits.unexplained_ns[rows]
+    return int(np.maximum(blocked_ns - named_ns - waits.profiler_ns[rows], 0).sum())
+
+
 def wait_totals(
     waits: Waits, nesting: Nesting, chosen: Mask, piece_from: int | None = None
 ) -> list[tuple[Wait, WaitDetail]]:
@@ -127,5 +135,7 @@ def wait_totals(
         in_startup_ns = int(waits.profiler_ns[rows[waits.is_startup[rows]]].sum())
         at_cut_ns = int(waits.unexplained_ns[rows[calls.start[rows] < activity.cut_until]].sum())
         is_at_cut = 2 * at_cut_ns > (wait.unexplained_ns or 0)
-        found.append((wait, WaitDetail(_cause(waits, rows), in_startup_ns, engines, is_at_cut)))
+        cause = _cause(waits, rows)
+        gaps_ns = _gaps_ns(waits, rows) if cause == WaitCause.SYNC else 0
+        found.append((wait, WaitDetail(cause, in_startup_ns, engines, is_at_cut, gaps_ns)))
     return sorted(found, key=lambda pair: (-pair[0].total_ns, pair[0].api))

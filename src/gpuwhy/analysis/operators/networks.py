@@ -100,8 +100,13 @@ def _from_totals(totals: list[Total], meaning: Meaning, found: Networks) -> None
     runs = [each for each in ranges if Role.ENQUEUE in meaning.ranges[each.name].roles]
     if count := sum(each.count for each in runs):
         name = "TensorRT engine"
+        # The engine's compiler and runtime have ranges too, in domains of their own.
         inner = [
-            each for each in ranges if Role.ENGINE in meaning.ranges[each.name].roles and each not in runs
+            each
+            for each in ranges
+            if Role.ENGINE in meaning.ranges[each.name].roles
+            and each.domain == runs[0].domain
+            and each not in runs
         ]
         layers = [
             Layer(e.name, name, e.count, e.total, None, [], meaning.ranges[e.name].layer_type, None, None)

@@ -96,7 +96,7 @@ def _wait(pairs: list[tuple[Wait, WaitDetail]]) -> tuple[Wait, WaitDetail]:
     rows, details = [wait for wait, _ in pairs], [detail for _, detail in pairs]
     work = (_added(each, "total_ns") for each in _alike((row.waited_for for row in rows), attrgetter("name")))
     wait = replace(_added(rows, *_WAIT_SUMS), waited_for=_longest_first(work)[:NAMED_WORK])
-    return wait, _added(details, "profiler_in_startup_ns")
+    return wait, _added(details, "profiler_in_startup_ns", "gaps_ns")
 
 
 def _counter(rows: list[Any]) -> Any:

@@ -100,6 +100,24 @@ def gpu_work(trace: Trace) -> list[Total]:
     return sorted(table(trace, "kernels") + table(trace, "transfers"), key=lambda row: -row.total)
 
 
+def lacks_graph_kernels(trace: Trace) -> bool:
+    """A graph that was traced as a whole is in no table of kernels, so other launches account for every row."""
+    kernels = sum(row.count for row in table(trace, "kernels"))
+    launches = [row for row in table(trace, "api") if trace.meaning.calls[row.name] == CallKind.LAUNCH]
+    plain = [row for row in launches if row.name not in trace.meaning.graph_launches]
+    is_whole = kernels > 0 and not left_out_ns(trace, "kernels")
+    return is_whole and len(plain) < len(launches) and kernels <= sum(row.count for row in plain)
+
+
+def known_gpu_ns(trace: Trace) -> int | None:
+    """The time of all the GPU's work, unless the summary lacks kernels."""
+    if not table(trace, "kernels") or lacks_graph_kernels(trace):
+        return None
+    return sum(row.total for row in gpu_work(trace)) + sum(
+        left_out_ns(trace, name) for name in ("kernels", "transfers")
+    )
+
+
 def _startup_ns(row: Total, kind: CallKind, work: list[Total]) -> int:
     """A call's longest time, if that is far above its others and no GPU work could account for it."""
     longest = row.most or 0

@@ -62,7 +62,10 @@ def _by_ranges(states: ThreadStates, own: dict[int, Intervals]) -> str | None:
     ranges, rows, inside = trace.ranges, [], []
     for thread, spans in own.items():
         mine = states.rows("ranges", thread)
-        usable = (ranges.roles[mine] & (_NO_NAME) == 0) & (ranges.library[mine] < 0)
+        # A stage that only collects what other workers have loaded is not named for loading.
+        collects = (ranges.roles[mine] & Role.LOADS_IN_WORKERS).any()
+        unfit = _NO_NAME | Role.LOADS_INPUT if collects else _NO_NAME
+        usable = (ranges.roles[mine] & unfit == 0) & (ranges.library[mine] < 0)
         rows.append(mine := mine[usable & (ranges.waits_for[mine] == WaitReason.NONE)])
         inside.append(spans.covered(ranges.start[mine], ranges.end[mine]))
     chosen = np.concatenate(rows)

@@ -7,7 +7,8 @@ With so little computing to hide them behind, neither overlap nor faster kernels
 ## How it is found
 
 Such copies run with no kernel for 70% of the time or more; or the GPU is 80% busy, and mostly with copies.
-Unless they are pinned, another fix that saves a tenth comes first.
+Unless they are pinned, another fix that saves a tenth comes first. In a summary, twenty or more such copies are
+70% of the GPU's work, and half as long as all CUDA calls.
 
 ## How the saving is estimated
 
@@ -25,16 +26,18 @@ the copies.
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
+from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Memory, Trace
-from gpuwhy.model.units import duration, share, size
+from gpuwhy.model.units import duration, percent, share, size
 
 MIN_SHARE = 0.7  # below this there is enough else going on to hide the copies behind
 BUSY_SHARE = 0.8
 MOST_OF_BUSY = 0.6
+MIN_IN_SUMMARY = 20
 
 
 def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork) -> Diagnosis | None:
@@ -63,4 +66,25 @@ def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork) -> Di
     )
 
 
-RULE = Rule("copy-bound", Limit.TRANSFER, {Content.GPU_WORK: check})
+def from_summary(trace: Trace) -> Diagnosis | None:
+    rows = [row for row in totals.table(trace, "transfers") if row.name in ("HtoD", "DtoH")]
+    count, cost_ns = sum(row.count for row in rows), sum(row.total for row in rows)
+    gpu_ns = totals.known_gpu_ns(trace)
+    calls_ns = sum(row.total for row in totals.table(trace, "api")) + totals.left_out_ns(trace, "api")
+    if not gpu_ns or count < MIN_IN_SUMMARY or cost_ns < max(MIN_SHARE * gpu_ns, calls_ns / 2):
+        return None
+    return Diagnosis(
+        title=f"Copies between the host and the GPU are {percent(cost_ns, gpu_ns)} of the GPU's work",
+        cost_ns=cost_ns,
+        evidence=[
+            f"{count:,} copies take {duration(cost_ns)}.",
+            "A full capture would show whether they repeat, and whether the same data goes both ways.",
+        ],
+        name=rows[0].name,
+        fix=None,
+        share=share(cost_ns, max(gpu_ns, calls_ns)),
+        is_hint=True,
+    )
+
+
+RULE = Rule("copy-bound", Limit.TRANSFER, {Content.GPU_WORK: check, Content.SUMMARY: from_summary})

@@ -8,7 +8,8 @@ Faster kernels change nothing until that is mended.
 ## How it is found
 
 The GPU is idle for 3% of the time or more while the launching thread is in a range named for loading or
-preprocessing, in PyTorch's DataLoader, or blocked in read or poll in a loop that copies to the device.
+preprocessing, in PyTorch's DataLoader, or blocked in read or poll in a loop that copies to the device. In a
+summary, such a range repeats, and takes twice as long as all the GPU's work even without its slow passes.
 
 ## How the saving is estimated
 
@@ -32,18 +33,21 @@ import numpy as np
 from gpuwhy.analysis.gpu.api_calls import ApiCalls
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.replay.change import Change, Fix, cut_host
+from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.analysis.threads.host_time import HostTime
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import groups, union_of_rows
+from gpuwhy.model.facts import Total
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Role, WaitReason
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, RangeKind, Trace
-from gpuwhy.model.units import clipped
+from gpuwhy.model.units import clipped, duration, share
 
 MIN_SHARE = 0.03
+MIN_IN_SUMMARY = 5
 
 
 def _blocked_on_input(trace: Trace, gpu: DeviceWork, api: ApiCalls, host: HostTime) -> dict[int, Intervals]:
@@ -105,4 +109,41 @@ def check(trace: Trace, scale: Scale, gpu: DeviceWork, api: ApiCalls, host: Host
     )
 
 
-RULE = Rule("input-bound", Limit.HOST, {Content.GPU_WORK: check}, explains=("gpu-gap", "cpu-loop"))
+def from_summary(trace: Trace) -> Diagnosis | None:
+    def usual_ns(row: Total) -> int:
+        """The first pass often starts the loader."""
+        return min(row.total - (row.most or 0), row.count * (row.median or row.total))
+
+    ranges, known = totals.table(trace, "ranges"), trace.meaning.ranges
+    loading = [
+        row
+        for row in ranges
+        if known[row.name].roles & (Role.LOADS_INPUT | Role.PREPARES_INPUT) and row.count >= MIN_IN_SUMMARY
+    ]
+    top, gpu_ns = max(loading, key=usual_ns, default=None), totals.known_gpu_ns(trace)
+    # Another range that repeats and takes far longer may set the pace instead.
+    others_ns = max((usual_ns(row) for row in ranges if row.count >= MIN_IN_SUMMARY), default=0)
+    if top is None or not gpu_ns or usual_ns(top) < max(2 * gpu_ns, others_ns / 2):
+        return None
+    name = "the DataLoader" if Role.DATA_LOADER in known[top.name].roles else f"'{clipped(top.name)}'"
+    return Diagnosis(
+        title=f"Input takes {duration(top.total)}, far longer than the GPU's work",
+        cost_ns=top.total,
+        evidence=[
+            f"The CPU is in {name} {top.count:,} times, for {duration(top.total / top.count)} on average.",
+            "A full capture would show how long the GPU waits for it, and whether the source sets that pace.",
+        ],
+        because=f"{name} takes {duration(top.total)}",
+        name=top.name,
+        fix=None,
+        share=share(top.total, ranges[0].total),
+        is_hint=True,
+    )
+
+
+RULE = Rule(
+    "input-bound",
+    Limit.HOST,
+    {Content.GPU_WORK: check, Content.SUMMARY: from_summary},
+    explains=("gpu-gap", "cpu-loop"),
+)

@@ -176,6 +176,8 @@ def from_summary(trace: Trace) -> Diagnosis | None:
     )
     if count < MIN_SUMMED_LAUNCHES or not is_bound or (not gpu_ns and usual_ns > count * SHORT_KERNEL_NS):
         return None
+    if totals.lacks_graph_kernels(trace):
+        return None
     evidence = [f"{counted(count, 'launch', 'launches')} take {duration(cost_ns / count)} each."]
     if kernels:
         evidence.append(

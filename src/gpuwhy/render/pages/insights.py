@@ -210,5 +210,5 @@ def memory(report: ReportData) -> Document:
         )
     if report.allocations:
         largest = "; ".join(map(_holder, report.allocations[:3]))
-        parts.append(f"Of what was allocated on record, the largest at the GPU's peak are {largest}.")
+        parts.append(f"At the GPU's peak, the largest recorded allocations are {largest}.")
     return [Heading("The program's memory"), Item("", " ".join(parts))] if parts else []

@@ -23,6 +23,12 @@ def _lack(lack: Lack, report: ReportData) -> Notice:
                 "capture: `gpuwhy run`, or the profiler's own file."
             )
             return Notice("summary-only", text + hint)
+        case Lack.GRAPH_KERNELS:
+            text = (
+                "The program launches CUDA graphs, and their kernels seem to be missing from this summary. Record "
+                "with `nsys profile --cuda-graph-trace=node`."
+            )
+            return Notice("no-graph-kernels", text)
         case Lack.CUDA:
             how = "If the program uses a GPU, `gpuwhy doctor` says why." if report.recording else SHOWS_CUDA
             return Notice("no-cuda", f"There are no CUDA events. {how}")

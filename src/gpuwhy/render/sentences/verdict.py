@@ -144,7 +144,7 @@ def _aside(report: ReportData, diagnosed: Diagnosed, scale: Scale, context: Cont
 
 def _facts(report: ReportData, diagnosed: Diagnosed, scale: Scale, context: Context) -> list[str]:
     has_cuda = Held.GPU_WORK in report.holds or context.calls > 0
-    if not has_cuda and (said := without_timeline.facts(report, diagnosed, context.has_real_times)):
+    if not has_cuda and (said := without_timeline.facts(report, diagnosed, context)):
         return said
     if Held.GPU_WORK not in report.holds:
         return _without_gpu_work(report, scale, context, diagnosed.because is not None)

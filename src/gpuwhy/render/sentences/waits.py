@@ -46,7 +46,9 @@ def _parts(wait: Wait, detail: WaitDetail) -> list[tuple[int, str]]:
     rest_ns = (wait.own_ns or 0) - wait.startup_ns
     profiler_ns = min((wait.profiler_ns or 0) - detail.profiler_in_startup_ns, rest_ns)
     plain = wait.count - wait.startup_count
-    each = f" ({duration((rest_ns - profiler_ns) / plain)} a call)" if plain > 1 else ""
+    gaps_ns = min(detail.gaps_ns, rest_ns - profiler_ns)
+    own_ns = rest_ns - profiler_ns - gaps_ns
+    each = f" ({duration(own_ns / plain)} a call)" if plain > 1 else ""
     unrecorded = (
         "no GPU work was recorded"
         if wait.waited_for_gpu_ns is None
@@ -62,7 +64,8 @@ def _parts(wait: Wait, detail: WaitDetail) -> list[tuple[int, str]]:
         (wait.waited_for_accelerator_ns or 0, f"is waiting for {listed(detail.accelerators)}"),
         (wait.startup_ns, startup),
         (profiler_ns, "is the profiler's overhead"),
-        (rest_ns - profiler_ns, f"is the call's own cost{each}"),
+        (gaps_ns, "is waiting for launched work to start"),
+        (own_ns, f"is the call's own cost{each}"),
         (wait.unexplained_ns or 0, unexplained),
     ]
 
@@ -83,8 +86,8 @@ def explanation(wait: Wait, detail: WaitDetail) -> str:
 def summary_explanation(wait: Wait, gpu_ns: int | None) -> str:
     """From a profiler's summary, which has no single events. `gpu_ns` is all the GPU's work in it."""
     if not wait.startup_ns:
-        total = "an unknown time" if gpu_ns is None else duration(gpu_ns)
-        said = f"it {'can wait' if wait.implicit else 'waits'} for the GPU, whose work totals {total}"
+        total = "is not all in this summary" if gpu_ns is None else f"totals {duration(gpu_ns)}"
+        said = f"it {'can wait' if wait.implicit else 'waits'} for the GPU, whose work {total}"
         is_mostly_own = wait.implicit and gpu_ns is not None and wait.total_ns > 2 * gpu_ns
         return f"{said}, so most of it is probably the call's own cost" if is_mostly_own else said
     text, others = (

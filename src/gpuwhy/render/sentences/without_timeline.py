@@ -2,12 +2,13 @@
 
 from gpuwhy.model.insights import Board, Bound, KernelMetrics, Layer, Network, Origin
 from gpuwhy.model.report import Held, Latency, Named, ReportData
-from gpuwhy.model.told import Diagnosed
+from gpuwhy.model.told import Context, Diagnosed
 from gpuwhy.model.units import clipped, counted, duration, number, percent, size
 from gpuwhy.render.sentences.waits import work_in_words
 
 NOTABLE_WAIT = 0.05  # of the GPU's work
 ACCOUNTS_FOR = 1.1  # waking from a wait adds a little to the work that was awaited
+LITTLE_OF_RANGE = 0.25
 UNUSED_PERCENT = 3
 _BOUNDS = {
     Bound.MEMORY: "is bound by memory",
@@ -92,7 +93,7 @@ def _of_flow(report: ReportData, latency: Latency) -> list[str]:
     ]
 
 
-def _of_summary(report: ReportData) -> list[str]:
+def _of_summary(report: ReportData, lacks_graphs: bool) -> list[str]:
     work = [Named(row.name, row.total_ns, row.short_name) for row in report.kernels]
     work += [Named(row.kind, row.total_ns, row.kind) for row in report.transfers if row.total_ns is not None]
     left_out_ns = sum(report.left_out_ns.get(table, 0) for table in ("kernels", "transfers"))
@@ -105,14 +106,25 @@ def _of_summary(report: ReportData) -> list[str]:
         max(work, key=lambda each: each.total_ns),
         report.iterations,
     )
-    each = f" ({duration(gpu_ns / loop.count)} for each {loop.noun})" if loop.count else ""
+    each = f" (at most {duration(gpu_ns / loop.count)} for each {loop.noun})" if loop.count else ""
+    subject = "The GPU's work"
+    if lacks_graphs:
+        subject, each = "Outside CUDA graphs, the GPU's work", ""
     said = [
         (
-            f"The GPU's work totals {'about ' * bool(left_out_ns)}{duration(gpu_ns)}{each}, "
+            f"{subject} totals {'about ' * bool(left_out_ns)}{duration(gpu_ns)}{each}, "
             f"{percent(top.total_ns, gpu_ns)} of it on "
             f"{work_in_words(top)}."
         )
     ]
+    if lacks_graphs:
+        return said
+    longest = max(report.ranges, key=lambda row: row.total_ns, default=None)
+    if report.kernels and longest and longest.count == 1 and gpu_ns < LITTLE_OF_RANGE * longest.total_ns:
+        said.append(
+            f"That is only {percent(gpu_ns, longest.total_ns)} of the longest range, "
+            f"'{clipped(longest.name, 50)}'."
+        )
     sync = next((wait for wait in report.waits if not wait.implicit), None)
     if sync and sync.total_ns >= NOTABLE_WAIT * gpu_ns:
         cause = "which that work can account for"
@@ -122,14 +134,14 @@ def _of_summary(report: ReportData) -> list[str]:
     return said
 
 
-def facts(report: ReportData, diagnosed: Diagnosed, has_real_times: bool) -> list[str]:
+def facts(report: ReportData, diagnosed: Diagnosed, context: Context) -> list[str]:
     """Empty if the capture holds none of these."""
     named = diagnosed.bottleneck.name
     if Held.COUNTERS in report.holds:
         return _of_kernels(report.kernel_metrics, named)
     if Held.ENGINE in report.holds:
         network = report.networks[0]
-        if not has_real_times:
+        if not context.has_real_times:
             return [
                 (
                     "These times are not real: a profiler replayed every kernel, which made an "
@@ -142,7 +154,7 @@ def facts(report: ReportData, diagnosed: Diagnosed, has_real_times: bool) -> lis
     if report.latency and Held.TIMELINE not in report.holds:
         return _of_flow(report, report.latency)
     if Held.SUMMARY in report.holds:
-        return _of_summary(report)
+        return _of_summary(report, context.lacks_graph_kernels)
     if report.board and report.board.samples and Held.TIMELINE not in report.holds:
         return _of_board(report.board)
     return []
