@@ -35,3 +35,9 @@ def test_operations_agree_with_sets(a, b):
 def test_pick_fills_absent_rows_for_short_and_long_tables():
     for length in (3, 300):
         assert pick(np.arange(length), np.array([-1, 2, length]), -7).tolist() == [-7, 2, -7]
+
+
+def test_many_spans_against_few_intervals():
+    few, every = [(3, 6), (8, 9), (9, 12)], [(a, b) for a in range(15) for b in range(15)]
+    covered = built(few).covered(*np.array(every, np.int64).T)
+    assert covered.tolist() == [len(points(few) & points([pair])) for pair in every]

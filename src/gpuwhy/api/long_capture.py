@@ -40,7 +40,7 @@ from gpuwhy.source.tree import SourceTree
 if TYPE_CHECKING:
     from gpuwhy.readers.plumbing.pieces import Pieces, Surroundings
 
-THREADS = min(os.cpu_count() or 1, 4)  # each holds a piece
+THREADS = min((os.cpu_count() or 1) + 1, 4)  # each holds a piece, and one mostly waits for the GIL
 MARGIN_ITERATIONS = 3
 Item = TypeVar("Item")
 Found = TypeVar("Found")

@@ -129,9 +129,11 @@ class Intervals:
 
         if 8 * len(begins) > len(start):
             return np.maximum(until(end) - until(start), 0)
-        # Among few intervals, most spans touch none.
-        following = np.append(begins, FOREVER).take(np.searchsorted(ends, start, side="right"))
-        rows, found = np.flatnonzero(following < end), np.zeros(len(start), np.int64)
+        # Among few intervals, most spans touch none, or lie within one.
+        first = np.searchsorted(ends, start, side="right")
+        first_start, first_end = np.append(begins, FOREVER).take(first), np.append(ends, FOREVER).take(first)
+        found = np.maximum(end - np.maximum(start, first_start), 0)
+        rows = np.flatnonzero(end > first_end)
         found[rows] = np.maximum(until(end[rows]) - until(start[rows]), 0)
         return found
 

@@ -11,10 +11,10 @@ from typing import IO, Any
 
 import msgspec
 import numpy as np
-import polars as pl
+from numpy.typing import NDArray
 
 from gpuwhy.files import scratch_parent
-from gpuwhy.model.arrays import FOREVER, NEVER, compact, distinct, is_constant, order_by
+from gpuwhy.model.arrays import FOREVER, NEVER, compact, constant, is_constant, order_by
 from gpuwhy.model.canonical import Columns
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.trace import Trace
@@ -39,6 +39,24 @@ def max_events() -> int:
         ) from error
 
 
+class _Packed(msgspec.Struct, array_like=True):
+    """A column of a block. Integers are kept as their distance from the least, in as few bytes as that takes."""
+
+    name: str
+    dtype: str
+    stored_as: str
+    least: int
+
+
+def _packed(name: str, values: NDArray[Any]) -> tuple[_Packed, NDArray[Any]]:
+    if values.dtype.kind != "i":
+        return _Packed(name, values.dtype.str, values.dtype.str, 0), np.ascontiguousarray(values)
+    least = int(values.min())
+    stored = np.empty(len(values), np.min_scalar_type(int(values.max()) - least))
+    np.subtract(values, least, out=stored, casting="unsafe")
+    return _Packed(name, values.dtype.str, stored.dtype.str, least), stored
+
+
 class Block(msgspec.Struct, array_like=True):
     """Rows of one table and one process, in order of start."""
 
@@ -48,6 +66,7 @@ class Block(msgspec.Struct, array_like=True):
     offset: int
     size: int
     constants: dict[str, Any]  # the columns with one value, which are not written
+    columns: list[_Packed]  # the others, as they follow each other
     marks: list[int]  # the starts of evenly spaced rows, from the first
     last_start: int
     end: int
@@ -98,13 +117,10 @@ class BlockFile:
         constants = {
             name: values[0].item() for name, values in columns.items() if is_constant(compact(values))
         }
-        varying = {
-            name: np.ascontiguousarray(values) for name, values in columns.items() if name not in constants
-        }
-        pl.DataFrame(varying).write_ipc(buffer := io.BytesIO(), compression="lz4")
-        self._file.write(buffer.getbuffer())
+        packed = [_packed(name, values) for name, values in columns.items() if name not in constants]
+        size = self._file.write(b"".join(stored.data for _, stored in packed))
         ids = columns[IDS][columns[IDS] > 0] if IDS in columns else start[:0]
-        streams = distinct(np.ascontiguousarray(columns["stream"])) if table == "work" else start[:0]
+        streams = np.flatnonzero(np.bincount(columns["stream"])) if table == "work" else start[:0]
         busy = np.bincount(columns["stream"], end - start) if len(streams) else start[:0]
         self.index.blocks.append(
             Block(
@@ -112,8 +128,9 @@ class BlockFile:
                 pid=pid,
                 rows=len(start),
                 offset=self._size,
-                size=buffer.tell(),
+                size=size,
                 constants=constants,
+                columns=[column for column, _ in packed],
                 marks=start[:: max(self.block_rows // MARKS_IN_BLOCK, 1)].tolist(),
                 last_start=int(start[-1]),
                 end=int(end.max()),
@@ -121,7 +138,7 @@ class BlockFile:
                 stream_ns={stream: int(busy[stream]) for stream in streams.tolist()},
             )
         )
-        self._size += buffer.tell()
+        self._size += size
 
     def _bytes(self, offset: int, size: int) -> bytes:
         with self._lock:
@@ -129,9 +146,16 @@ class BlockFile:
             return self._file.read(size)
 
     def read(self, block: Block) -> Columns:
-        frame = pl.read_ipc(io.BytesIO(self._bytes(block.offset, block.size)))
-        constants = {name: np.broadcast_to(value, block.rows) for name, value in block.constants.items()}
-        return {column.name: column.to_numpy() for column in frame} | constants
+        raw, offset, found = self._bytes(block.offset, block.size), 0, Columns()
+        for column in block.columns:
+            stored = np.frombuffer(raw, column.stored_as, block.rows, offset)
+            found[column.name] = values = stored.astype(column.dtype)
+            if column.least:
+                values += column.least
+            offset += stored.nbytes
+        return found | {
+            name: constant(np.array(value), block.rows) for name, value in block.constants.items()
+        }
 
     def _content(self, head: Trace) -> Iterator[bytes]:
         yield from (self._bytes(block.offset, block.size) for block in self.index.blocks)

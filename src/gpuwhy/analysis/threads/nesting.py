@@ -26,10 +26,12 @@ def _enclosing(end: Ints) -> Ints:
     parent = np.arange(-1, len(end) - 1, dtype=np.int32)
     parent[1:][end[1:] > np.maximum.accumulate(end)[:-1]] = -1
     padded = np.append(end, FOREVER)
-    open_rows = np.flatnonzero(padded[parent] < end)
+    open_rows = np.flatnonzero(padded.take(parent) < end)
+    tried, own_end = parent[open_rows], end[open_rows]
     while len(open_rows):
-        parent[open_rows] = parent[parent[open_rows]]
-        open_rows = open_rows[padded[parent[open_rows]] < end[open_rows]]
+        parent[open_rows] = tried = parent.take(tried)
+        short = np.flatnonzero(padded.take(tried) < own_end)
+        open_rows, tried, own_end = open_rows[short], tried[short], own_end[short]
     return parent
 
 

@@ -19,6 +19,7 @@ from gpuwhy.readers.plumbing.linking import Scopes, linked
 from gpuwhy.store.blocks import IDS, Block, BlockFile
 
 MARGIN = 0.06  # of a piece's events, on each side of it
+MAX_MARGIN_EVENTS = 20_000
 _Rows = list[tuple[Block, Columns]]
 
 
@@ -212,9 +213,9 @@ class Pieces:
         It goes on until the work that its calls launch has ended, by up to one piece.
         """
         events, origin = self.piece_events, self._origin_ns
-        limit = self.later(end, events)
-        since = max(min(self.later(start, -MARGIN * events), start - margin_ns), self.later(start, -events))
-        until = min(max(self.later(end, MARGIN * events), end + margin_ns), limit)
+        limit, margin = self.later(end, events), min(MARGIN * events, MAX_MARGIN_EVENTS)
+        since = max(min(self.later(start, -margin), start - margin_ns), self.later(start, -events))
+        until = min(max(self.later(end, margin), end + margin_ns), limit)
         since, until, limit = min(since, start) + origin, max(until, end) + origin, max(limit, end) + origin
         reading = _Reading(self._file, self._blocks, self._devices)
         calls = reading.overlapping("calls", since, until)
@@ -228,9 +229,7 @@ class Pieces:
         rows["work"] += reading.neighbours(since, until)
         rows["calls"] += reading.launchers(rows["work"], rows["calls"], since, until)
         own_ids = _id_ranges(reading.overlapping("calls", start + origin, end + origin), start + origin)
-        beyond = reading.with_ids(
-            "work", own_ids, limit, self.later(limit - origin, MARGIN * events) + origin
-        )
+        beyond = reading.with_ids("work", own_ids, limit, self.later(limit - origin, margin) + origin)
         lags = any(len(columns["start"]) for _, columns in beyond)
         del reading, calls, launched, beyond
         window = Window(max(since - origin, self.window.start_ns), min(until - origin, self.window.end_ns))
