@@ -108,11 +108,12 @@ class Recording:
             return self
         self._folder, self._began = tempfile.mkdtemp(prefix="gpuwhy-"), time.time()
         instrumentation.install([], True)
+        main = getattr(sys.modules.get("__main__"), "__file__", None) or "."
+        # This comes first, so that its time is not recorded as the caller's.
+        self._swapped = live.instrument([os.getcwd(), os.path.dirname(os.path.abspath(main))])
         TRACKER.torch_is_ready = "torch" in sys.modules
         # CUPTI serves one profiler at a time.
         TRACKER.begin(self._folder, {"sink": "host" if _profiler() else "torch"})
-        main = getattr(sys.modules.get("__main__"), "__file__", None) or "."
-        self._swapped = live.instrument([os.getcwd(), os.path.dirname(os.path.abspath(main))])
         return self
 
     def __exit__(self, *_: Any) -> None:

@@ -84,6 +84,18 @@ def test_a_file_edited_since_its_import_is_not_run(shell):
     assert shell.run(sys.executable, "main.py").out == "5\n"
 
 
+def test_preparing_to_record_is_not_recorded(shell):
+    text = """
+        import gpuwhy
+        from gpuwhy_agent import api
+        instrument = api.live.instrument
+        api.live.instrument = lambda folders: print(api.TRACKER.log) or instrument(folders)
+        with gpuwhy.recording(): print(api.TRACKER.log is not None)
+        """
+    shell.write("main.py", text)
+    assert shell.run(sys.executable, "main.py").out == "None\nTrue\n"
+
+
 def test_misuse_is_explained():
     with pytest.raises(gpuwhy.GpuwhyError, match="Nothing is being recorded"):
         gpuwhy.stop()

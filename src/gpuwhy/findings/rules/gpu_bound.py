@@ -109,7 +109,7 @@ def check(trace: Trace, scale: Scale, gpu: DeviceWork, kernels: KernelFacts) -> 
         because=f"kernels run {percent(min(busy, 1))} of the time, and {part} of that is {label(top[0][0])}",
         name=top[0][0],
         fix=Fix(shorten(heaviest, 0.5), f"{which} twice as fast.", Change(), kind=None),
-        work=heaviest,
+        work=rows[work.name[rows] == trace.names.index(top[0][0])],
         advice=_INSIDE_GRAPH if is_graph else _AT_ROOF if (reached or 0) >= NEAR_ROOF else None,
         standing=Standing.CERTAIN if busy >= CERTAIN_SHARE else Standing.LIKELY,
         fires=fires,

@@ -81,7 +81,8 @@ def summary(result: ComparisonData, detail: ComparisonDetail) -> str:
     text, direction = f"{text} ({how_much})", "slower" if change > 0 else "faster"
     if result.noise_ns is None:
         return f"{text}: {direction}, though without repeated iterations the noise is unknown."
-    noise = f"the noise between iterations (±{percent(result.noise_ns, result.before_ns)})"
+    spread = percent(result.noise_ns, result.before_ns)
+    noise = f"the noise between iterations ({spread if spread.startswith('<') else '±' + spread})"
     if result.significant:
         return f"{text}: {direction} by more than {noise}."
     return f"{text}. That is within {noise}, so it may be chance."
