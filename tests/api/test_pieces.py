@@ -169,3 +169,17 @@ def test_a_limit_that_is_no_number_is_refused(cli, saved, monkeypatch):
     monkeypatch.setenv("GPUWHY_MAX_EVENTS", "many")
     done = cli("report", saved(steady()))
     assert (done.code, "GPUWHY_MAX_EVENTS is 'many'" in done.err) == (2, True)
+
+
+def test_a_long_stretch_of_host_code_does_not_hide_the_gpus_work(saved, monkeypatch):
+    program = Program()
+    program.call("cudaMalloc", MS)
+    for index in range(6000):
+        program.os_call("read", (20 + index % 7) * US)
+        program.cpu(500 * US)
+    program.launch("solve", 300 * MS)
+    program.sync()
+    monkeypatch.setenv("GPUWHY_MAX_EVENTS", "3000")
+    found = gpuwhy.open(saved(program)).report().to_dict()
+    assert found["sample"] and "no GPU work" not in found["verdict"]
+    assert not {"no-cuda", "no-gpu-work"} & {each["id"] for each in found["notices"]}

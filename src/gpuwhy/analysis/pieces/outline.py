@@ -167,10 +167,25 @@ class Outline:
             [[time.get(key, 0) for key in keys] for _, time in found]
         )
 
+    def _kinds_of_events(self, stretch: Stretch) -> int:
+        """A score: 2 if it has GPU work, and 1 more if it has CUDA calls."""
+        near = [
+            each.totals
+            for each in self.tallies
+            if each.window.start_ns < stretch.end_ns and each.window.end_ns > stretch.start_ns
+        ]
+        has_work = any(each.kernels or each.graphs or each.transfers for each in near)
+        return 2 * has_work + any(each.api for each in near)
+
     @cached_property
     def _division(self) -> tuple[Stretch, list[Stretch]]:
         stretches, times = self._candidates
-        best, alike = _most_like(times, np.array([each.like_ns for each in stretches], np.float64))
+        weights = np.array([each.like_ns for each in stretches], np.float64)
+        # A piece without work or calls would be diagnosed as a capture that recorded none.
+        kinds = np.array([self._kinds_of_events(each) for each in stretches])
+        fit = np.flatnonzero(kinds == kinds.max())
+        chosen, like = _most_like(times[fit], weights[fit])
+        best, alike = int(fit[chosen]), fit[like]
         unlike = [each for at, each in enumerate(stretches) if at not in alike]
         like_ns = max(self.focus.length_ns - sum(each.like_ns for each in unlike), 0)
         return self._with_enough_iterations(replace(stretches[best], like_ns=like_ns)), unlike
