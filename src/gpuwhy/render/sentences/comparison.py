@@ -81,8 +81,9 @@ def summary(result: ComparisonData, detail: ComparisonDetail) -> str:
     text, direction = f"{text} ({how_much})", "slower" if change > 0 else "faster"
     if result.noise_ns is None:
         return f"{text}: {direction}, though without repeated iterations the noise is unknown."
-    spread = percent(result.noise_ns, result.before_ns)
-    noise = f"the noise between iterations ({spread if spread.startswith('<') else '±' + spread})"
+    is_tiny = 1000 * result.noise_ns < result.before_ns
+    spread = "under 0.1%" if is_tiny else f"±{percent(result.noise_ns, result.before_ns)}"
+    noise = f"the noise between iterations ({spread})"
     if result.significant:
         return f"{text}: {direction} by more than {noise}."
     return f"{text}. That is within {noise}, so it may be chance."
