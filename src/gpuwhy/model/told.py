@@ -21,9 +21,7 @@ class WaitDetail:
     profiler_in_startup_ns: int
     accelerators: list[str]
     is_at_cut: bool  # its unexplained time lies where the capture was cut from a longer run
-    gaps_ns: (
-        int  # of a synchronize's own time: the GPU was idle, with some of the awaited work still to start
-    )
+    gaps_ns: int  # of a synchronize's own time, that in which awaited work had yet to start
 
 
 @dataclass(frozen=True)

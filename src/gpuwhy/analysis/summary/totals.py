@@ -49,6 +49,11 @@ def left_out_ns(trace: Trace, name: str) -> int:
     return sum(each.total for each in table(trace, LEFT_OUT) if each.name == name)
 
 
+def total_ns(trace: Trace, name: str) -> int:
+    """The time of a whole table, with the rows that were not pasted."""
+    return sum(row.total for row in table(trace, name)) + left_out_ns(trace, name)
+
+
 def is_fuller(trace: Trace, name: str) -> bool:
     """Whether a paste's summary counts more than the rows of its trace, which are then an excerpt."""
     return sum(each.count for each in table(trace, name)) > len(trace.work)
@@ -113,9 +118,7 @@ def known_gpu_ns(trace: Trace) -> int | None:
     """The time of all the GPU's work, unless the summary lacks kernels."""
     if not table(trace, "kernels") or lacks_graph_kernels(trace):
         return None
-    return sum(row.total for row in gpu_work(trace)) + sum(
-        left_out_ns(trace, name) for name in ("kernels", "transfers")
-    )
+    return total_ns(trace, "kernels") + total_ns(trace, "transfers")
 
 
 def _startup_ns(row: Total, kind: CallKind, work: list[Total]) -> int:

@@ -70,7 +70,7 @@ def from_summary(trace: Trace) -> Diagnosis | None:
     rows = [row for row in totals.table(trace, "transfers") if row.name in ("HtoD", "DtoH")]
     count, cost_ns = sum(row.count for row in rows), sum(row.total for row in rows)
     gpu_ns = totals.known_gpu_ns(trace)
-    calls_ns = sum(row.total for row in totals.table(trace, "api")) + totals.left_out_ns(trace, "api")
+    calls_ns = totals.total_ns(trace, "api")
     if not gpu_ns or count < MIN_IN_SUMMARY or cost_ns < max(MIN_SHARE * gpu_ns, calls_ns / 2):
         return None
     return Diagnosis(

@@ -166,7 +166,7 @@ def from_summary(trace: Trace) -> Diagnosis | None:
     count, cost_ns = sum(row.count for row in launches), sum(row.total for row in launches)
     gpu_ns = sum(row.total for row in totals.gpu_work(trace)) + totals.left_out_ns(trace, "kernels")
     host_ns = sum(row.total for row in totals.table(trace, OVERALL))
-    part = share(cost_ns, sum(row.total for row in calls) + totals.left_out_ns(trace, "api"))
+    part = share(cost_ns, totals.total_ns(trace, "api"))
     # Launches also take long when they wait for room in a full queue, or when the first of them loads code.
     usual_ns = cost_ns - max((row.most or 0 for row in launches), default=0)
     is_bound = (

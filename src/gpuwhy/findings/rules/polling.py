@@ -140,7 +140,7 @@ def from_summary(trace: Trace) -> Diagnosis | None:
         ],
         name=polls[0].name,
         fix=None,
-        share=share(cost_ns, sum(row.total for row in rows) + totals.left_out_ns(trace, "api")),
+        share=share(cost_ns, totals.total_ns(trace, "api")),
         is_hint=True,
     )
 

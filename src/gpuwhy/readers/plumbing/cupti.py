@@ -18,11 +18,17 @@ DEFAULT_STREAM = 7  # CUPTI's number for the legacy default stream of a process'
 
 TIMES: dict[str, Any] = {"start": MISSING, "end": MISSING}
 ON_STREAM: dict[str, Any] = {**TIMES, "deviceId": 0, "contextId": 0, "streamId": 0, "correlationId": 0}
-GEOMETRY: dict[str, Any] = {  # the first two as `pack_dims` makes them
-    "grid": Formula("({gridX} & 0x7FFFFFFF) | (({gridY} & 0xFFFF) << 31) | (({gridZ} & 0xFFFF) << 47)", 0),
-    "block": Formula(
-        "({blockX} & 0x7FFFFFFF) | (({blockY} & 0xFFFF) << 31) | (({blockZ} & 0xFFFF) << 47)", 0
-    ),
+
+
+def _dims(name: str) -> Formula:
+    """As `pack_dims` makes them."""
+    x, y, z = (f"{{{name}{axis}}}" for axis in "XYZ")
+    return Formula(f"({x} & 0x7FFFFFFF) | (({y} & 0xFFFF) << 31) | (({z} & 0xFFFF) << 47)", 0)
+
+
+GEOMETRY: dict[str, Any] = {
+    "grid": _dims("grid"),
+    "block": _dims("block"),
     "sharedBytes": Formula("{staticSharedMemory} + {dynamicSharedMemory}", -1),
     "registersPerThread": -1,
 }
