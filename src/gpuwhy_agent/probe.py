@@ -1,8 +1,8 @@
 """Watch the program's threads from outside, through Linux's /proc: running, ready, or blocked, and on what.
 
-Each line of threads.log is a change:  ns pid tid state channel ready_ns.  The state is "running", "ended", or what
-the thread is blocked in. The channel is the address of a mutex. ready_ns is how long it waited for a core since its
-last line.
+Each line of threads.log is a change:  ns pid tid state channel ready_ns ran_ns.  The state is "running", "ended", or
+what the thread is blocked in. The channel is the address of a mutex. Since its last line, the thread waited ready_ns
+for a core and ran for ran_ns, which is left out where the kernel does not count it.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ TIMES_ITS_COST = 40  # with many threads the period grows, so that this takes li
 NEW_THREADS_S = 0.03
 NEW_PROCESSES_S = 1.0
 MAX_THREADS = 256
-MIN_READY_NS = 200_000
+MIN_NS = 200_000  # of running or waiting for a core unseen, to be worth a line
 _NAMES = (
     "futex nanosleep nanosleep read write ioctl poll select epoll_wait recv recv accept wait pread".split()
 )
@@ -54,7 +54,8 @@ class _Thread:
         self.pid, self.tid, self._gil_spans = pid, tid, gil_spans
         self._folder = f"/proc/{pid}/task/{tid}/"
         self._files: Dict[str, int] = {}
-        self._times, self._ready_ns = b"", -1
+        self._times = b""
+        self._logged = (0, 0)  # its totals of running and of waiting for a core, at its last line
         self.state = ("", 0)
 
     def _read(self, name: str) -> bytes:
@@ -84,15 +85,20 @@ class _Thread:
 
     def change(self) -> Optional[str]:
         times = self._read("schedstat")  # nanoseconds on a core and waiting for one, and the number of turns
-        if times and times == self._times and self.state[0] != "running" and not times.endswith(b" 0\n"):
+        is_counted = bool(times) and not times.endswith(b" 0\n")
+        if is_counted and times == self._times and self.state[0] != "running":
             return None
         self._times, state = times, self._state()
-        ready_ns = int(times.split()[1]) if times else 0
-        waited_ns = ready_ns - self._ready_ns if self._ready_ns >= 0 else 0
-        if state == self.state and waited_ns < MIN_READY_NS:
+        words = times.split()
+        totals = (int(words[0]), int(words[1])) if is_counted else self._logged
+        before = self._logged if self.state[0] else totals
+        ran_ns, ready_ns = (max(now - then, 0) for now, then in zip(totals, before))
+        woke_unseen = state[0] != "running" and ran_ns >= MIN_NS
+        if state == self.state and ready_ns < MIN_NS and not woke_unseen:
             return None
-        self.state, self._ready_ns = state, ready_ns
-        return f"{int(time.time() * 1e9)} {self.pid} {self.tid} {state[0]} {state[1]} {max(waited_ns, 0)}\n"
+        self.state, self._logged = state, totals
+        line = f"{int(time.time() * 1e9)} {self.pid} {self.tid} {state[0]} {state[1]} {ready_ns}"
+        return f"{line} {ran_ns}\n" if is_counted else f"{line}\n"
 
 
 class Probe:

@@ -1,0 +1,24 @@
+"""Write what the agent packs after a run with the host back end. Times are in milliseconds from its start."""
+
+import json
+import zipfile
+
+from gpuwhy.model.units import MS
+
+EPOCH = 1_700_000_000 * 10**9
+PID = 10
+
+
+def at(ms):
+    return EPOCH + round(ms * MS)
+
+
+def write(path, length_ms, host_log=(), thread_log=""):
+    manifest = {"format_version": 1, "command": ["app"], "backend": "host", "host": "nano", "cores": 2}
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr(
+            "recording.json", json.dumps(manifest | {"began_ns": at(0), "ended_ns": at(length_ms)})
+        )
+        archive.writestr(f"host-{PID}-1.log", "\n".join(map(json.dumps, host_log)))
+        archive.writestr("threads.log", thread_log)
+    return path
