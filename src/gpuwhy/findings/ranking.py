@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
-from gpuwhy.model.report import Bottleneck, Finding, Limit
+from gpuwhy.model.report import Bottleneck, Finding, Limit, SavingKind
 from gpuwhy.model.told import Diagnosed
 
 NOISE_SHARE = 0.02  # below this a change is seldom measurable
@@ -30,7 +30,9 @@ def _order(candidate: Candidate) -> tuple[int, float, str]:
     if diagnosis.standing == Standing.CERTAIN:
         return 0, -(finding.saving_share or 0), finding.id
     is_real = lasting_share >= (REAL_SHARE if finding.recurring else REAL_SHARE_OF_RUN)
-    if is_real and lasting_share >= GOOD_SHARE:
+    # What is only likely to bound the program has a large ceiling in any case, which no fix reaches.
+    is_own_ceiling = diagnosis.standing == Standing.LIKELY and finding.saving_kind == SavingKind.CEILING
+    if is_real and lasting_share >= GOOD_SHARE and not is_own_ceiling:
         return 1, -(finding.saving_ns or 0), finding.id
     if diagnosis.standing == Standing.LIKELY:
         return 2, -candidate.share, finding.id

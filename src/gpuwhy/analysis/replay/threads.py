@@ -4,6 +4,7 @@ Recorded hand-offs give an edge for every item, and for every slot of a bounded 
 where a thread did wait, so each stage and each resource also sets a floor.
 """
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
@@ -16,7 +17,7 @@ from gpuwhy.analysis.threads.budget import Budget
 from gpuwhy.analysis.threads.resources import Resource
 from gpuwhy.analysis.threads.stages import Stage
 from gpuwhy.analysis.threads.workers import Worker
-from gpuwhy.model.arrays import Floats, Ints, distinct
+from gpuwhy.model.arrays import Floats, Ints, distinct, groups
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import WaitReason
 from gpuwhy.model.told import Binding, BindingKind, Floor
@@ -79,6 +80,7 @@ class ThreadReplay:
             strict=True,
         ):
             self._causes[target].append(source)
+        self._polled = links.take((links.poll_ns > 0) & (links.late_ns > 0))
         # An effect is never earlier than its cause. Of equal times, what has a cause goes last.
         self._order = np.lexsort(
             [np.isin(np.arange(len(self._time)), list(self._causes)), self._time]
@@ -125,7 +127,20 @@ class ThreadReplay:
                 own.append((awaited, 0.0 if is_free else self._others_share(resource, thread, work)))
         return Remaining(own)
 
-    def _play(self, weight: Floats) -> tuple[float, Counter[str]]:
+    def _polls(self, remaining: dict[int, Remaining]) -> dict[int, tuple[float, float]]:
+        """By node, as far as the change leaves them: the time between tries, and how late the thread was."""
+        found = {}
+        for thread, rows in groups(self._polled.thread):
+            links = self._polled.take(rows)
+            late_ns = remaining[thread].of(links.start, links.start + links.late_ns)
+            poll_ns = links.poll_ns * late_ns / links.late_ns
+            nodes = self._nodes(links.thread, links.start)
+            for node, poll, late in zip(nodes.tolist(), poll_ns.tolist(), late_ns.tolist(), strict=True):
+                if poll >= 1:
+                    found[node] = poll, late
+        return found
+
+    def _play(self, weight: Floats, polls: dict[int, tuple[float, float]]) -> tuple[float, Counter[str]]:
         """The mean time from one iteration's end to the next, and what the last one waited behind."""
         starts, weights, causes = set(self._first.values()), weight.tolist(), self._causes
         time, came_from = self._time.astype(np.float64).tolist(), [-1] * len(weights)
@@ -134,9 +149,14 @@ class ThreadReplay:
                 time[node], came_from[node] = time[node - 1] + weights[node], node - 1
             elif node in causes:
                 time[node] = -np.inf
+            arrived = time[node]
             for source in causes.get(node, ()):
                 if time[source] > time[node]:
                     time[node], came_from[node] = time[source], source
+            if node in polls and node not in starts:
+                # It goes on at its next try. Its recorded lateness is in the weight that follows.
+                poll_ns, late_ns = polls[node]
+                time[node] = arrived + poll_ns * math.ceil((time[node] - arrived) / poll_ns) - late_ns
         ticks = sorted(self._ticks.tolist(), key=time.__getitem__)
         node, path = ticks[-1], Counter[str]()
         for _ in weights:
@@ -178,7 +198,7 @@ class ThreadReplay:
             remaining[thread].of(np.append(points[:1], points[:-1]), points)
             for thread, points in self._points.items()
         ]
-        played_ns, path = self._play(np.concatenate(weight))
+        played_ns, path = self._play(np.concatenate(weight), self._polls(remaining))
         floors = [
             (self._stage_floor(stage, remaining), Binding(BindingKind.STAGE, stage.name))
             for stage in pipeline.stages

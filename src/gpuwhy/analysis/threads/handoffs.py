@@ -7,6 +7,8 @@ import numpy as np
 from gpuwhy.model.arrays import Ints, Mask, factorize, groups, pick
 from gpuwhy.model.trace import HandoffKind, Handoffs
 
+MIN_POLLS = 2  # failed tries. After only one, the thread may have gone on to block
+
 
 @dataclass(frozen=True, eq=False)
 class Matches:

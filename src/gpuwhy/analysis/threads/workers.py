@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from gpuwhy.analysis.threads.handoffs import MIN_POLLS
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.stalls import MIN_WAITS, Stalls, ThreadStates
 from gpuwhy.analysis.threads.wakers import Wakers
@@ -39,6 +40,8 @@ class Links(Table):
     source: Ints = column(np.int32)
     source_at: Ints = column(np.int64)
     waited_ns: Ints = column(np.int64)
+    poll_ns: Ints = column(np.int64)  # if it polled: from one try to the next
+    late_ns: Ints = column(np.int64)  # from `start` until it went on
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +120,16 @@ class Workers:
         table, matches = self.states.trace.handoffs, self.states.matches
         rows = np.flatnonzero(matches.cause >= 0)
         source, free_at = table.thread[matches.cause[rows]], matches.free_at[rows]
+        start, end, polls = table.start[rows], table.end[rows], table.polls[rows]
+        poll_ns = np.where(polls >= MIN_POLLS, (end - start) // np.maximum(polls, 1), 0)
         links = Links(
-            free_at, table.thread[rows], source, matches.caused_at[rows], free_at - table.start[rows]
+            free_at,
+            table.thread[rows],
+            source,
+            matches.caused_at[rows],
+            free_at - start,
+            poll_ns,
+            end - free_at,
         )
         known = [each for each in threads if each not in self._helpers]
         return links.take(np.isin(links.thread, known) & np.isin(links.source, known))

@@ -31,6 +31,7 @@ from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.analysis.threads import profile
 from gpuwhy.analysis.threads.budget import Budget
+from gpuwhy.analysis.threads.handoffs import MIN_POLLS
 from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.findings.rule import Diagnosis, Rule, Standing
 from gpuwhy.model.intervals import Intervals
@@ -41,7 +42,6 @@ from gpuwhy.model.trace import Content, HandoffKind, Trace
 from gpuwhy.model.units import clipped, counted, duration, number, share
 
 MIN_SHARE = 0.1
-MIN_POLLS = 2
 CERTAIN_SHARE = 0.25
 POLLS_PER_LAUNCH = 50
 
