@@ -13,6 +13,8 @@ import gpuwhy
 from benchmarks.lab import running
 from benchmarks.lab.cases import CASES, Case
 
+FIX, DECOY = 0, 1
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -34,16 +36,32 @@ def judge(case: Case, path: Path) -> Judged:
     return Judged(f"{finding}: `{name}`", is_right, decoy.baseline_ns, [fixed_ns, decoy.predicted_ns])
 
 
-def trial(
-    case: Case, backends: list[str], rounds: int, folder: Path
-) -> tuple[list[float], list[list[Judged]]]:
-    """The fastest times of the changed programs, and each back end's recordings, the fastest first."""
-    measured, judged = [], []
+@dataclass(frozen=True)
+class Round:
+    """A recording, and the changed programs as they ran just before it."""
+
+    judged: Judged
+    measured_ns: list[float]
+
+    def miss(self, change: int) -> float:
+        return self.judged.predicted_ns[change] / self.measured_ns[change] - 1
+
+    def cell(self, change: int) -> str:
+        ours, real = self.judged.predicted_ns[change], self.measured_ns[change]
+        return f"{ours / 1e6:.1f}, {real / 1e6:.1f} ({self.miss(change):+.0%})"
+
+
+def trial(case: Case, backends: list[str], rounds: int, folder: Path) -> dict[str, list[Round]]:
+    found: dict[str, list[Round]] = {backend: [] for backend in backends}
     for _ in range(rounds if case.computes else 1):
-        measured.append(running.measure(case.program, ["fix", "decoy"], folder))
-        judged.append([judge(case, running.record(case.program, each, folder)) for each in backends])
-    fastest = [min(each) for each in zip(*measured, strict=True)]
-    return fastest, [sorted(each, key=lambda one: one.recorded_ns) for each in zip(*judged, strict=True)]
+        measured = running.measure(case.program, ["fix", "decoy"], folder)
+        for backend in backends:
+            found[backend].append(Round(judge(case, running.record(case.program, backend, folder)), measured))
+    return found
+
+
+def middle(rounds: list[Round], change: int) -> Round:
+    return sorted(rounds, key=lambda each: each.miss(change))[len(rounds) // 2]
 
 
 def main() -> None:
@@ -53,28 +71,29 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5, help="of the programs that compute")
     args = parser.parse_args()
     backends = args.backend or ["host", "nsys"]
-    verdicts, misses = [], []
+    verdicts, misses, single = [], [], []
     print(
         "| Program | Back end | Blames | Recorded | Fix: predicted, measured | Decoy: predicted, measured |"
     )
     print("| --- | --- | --- | ---: | ---: | ---: |")
     for case in (each for each in CASES if any(part in each.program for part in args.programs or [""])):
         with tempfile.TemporaryDirectory() as folder:
-            measured, by_backend = trial(case, backends, args.rounds, Path(folder))
-        for backend, recordings in zip(backends, by_backend, strict=True):
-            best, is_right = recordings[0], all(each.is_right for each in recordings)
-            pairs = list(zip(best.predicted_ns, measured, strict=True))
-            verdicts.append(is_right)
-            misses.append([abs(ours / real - 1) for ours, real in pairs])
-            cells = [f"{ours / 1e6:.1f}, {real / 1e6:.1f} ({ours / real - 1:+.0%})" for ours, real in pairs]
-            wrong = [f"{each.blamed} (wrong)" for each in recordings if not each.is_right]
-            row = [case.program, backend, wrong[0] if wrong else best.blamed, f"{best.recorded_ns / 1e6:.1f}"]
-            print(f"| {' | '.join(row + cells)} |", flush=True)
-    print(f"\nThe first finding and its stage are right in {sum(verdicts)} of {len(verdicts)}.")
+            by_backend = trial(case, backends, args.rounds, Path(folder))
+        for backend, rounds in by_backend.items():
+            fix, decoy = middle(rounds, FIX), middle(rounds, DECOY)
+            verdicts += [each.judged.is_right for each in rounds]
+            misses.append([abs(fix.miss(FIX)), abs(decoy.miss(DECOY))])
+            single += [abs(each.miss(change)) for each in rounds for change in (FIX, DECOY)]
+            wrong = [f"{each.judged.blamed} (wrong)" for each in rounds if not each.judged.is_right]
+            blamed, recorded = wrong[0] if wrong else fix.judged.blamed, f"{fix.judged.recorded_ns / 1e6:.1f}"
+            row = [case.program, backend, blamed, recorded, fix.cell(FIX), decoy.cell(DECOY)]
+            print(f"| {' | '.join(row)} |", flush=True)
+    print(f"\nThe first finding and its stage are right in {sum(verdicts)} of {len(verdicts)} recordings.")
     for change, each in zip(("fixes", "decoys"), zip(*misses, strict=True), strict=True):
         print(
             f"For the {change}, the median miss is {statistics.median(each):.1%}, and the largest {max(each):.1%}."
         )
+    print(f"In any one round, the largest miss is {max(single):.1%}.")
 
 
 if __name__ == "__main__":
