@@ -1,6 +1,6 @@
 """Time what recording adds to the examples. A plain process and a recorded one take turns of a few frames.
 
-python -m benchmarks.overhead [--seconds N]
+python -m benchmarks.overhead [--seconds N] [--pairs N]
 """
 
 import argparse
@@ -48,7 +48,6 @@ def main():
         tiny(i)
 """
 WARMUP_TURNS = 4
-PROCESS_PAIRS = 3  # two like processes can differ in speed for as long as they live
 # glibc adapts these limits to what was freed before, which changes the examples' page faults by a quarter.
 STEADY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30), "OMP_NUM_THREADS": "1"}
 
@@ -94,18 +93,22 @@ def play(commands: tuple[list[str], list[str]], folder: Path, seconds: float) ->
     return pairs[WARMUP_TURNS:]
 
 
-def change(pairs: list[list[float]]) -> str:
-    """The median, with its 95% interval by the bootstrap."""
-    changes = [after / before - 1 for before, after in pairs]
-    resampled = np.median(np.random.default_rng(0).choice(changes, (2000, len(changes))), axis=1)
+def change(games: list[list[list[float]]]) -> str:
+    """The mean over pairs of processes, with its 95% interval by the bootstrap.
+
+    Two like processes can differ by 5% for as long as they live, so the turns of one pair count as one sample.
+    """
+    changes = [statistics.median(after / before - 1 for before, after in turns) for turns in games]
+    resampled = np.random.default_rng(0).choice(changes, (2000, len(changes))).mean(axis=1)
     low, high = np.quantile(resampled, [0.025, 0.975])
-    return f"{statistics.median(changes):+.1%} ({low:+.1%} to {high:+.1%})"
+    return f"{statistics.fmean(changes):+.1%} ({low:+.1%} to {high:+.1%})"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=4, help="for each pair of processes")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--seconds", type=float, default=1.5, help="for each pair of processes")
+    parser.add_argument("--pairs", type=int, default=12, help="of processes, for each cell")
+    args = parser.parse_args()
     os.environ.update(STEADY)
     backends = ["host", "nsys"] if find_nsys() else ["host"]
     print(
@@ -120,10 +123,9 @@ def main() -> None:
             folder = Path(scratch) if module == "tiny" else EXAMPLES
             others = [plain, *([*run, each, "--", *plain] for each in backends)]
             cells = [
-                [pair for _ in range(PROCESS_PAIRS) for pair in play((plain, each), folder, seconds)]
-                for each in others
+                [play((plain, each), folder, args.seconds) for _ in range(args.pairs)] for each in others
             ]
-            turn_ms = 1e3 * statistics.median(before for before, _ in cells[0])
+            turn_ms = 1e3 * statistics.median(before for turns in cells[0] for before, _ in turns)
             print(f"| {module} | {turn_ms:.0f} ms | {' | '.join(map(change, cells))} |", flush=True)
 
 
