@@ -5,12 +5,7 @@ import pytest
 import gpuwhy
 from gpuwhy.model.units import MS
 from tests.support import recording
-from tests.support.recording import PID, at
-
-
-def line(ms, state, ready_ms=0, ran_ms=None, tid=PID):
-    counters = [round(each * MS) for each in (ready_ms, ran_ms) if each is not None]
-    return " ".join(map(str, [at(ms), PID, tid, state, 0, *counters])) + "\n"
+from tests.support.recording import PID, at, state
 
 
 @pytest.fixture
@@ -26,7 +21,7 @@ def off_core(tmp_path):
 
 
 def test_without_a_counter_a_change_is_dated_half_a_period_before_it_was_seen(off_core):
-    found = off_core(line(10, "gil"), line(22, "running"), line(30, "gil"), line(42, "running"))
+    found = off_core(state(10, "gil"), state(22, "running"), state(30, "gil"), state(42, "running"))
     assert found == [("gil", 8, 20), ("gil", 28, 40)]
 
 
@@ -35,24 +30,29 @@ def test_the_time_between_waits_is_what_the_kernel_counted_as_far_as_the_samples
     off_core, ran_ms, woke, blocked
 ):
     lines = (
-        line(10, "gil", 0, 0),
-        line(22, "running", 0, 0),
-        line(30, "gil", 0, ran_ms),
-        line(42, "running", 0, 0),
+        state(10, "gil", 0, 0),
+        state(22, "running", 0, 0),
+        state(30, "gil", 0, ran_ms),
+        state(42, "running", 0, 0),
     )
     assert off_core(*lines) == [("gil", 8, woke), ("gil", blocked, 40)]
 
 
 def test_a_run_between_two_samples_is_not_lost(off_core):
-    found = off_core(line(10, "futex", 0, 0), line(22, "futex", 0, 1), line(42, "running", 0, 0))
+    found = off_core(state(10, "futex", 0, 0), state(22, "futex", 0, 1), state(42, "running", 0, 0))
     assert found == [("futex", 8, 19.5), ("futex", 20.5, 40)]
 
 
 def test_a_thread_waits_for_a_core_just_after_it_wakes(off_core):
-    lines = line(10, "gil", 0, 0), line(22, "running", 3, 0), line(30, "gil", 0, 5), line(42, "running", 0, 0)
+    lines = (
+        state(10, "gil", 0, 0),
+        state(22, "running", 3, 0),
+        state(30, "gil", 0, 5),
+        state(42, "running", 0, 0),
+    )
     assert off_core(*lines) == [("gil", 8, 20), ("ready", 20, 23), ("gil", 28, 40)]
 
 
 def test_one_threads_counter_does_not_move_anothers_waits(off_core):
-    lines = line(10, "gil", 0, 0), line(22, "running", 0, 0), line(30, "gil", 0, 1, tid=11)
-    assert off_core(*lines, line(42, "running", 0, 0, tid=11)) == [("gil", 8, 20), ("gil", 28, 40)]
+    lines = state(10, "gil", 0, 0), state(22, "running", 0, 0), state(30, "gil", 0, 1, tid=11)
+    assert off_core(*lines, state(42, "running", 0, 0, tid=11)) == [("gil", 8, 20), ("gil", 28, 40)]

@@ -13,6 +13,12 @@ def at(ms):
     return EPOCH + round(ms * MS)
 
 
+def state(ms, name, ready_ms=0, ran_ms=None, tid=PID):
+    """A line of the thread log."""
+    counters = [round(each * MS) for each in (ready_ms, ran_ms) if each is not None]
+    return " ".join(map(str, [at(ms), PID, tid, name, 0, *counters])) + "\n"
+
+
 def write(path, length_ms, host_log=(), thread_log=""):
     manifest = {"format_version": 1, "command": ["app"], "backend": "host", "host": "nano", "cores": 2}
     with zipfile.ZipFile(path, "w") as archive:

@@ -22,6 +22,7 @@ MIN_SOURCE_WAIT = 0.1  # of a stage's time
 MAX_HELD_BACK = 0.1  # a stage that waits for its neighbours more than this keeps their time, not a clock's
 ONLY_WAITS = 0.7  # a first stage that is blocked on the outside for this much of its own time is a source
 KEEPS_UP = 0.93  # a stage that is active for less of its time than this can follow its source
+AS_ACTIVE = 0.85  # of the most active stage's time
 MIN_HANDED = 0.25  # items for each pass. Results that come in a bunch end only one wait
 MAX_HOPS = 8
 
@@ -139,13 +140,14 @@ class Pipeline:
         return Source(stage, waits, _commonest_reason(stage.workers, waits), None)
 
     @property
-    def by_load(self) -> list[Stage]:
-        """The busiest first. Every stage handles every item, so their total times compare."""
-        return sorted(self.stages, key=lambda stage: -stage.active_ns)
-
-    @property
     def slowest(self) -> Stage | None:
-        return next(iter(self.by_load), None)
+        """Every stage handles every item, so their total times compare.
+
+        A lock can keep several from ever waiting for a neighbour. Then it is the one with the most work of its own.
+        """
+        most_ns = max((stage.active_ns for stage in self.stages), default=0)
+        busiest = [stage for stage in self.stages if stage.active_ns >= AS_ACTIVE * most_ns]
+        return max(busiest, key=lambda stage: stage.own_ns, default=None)
 
     @staticmethod
     def load(stage: Stage) -> float:

@@ -78,11 +78,7 @@ def _interpreters(states: ThreadStates, workers: list[Worker]) -> list[Resource]
         alike[thread.process, thread.runs_on].append(worker)
     found = []
     for members in alike.values():
-        held = {}
-        for each in members:
-            rows = states.rows("lines", each.thread)
-            rows = rows[trace.lines.holds_gil[rows]]
-            held[each.thread] = Intervals.of(trace.lines.start[rows], trace.lines.end[rows])
+        held = {each.thread: states.sampled_with_gil(each.thread) for each in members}
         awaited = {each.thread: each.stalls.spans(WaitReason.GIL) for each in members}
         # A thread waits for the GIL only while another runs with it.
         waiting = Intervals.union(awaited.values())

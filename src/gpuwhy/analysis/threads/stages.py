@@ -49,6 +49,11 @@ class Stage:
         return {each.thread: each.own & self.looping[each.thread] for each in self.workers}
 
     @cached_property
+    def own_ns(self) -> float:
+        """For one worker."""
+        return sum(each.total for each in self.own.values()) / len(self.workers)
+
+    @cached_property
     def active_ns(self) -> float:
         """For one worker: its own time, and its waits for locks and cores."""
         return sum((each.active & self.looping[each.thread]).total for each in self.workers) / len(

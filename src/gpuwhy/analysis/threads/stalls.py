@@ -93,6 +93,11 @@ class ThreadStates:
         in_calls = Intervals.of(self.trace.os_calls.start[blocking], self.trace.os_calls.end[blocking])
         return Intervals.of(table.start[rows], table.end[rows]) | in_calls
 
+    def sampled_with_gil(self, thread: int) -> Intervals:
+        """From each sample that took the GIL from it, until the next."""
+        lines = self.trace.lines.take(self.rows("lines", thread))
+        return Intervals.of(lines.start[lines.holds_gil], lines.end[lines.holds_gil])
+
     def _of_handoffs(self, thread: int) -> Stalls:
         table, matches, rows = self.trace.handoffs, self.matches, self.handoffs(thread)
         if not len(rows):
