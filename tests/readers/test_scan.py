@@ -48,6 +48,17 @@ def test_pieces_hold_every_row_whichever_columns_seem_fixed(tmp_path_factory, st
     ]
 
 
+@pytest.mark.parametrize("odd", [7.0, 7.9, "7", b"7", b"7\xff"])
+@pytest.mark.parametrize("at", [0, 5, 11])
+def test_a_value_of_another_type_is_read_as_sqlite_casts_it(tmp_path, monkeypatch, odd, at):
+    path = written(tmp_path / "t.sqlite", ["a", "b"], [(n, *[odd if n == at else 7] * 2) for n in range(12)])
+    monkeypatch.setattr(scan, "PIECE_ROWS", 4)
+    monkeypatch.setattr(scan, "SAMPLE_ROWS", 2)
+    with open_database(path) as database:
+        assert [value for piece in database.scan("t", a=-1) for value in piece["a"].tolist()] == [7] * 12
+        assert database.scan("t", a=-1, b=-1).result()["b"].tolist() == [7] * 12
+
+
 def test_sqlite_packs_launch_sizes_as_the_trace_does(tmp_path):
     sizes = [(1, 1, 1), (2**31 - 1, 65535, 65535), (1024, 3, 64)]
     path = written(

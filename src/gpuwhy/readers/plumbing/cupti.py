@@ -23,7 +23,7 @@ ON_STREAM: dict[str, Any] = {**TIMES, "deviceId": 0, "contextId": 0, "streamId":
 def _dims(name: str) -> Formula:
     """As `pack_dims` makes them."""
     x, y, z = (f"{{{name}{axis}}}" for axis in "XYZ")
-    return Formula(f"({x} & 0x7FFFFFFF) | (({y} & 0xFFFF) << 31) | (({z} & 0xFFFF) << 47)", 0)
+    return Formula(f"({x} + {y} * {2**31} + {z} * {2**47}) & {2**63 - 1}", 0)
 
 
 GEOMETRY: dict[str, Any] = {

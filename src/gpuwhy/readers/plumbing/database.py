@@ -100,8 +100,7 @@ class Database:
         for name, given in wanted.items():
             sql, defaults[name] = given if isinstance(given, Formula) else (f"{{{name}}}", given)
             with suppress(KeyError):
-                # ADBC takes each column's type from its first rows, so every value is cast.
-                selected[name] = f"CAST({sql.format_map(present)} AS INTEGER)"
+                selected[name] = sql.format_map(present)
         if blob in present:
             selected[blob] = f"CAST(coalesce({present[blob]}, '') AS BLOB)"
         query = Query(self._uri, table, where, selected, defaults, blob)

@@ -7,6 +7,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -46,10 +47,19 @@ class Query:
         """The other columns, of the rows that have these ids and these fixed values."""
         if not self.selected:
             return pl.DataFrame()
-        chosen = [f'{sql} AS "{name}"' for name, sql in self.selected.items() if name not in fixed]
+        # ADBC takes each column's type from its first rows. Casting is slow, and seldom needed.
+        with suppress(adbc.Error, pl.exceptions.ComputeError):
+            frame = self._fetched(self.selected, rows, fixed)
+            if all(column.dtype == pl.Int64 for column in frame if column.name != self.blob):
+                return frame
+        cast = {name: f"CAST({sql} AS INTEGER)" for name, sql in self.selected.items() if name != self.blob}
+        return self._fetched(self.selected | cast, rows, fixed)
+
+    def _fetched(self, selected: dict[str, str], rows: range | None, fixed: _Fixed) -> pl.DataFrame:
+        chosen = [f'{sql} AS "{name}"' for name, sql in selected.items() if name not in fixed]
         tests = [f"({self.where})"]
         tests += [f"_rowid_ BETWEEN {rows[0]} AND {rows[-1]}"] if rows else []
-        tests += [f"{self.selected[name]} IS {_literal(value)}" for name, value in fixed.items()]
+        tests += [f"({selected[name]}) IS {_literal(value)}" for name, value in fixed.items()]
         with (
             adbc_driver_sqlite.connect(self.uri) as database,
             adbc.AdbcConnection(database) as connection,
