@@ -4,6 +4,7 @@ import os
 import shutil
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -19,6 +20,8 @@ CACHED_FROM_BYTES = 1 << 20  # a smaller capture is read again in a moment
 STALE_S = 24 * 3600
 SETTLED_NS = 2 * 10**9  # a file's times can be this coarse, so a newer one may change again unseen
 SEAL_BYTES = 16
+PART_BYTES = 32 << 20
+READERS = 4
 _ENTRIES = ("nsys-*.sqlite", "*.entry")
 
 
@@ -115,15 +118,26 @@ def _identity(path: Path) -> Path:
     )
 
 
+def _digest_of_parts(path: Path, size: int) -> str:
+    """Reading takes longer than digesting, so the parts are read side by side."""
+
+    def of_part(offset: int) -> bytes:
+        with path.open("rb") as file:
+            file.seek(offset)
+            return bytes(_digest(file, min(PART_BYTES, size - offset)).digest())
+
+    with ThreadPoolExecutor(READERS) as pool:
+        return xxhash.xxh3_128_hexdigest(b"".join(pool.map(of_part, range(0, size, PART_BYTES))))
+
+
 def content_key(path: Path) -> str:
     """A digest of the file's bytes. It is remembered while the file stays as it is."""
     note = _identity(path)
     if known := read(note):
         return known.decode()
-    with path.open("rb") as file:
-        status = os.fstat(file.fileno())
-        is_settled = time.time_ns() - status.st_ctime_ns > SETTLED_NS
-        key: str = _digest(file, status.st_size).hexdigest()
+    status = path.stat()
+    is_settled = time.time_ns() - status.st_ctime_ns > SETTLED_NS
+    key = _digest_of_parts(path, status.st_size)
     if is_settled and _identity(path) == note and limit_bytes():
         write(note, [key.encode()])
     return key
