@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from gpuwhy.frameworks import signatures
 from gpuwhy.model.meaning import KernelCategory, KernelName, KernelRole, Precision, Stack
@@ -58,6 +59,7 @@ def _category(name: str) -> KernelCategory:
     return next((found for pattern, found in _CATEGORIES if pattern.search(name[:400])), KernelCategory.OTHER)
 
 
+@lru_cache(maxsize=1 << 12)  # each piece of a long capture asks again
 def _described(name: str, function: str, label: str) -> KernelName:
     head = name[:400]
     return KernelName(

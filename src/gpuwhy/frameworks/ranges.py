@@ -1,6 +1,7 @@
 """What a range stands for, told from the words that people and our own instrumentation use."""
 
 import re
+from functools import lru_cache
 
 from gpuwhy.frameworks import pytorch, serving, system, tensorrt
 from gpuwhy.model.meaning import RangeName, Role
@@ -61,6 +62,7 @@ def _roles(name: str, placeless: str) -> Role:
     return roles
 
 
+@lru_cache(maxsize=1 << 12)  # each piece of a long capture asks again
 def describe(name: str) -> RangeName:
     placeless = _PLACE.sub("", name[:MAX_NAME])
     roles, step = _roles(name, placeless), serving.step(name[:MAX_NAME])

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from gpuwhy.model.units import clipped
 
@@ -67,6 +68,7 @@ def _qualified_name(signature: str) -> tuple[list[str], str]:
     return name.split("::"), "" if ends is None else signature[ends:]
 
 
+@lru_cache(maxsize=1 << 12)
 def _function(signature: str) -> str:
     scopes, rest = _qualified_name(signature)
     if not _GENERIC.fullmatch(scopes[-1]):

@@ -1,9 +1,9 @@
 """Array operations that NumPy lacks, or does too slowly on millions of rows."""
 
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -17,6 +17,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 NEVER = np.int64(-(2**61))
 FOREVER = np.int64(2**61)
 SPARSE_BELOW = 0.002
+MANY_SEARCHES = 20_000
 
 
 def no_ints() -> Ints:
@@ -54,6 +55,23 @@ def sparse(values: Ints) -> Ints:
     return thin
 
 
+def searchsorted(ordered: Ints, values: Ints, side: Literal["left", "right"] = "left") -> Ints:
+    """As NumPy's, which takes three times as long for many values."""
+    if len(values) < MANY_SEARCHES or not len(ordered):
+        return np.searchsorted(ordered, values, side)
+    kind = np.result_type(ordered, values)
+    among, sought = (pl.Series(each.astype(kind, copy=False)) for each in (ordered, values))
+    return among.search_sorted(sought, side).to_numpy().astype(np.intp)
+
+
+def is_among(values: Ints, wanted: Iterable[int]) -> Mask:
+    """As np.isin, which is slow for a few wanted values."""
+    found = np.zeros(len(values), np.bool_)
+    for each in wanted:
+        found |= values == int(each)
+    return found
+
+
 def distinct(values: Ints) -> Ints:
     """The sorted distinct values."""
     return np.sort(pl.Series(values).unique().to_numpy())
@@ -74,7 +92,7 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
         return values[:1].copy(), np.zeros(len(values), np.intp)
     if high - low > 4 * len(values):
         uniques = distinct(values)
-        return uniques, np.searchsorted(uniques, values)
+        return uniques, searchsorted(uniques, values)
     offsets, present = values - np.int64(low), np.zeros(high - low + 1, np.bool_)
     present[offsets] = True
     return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
@@ -141,6 +159,8 @@ def pick(values: NDArray[Any], rows: Ints, missing: Any = -1) -> NDArray[Any]:
 
 def running_argmax(values: Ints) -> Ints:
     """For each prefix, the last position of its largest value."""
+    if (values[1:] >= values[:-1]).all():
+        return np.arange(len(values))
     is_record = values == np.maximum.accumulate(values)
     return np.maximum.accumulate(np.where(is_record, np.arange(len(values)), 0))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, no_ints, prefix_sums
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, no_ints, prefix_sums, searchsorted
 
 _PIECE = 1 << 16
 
@@ -99,8 +99,8 @@ class Intervals:
 
     def overlaps(self, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints, Ints]:
         """Every piece shared with the given spans: the span, our interval, its start and its end."""
-        low = np.searchsorted(self.end, start, side="right")
-        high = np.searchsorted(self.start, end, side="left")
+        low = searchsorted(self.end, start, side="right")
+        high = searchsorted(self.start, end, side="left")
         theirs, ours = expand(low, np.where(end > start, high, low))
         return (
             theirs,
@@ -124,13 +124,13 @@ class Intervals:
         before = prefix_sums(ends - begins)
 
         def until(time: Ints) -> Ints:
-            at = np.maximum(np.searchsorted(begins, time, side="right") - 1, 0)
+            at = np.maximum(searchsorted(begins, time, side="right") - 1, 0)
             return np.minimum(before[at] + np.maximum(time - begins[at], 0), before[at + 1])
 
         if 8 * len(begins) > len(start):
             return np.maximum(until(end) - until(start), 0)
         # Among few intervals, most spans touch none, or lie within one.
-        first = np.searchsorted(ends, start, side="right")
+        first = searchsorted(ends, start, side="right")
         first_start, first_end = np.append(begins, FOREVER).take(first), np.append(ends, FOREVER).take(first)
         found = np.maximum(end - np.maximum(start, first_start), 0)
         rows = np.flatnonzero(end > first_end)
@@ -145,4 +145,4 @@ class Intervals:
         return int((self.end[low:high] - self.start[low:high]).sum()) - outside
 
     def holds(self, time: Ints) -> Mask:
-        return np.searchsorted(self.start, time, side="right") > np.searchsorted(self.end, time, side="right")
+        return searchsorted(self.start, time, side="right") > searchsorted(self.end, time, side="right")

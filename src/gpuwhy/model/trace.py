@@ -372,7 +372,7 @@ class Trace:
 
     def per_name(self, names: Ints, describe: Callable[[str], Any], dtype: type = np.bool_) -> Any:
         """`describe` of each row's name, run once for each distinct name."""
-        present = np.zeros(len(self.names), np.bool_)
+        names, present = names.astype(np.intp, copy=False), np.zeros(len(self.names), np.bool_)
         present[names] = True
         used = np.flatnonzero(present)
         table: Any = np.zeros(len(self.names), dtype)

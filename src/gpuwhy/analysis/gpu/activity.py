@@ -5,7 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, groups, pick, running_argmax, runs, sum_by
+from gpuwhy.model.arrays import (
+    FOREVER,
+    NEVER,
+    Ints,
+    Mask,
+    expand,
+    groups,
+    is_among,
+    pick,
+    running_argmax,
+    runs,
+    sum_by,
+)
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, CallKind, KernelRole
 from gpuwhy.model.report import Window
@@ -48,10 +60,7 @@ class Activity:
         """The outer calls of these kinds."""
         wanted = np.zeros(len(CallKind), np.bool_)
         wanted[list(kinds)] = True
-        found = np.zeros(len(self.kind), np.bool_)
-        for kind in np.flatnonzero(wanted & self._kinds_present).tolist():
-            found |= self.kind == kind
-        return found & self.is_outer
+        return is_among(self.kind, np.flatnonzero(wanted & self._kinds_present)) & self.is_outer
 
     @cached_property
     def window(self) -> Window:

@@ -20,6 +20,7 @@ from gpuwhy.model.arrays import (
     pick,
     rows_where,
     running_argmax,
+    searchsorted,
 )
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind, Direction
 from gpuwhy.model.trace import Memory, OverheadKind, StreamKind
@@ -54,7 +55,7 @@ class _Queue:
     def launched_before(self, time: Ints) -> Ints:
         """Of the work launched before each time, the last to end."""
         issued, latest = self._by_issue
-        return pick(latest, np.searchsorted(issued, time) - 1)
+        return pick(latest, searchsorted(issued, time) - 1)
 
     def ended_by(self, time: Ints, launched_before: Ints) -> Ints:
         """The last work to end by each time, of that launched early enough or with no known launch."""

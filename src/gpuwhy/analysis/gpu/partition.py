@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.waits import Waits
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, groups, pick
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, groups, pick, searchsorted
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
 from gpuwhy.model.report import ACCELERATOR, IDLE_LABELS, Window
@@ -47,7 +47,7 @@ def _awaited(activity: Activity, rows: Ints, idle: Intervals) -> tuple[Ints, Int
     """For each gap, the thread that launches the next work, or -1, and when that launch returned."""
     calls = activity.calls
     rows = rows[~activity.is_migration[rows]]  # nobody launches a migration
-    following = np.searchsorted(activity.work.start[rows], idle.end)
+    following = searchsorted(activity.work.start[rows], idle.end)
     call = pick(activity.launcher, pick(rows, following))
     thread, returned = pick(calls.thread, call), pick(calls.end, call, NEVER)
     launches = activity.launcher[rows]

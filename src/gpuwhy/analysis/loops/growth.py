@@ -12,7 +12,7 @@ from gpuwhy.analysis.loops.iterations import Iterations, warmup
 from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.loops.sequence import Sequence
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, max_by, median, no_ints, pick
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, max_by, median, no_ints, pick, searchsorted
 from gpuwhy.model.meaning import CallKind, Role, StepKind
 from gpuwhy.model.units import MS
 
@@ -50,7 +50,7 @@ def _spans(nesting: Nesting, sequence: Sequence, marker: Marker, resumed: Ints) 
             found.limit,
         )
         rows = rows[calls.start[rows] < found.limit]
-        of_call[rows] = pick(part, np.searchsorted(found.start, calls.start[rows], side="right") - 1)
+        of_call[rows] = pick(part, searchsorted(found.start, calls.start[rows], side="right") - 1)
     return _Spans(start, end, of_call, is_whole, np.searchsorted(resumed, np.arange(size), side="right"))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import Floats, Ints, Mask, expand, median, pick, prefix_sums, sum_by
+from gpuwhy.model.arrays import Floats, Ints, Mask, expand, is_among, median, pick, prefix_sums, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import FREES, SUBMITS, SYNCS, CallKind, Direction
 
@@ -75,7 +75,7 @@ class Sequence:
         self.loose = _mix(self.token[self.rows])
         self.strict = _mix(self.loose + pick(work.grid, own) + _mix(pick(work.size_bytes, own)))
         self.launches = feeding[self.rows]
-        to_or_from_host = np.isin(pick(work.direction, own), [Direction.TO_DEVICE, Direction.TO_HOST])
+        to_or_from_host = is_among(pick(work.direction, own), [Direction.TO_DEVICE, Direction.TO_HOST])
         self.meets: Mask = to_or_from_host | activity.of_kind(SYNCS)[self.rows]
         unlinked = activity.is_kernel & (activity.launcher < 0) & (activity.device == device)
         # A graph's one launch starts many kernels, and so did those that were not recorded.
@@ -135,7 +135,7 @@ class Sequence:
         """A wait, a result or a free ends what came before, and so does not begin an iteration."""
         activity = self.activity
         reads = pick(activity.work.direction, activity.last_work[calls]) == Direction.TO_HOST
-        return reads | np.isin(activity.kind[calls], [*SYNCS, *FREES])
+        return reads | is_among(activity.kind[calls], [*SYNCS, *FREES])
 
     def waits_within(self, start: int, end: int) -> bool:
         return bool(self.closes(self.rows[slice(*np.searchsorted(self.start, [start, end]))]).any())

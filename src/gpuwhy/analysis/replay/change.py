@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpuwhy.model.arrays import Floats, Ints
+from gpuwhy.model.arrays import Floats, Ints, searchsorted
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import WaitReason
 from gpuwhy.model.report import SavingKind
@@ -76,7 +76,7 @@ def factors(parts: tuple[tuple[Ints, Factor], ...], rows: Ints) -> Floats:
     combined = np.ones(len(rows))
     for changed, factor in parts:
         if len(changed):
-            at = np.searchsorted(changed, rows).clip(max=len(changed) - 1)
+            at = searchsorted(changed, rows).clip(max=len(changed) - 1)
             combined *= np.where(
                 changed[at] == rows, factor[at] if isinstance(factor, np.ndarray) else factor, 1.0
             )

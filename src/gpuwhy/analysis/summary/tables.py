@@ -31,8 +31,12 @@ def _grouped(
     trace: Trace, rows: Mask, keys: dict[str, Any], values: dict[str, Any], **results: pl.Expr
 ) -> list[Any]:
     """A row for each key, the longest first. Names are sorted, so ties fall in their order."""
-    frame = pl.DataFrame(keys | values)
-    frame = frame if rows.all() else frame.filter(pl.Series(rows))
+    if not rows.any():
+        return []
+    # The rows of a window mostly lie together, and a slice of them costs nothing.
+    hull = slice(rows.argmax(), len(rows) - rows[::-1].argmax())
+    frame = pl.DataFrame({name: each[hull] for name, each in (keys | values).items()})
+    frame = frame if rows[hull].all() else frame.filter(pl.Series(rows[hull]))
     first = "total_ns" if "total_ns" in results else next(iter(results))
     found = frame.group_by(*keys).agg(**results).sort(-pl.col(first).cast(pl.Float64), *keys).to_dicts()
     return [row | {"name": trace.names[row["name"]]} for row in found]

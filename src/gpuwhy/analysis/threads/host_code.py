@@ -7,7 +7,7 @@ import numpy as np
 from gpuwhy.analysis.threads import profile
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
-from gpuwhy.model.arrays import Ints, Mask, factorize, pick, sum_by
+from gpuwhy.model.arrays import Ints, Mask, factorize, pick, searchsorted, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import CODECS, Role, WaitReason
 from gpuwhy.model.report import HostShare, HostSource, RangeRole
@@ -37,7 +37,7 @@ class _Breakdown:
         roots = rows[above[rows] < 0]
         inclusive = spans.covered(ranges.start[rows], ranges.end[rows])
         rows, inclusive = rows[inclusive > 0], inclusive[inclusive > 0]
-        position = np.searchsorted(rows, above[rows])
+        position = searchsorted(rows, above[rows])
         own = np.maximum(
             inclusive - sum_by(np.where(above[rows] < 0, -1, position), inclusive, len(rows) + 1)[:-1], 0
         )

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
-from gpuwhy.model.arrays import FOREVER, Ints, Mask, groups, pick, prefix_sums, runs
+from gpuwhy.model.arrays import FOREVER, Ints, Mask, groups, pick, prefix_sums, runs, searchsorted
 from gpuwhy.model.meaning import Role
 from gpuwhy.model.trace import RangeKind
 
@@ -47,7 +47,7 @@ class Nesting:
             rows = np.flatnonzero(self.nests[part]) + part.start
             self.parent[rows] = pick(rows, _enclosing(ranges.end[rows]))
             if made := activity.calls_of_thread.get(thread):
-                begun = pick(rows, np.searchsorted(ranges.start[rows], calls.start[made], side="right") - 1)
+                begun = pick(rows, searchsorted(ranges.start[rows], calls.start[made], side="right") - 1)
                 self.around_call[made] = self._climb(begun, (calls.start[made] + calls.end[made] + 1) // 2)
 
     def _climb(self, rows: Ints, until: Ints) -> Ints:
@@ -128,7 +128,7 @@ class Nesting:
             for owner in {thread, self.works_for.get(thread, thread)}:
                 if part := self.ranges_of_thread.get(owner):
                     edges = (
-                        np.searchsorted(calls.start[made], each[part]) + made.start
+                        searchsorted(calls.start[made], each[part]) + made.start
                         for each in (ranges.start, ranges.end)
                     )
                     low, high = (each.astype(np.int32) for each in edges)

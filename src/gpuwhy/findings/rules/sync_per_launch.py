@@ -32,7 +32,7 @@ from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Fix, remove, unblock
 from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Rule
-from gpuwhy.model.arrays import pick
+from gpuwhy.model.arrays import pick, searchsorted
 from gpuwhy.model.meaning import SYNCS, CallKind
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
@@ -52,7 +52,7 @@ def check(
         evidence = ["Every launch returns only once its kernel has ended, as under CUDA_LAUNCH_BLOCKING=1."]
     elif len(syncs) and len(launches):
         # Calls are in order on each thread, so a sync follows a launch if it comes before the next launch.
-        following = pick(syncs, np.searchsorted(syncs, launches))
+        following = pick(syncs, searchsorted(syncs, launches))
         same_thread = trace.calls.thread[following] == trace.calls.thread[launches]
         followed = int(
             ((following >= 0) & same_thread & (following < np.append(launches[1:], len(trace.calls)))).sum()

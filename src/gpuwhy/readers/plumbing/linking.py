@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gpuwhy.model.arrays import Ints, no_ints, pick
+from gpuwhy.model.arrays import Ints, no_ints, pick, searchsorted
 from gpuwhy.model.canonical import Columns, ordered
 from gpuwhy.model.table import Table, column, reference
 from gpuwhy.model.trace import Trace
@@ -45,7 +45,7 @@ class _Linker:
 
     def find(self, stream: Ints, correlation: Ints, at: Ints) -> Ints:
         wanted = self._key(self.stream_process[stream], correlation)
-        low = np.searchsorted(self.sorted_keys, wanted)
+        low = searchsorted(self.sorted_keys, wanted)
         matched = (self.sorted_keys[low] == wanted) & (correlation > 0)
         found = pick(self.order, np.where(matched, low, -1))
         repeated = np.flatnonzero(matched & (self.sorted_keys[low + 1] == wanted))

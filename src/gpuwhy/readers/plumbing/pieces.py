@@ -20,6 +20,7 @@ from gpuwhy.store.blocks import IDS, Block, BlockFile
 
 MARGIN = 0.06  # of a piece's events, on each side of it
 MAX_MARGIN_EVENTS = 20_000
+FEW_NAMES = 2000
 _Rows = list[tuple[Block, Columns]]
 
 
@@ -45,6 +46,8 @@ def _table(kind: type[Table], rows: _Rows) -> Columns:
 
 def _with_own_names(head: Trace, tables: dict[str, Columns]) -> Trace:
     """Only the names that the tables use, since a capture can have one for each of its iterations."""
+    if len(head.names) <= FEW_NAMES:
+        return head
     named = [
         (tables[name], spec.name)
         for name in TABLES
@@ -64,7 +67,9 @@ def _id_ranges(calls: _Rows, since: int = int(NEVER)) -> dict[int, tuple[int, in
     """For each process, the lowest and highest correlation id of the calls that begin from `since` on."""
     found: dict[int, tuple[int, int]] = {}
     for block, columns in calls:
-        if len(ids := columns[IDS][(columns[IDS] > 0) & (columns["start"] >= since)]):
+        is_whole = len(columns[IDS]) == block.rows and block.start >= since
+        ids = np.array(block.ids) if is_whole else columns[IDS][columns["start"] >= since]
+        if len(ids := ids[ids > 0]):
             low, high = found.get(block.pid, (int(FOREVER), 0))
             found[block.pid] = min(low, int(ids.min())), max(high, int(ids.max()))
     return found
@@ -139,9 +144,9 @@ class _Reading:
             wanted = np.sort(wanted[(wanted > 0) & ~np.isin(wanted, held)])
             blocks = [each for each in self._blocks["calls"] if each.pid == pid]
             for block in sorted(blocks, key=lambda each: max(since - each.end, each.start - until)):
-                if np.searchsorted(wanted, block.ids[0]) < np.searchsorted(
-                    wanted, block.ids[1], side="right"
-                ):
+                if not len(wanted):
+                    break
+                if wanted.searchsorted(block.ids[0]) < wanted.searchsorted(block.ids[1], side="right"):
                     columns = self._at(block.offset)
                     found.append((block, taken := _taken(columns, np.isin(columns[IDS], wanted))))
                     wanted = wanted[~np.isin(wanted, taken[IDS])]
