@@ -141,7 +141,7 @@ class Stretch:
             remains = self._host_factor(change, self.trace.calls.thread[graph.calls[last : last + 1]], *span)[
                 0
             ]
-            end = max(end, int(ends[last] + max(self.host_end_ns - span[0][0], 0) * remains))
+            end = max(end, int(ends[last]) + int(max(self.host_end_ns - span[0][0], 0) * remains))
         floor = self._busy_floor(change, graph.work[counted[~on_host]])
         return max(
             end - self.window.start_ns,
