@@ -1,5 +1,6 @@
 import random
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -26,6 +27,17 @@ def test_each_cause_of_idleness_gets_its_label(report):
         "compute": 7 * MS,
         "sync": 3 * US,
     }
+
+
+@pytest.mark.parametrize(("own_ms", "startup_ms"), [(202, 200), (300, 0)])
+def test_another_threads_start_up_counts_only_if_the_launcher_goes_on_as_it_ends(report, own_ms, startup_ms):
+    first = Program()
+    second = Program(first.machine, tid=101)
+    first.free(ns=200 * MS)
+    second.cpu(own_ms * MS)
+    second.launch("k", MS)
+    time = report(first)["time"]
+    assert (time["startup"], time["host"]) == (startup_ms * MS, (own_ms - startup_ms) * MS)
 
 
 def test_overlap_is_counted_once_and_compute_wins(report):

@@ -70,6 +70,16 @@ def test_initialisation_is_called_that_whichever_call_paid(waits, payer):
     assert "one-time initialisation" in waits(p)[payer]["explanation"]
 
 
+@pytest.mark.parametrize("allocates", [True, False])
+def test_a_first_synchronize_initialises_unless_the_capture_began_mid_run(waits, allocates):
+    p = Program()
+    p.sync(ns=900 * MS)
+    p.call("cudaMalloc" if allocates else "cudaGetDevice")
+    p.launch("k", MS)
+    p.sync()
+    assert waits(p)["cudaDeviceSynchronize"]["startup_ns"] == (900 * MS if allocates else 0)
+
+
 def test_polling_is_waiting(waits):
     p = Program()
     p.launch("k", 5 * MS)

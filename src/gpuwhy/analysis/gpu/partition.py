@@ -22,6 +22,7 @@ _LABEL_OF_KINDS = {
     "launch": [CallKind.LAUNCH, CallKind.MEMSET, CallKind.RECORD, CallKind.WAIT_EVENT],
 }
 MIN_LEAD_IN_NS = 1 * MS  # on an idle GPU, work starts within microseconds of its launch
+JUST_AFTER = 0.05  # of the time waited
 _IDLE = list(IDLE_LABELS)
 
 
@@ -62,6 +63,13 @@ def _awaited(activity: Activity, rows: Ints, idle: Intervals) -> tuple[Ints, Int
     return np.where(tail, last_thread, thread), np.where(tail, FOREVER, returned)
 
 
+def _until_others_started(host: Intervals, startup: Intervals) -> Intervals:
+    """A thread that goes on just as another one's initialisation ends was waiting for that."""
+    shared = host & startup.where(host.holds(startup.end - 1))
+    went_on = host.end[np.searchsorted(host.end, shared.end)]
+    return shared.where(went_on - shared.end <= JUST_AFTER * shared.lengths)
+
+
 def _by_thread_state(waits: Waits, label_of_call: Ints, thread: int, idle: Intervals) -> dict[str, Intervals]:
     activity = waits.activity
     part = activity.calls_of_thread[thread]
@@ -79,7 +87,9 @@ def _by_thread_state(waits: Waits, label_of_call: Ints, thread: int, idle: Inter
     for position, at in groups(label[call]):
         name = _IDLE[position]
         found[name] = Intervals(start[at], end[at]) | found.get(name, Intervals())
-    return found | {"host": idle - in_calls}
+    host = idle - in_calls
+    held_up = _until_others_started(host, waits.startup)
+    return found | {"startup": found["startup"] | held_up, "host": host - held_up}
 
 
 def partition(waits: Waits, device: int | None) -> Partition:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.loops.iterations import Iterations
-from gpuwhy.model.arrays import FOREVER, Ints, Mask, max_by, median, pick
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, max_by, median, pick
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind
 from gpuwhy.model.trace import OverheadKind
 from gpuwhy.model.units import MS
@@ -45,9 +45,8 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
     paid = is_first | (not_waiting_ns[slow] >= TIMES_THE_USUAL * usual)
 
     # A first call can be a synchronize, but a later long one is a wait that the capture does not explain.
-    paid &= ~activity.of_kind(SYNCS)[slow] | (
-        is_first & (calls.start[slow] < activity.work.start.min(initial=-1))
-    )
+    first_work = work.start.min() if len(work) else NEVER
+    paid &= ~activity.of_kind(SYNCS)[slow] | (is_first & (calls.start[slow] < first_work))
     paid &= ~activity.of_kind(FREES)[slow] | (calls.start[slow] < last_use)
     staging_ns = pick(work.size_bytes, own, 0) * STAGING_NS_PER_BYTE
     paid &= ~activity.of_kind(COPIES)[slow] | ((own >= 0) & (not_waiting_ns[slow] > staging_ns + MIN_NS))
