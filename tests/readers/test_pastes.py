@@ -27,6 +27,17 @@ def test_an_excerpt_of_a_profile_is_not_the_whole(pasted, title):
     )
 
 
+def test_a_wait_is_set_against_the_copies_that_were_not_pasted_too(pasted):
+    found = pasted(
+        "CUDA API Statistics:\n Time(%) Total Time (ns) Num Calls Average Minimum Maximum Name\n"
+        " 100.0 400000000 100 4000000.0 3000000 5000000 cudaDeviceSynchronize\n\n"
+        "CUDA Memory Operation Statistics (by time):\n"
+        " Time(%) Total Time (ns) Operations Average Minimum Maximum Operation\n"
+        " 10.0 50000000 50 1000000.0 1000000 1000000 [CUDA memcpy DtoH]\n"
+    )
+    assert "about 500 ms" in found["verdict"] and "totals 500 ms" in found["waits"][0]["explanation"]
+
+
 def test_an_excerpt_of_a_summary_is_not_the_whole(pasted):
     found = pasted("GPU activities: 10.00% 50.000ms 50 1.0000ms 1.0000ms 1.0000ms volta_sgemm_128x64_nn\n")
     assert "about 500 ms, 10% of it" in found["verdict"] and ids(found) == []

@@ -48,9 +48,8 @@ def explained(found: list[tuple[Wait, WaitDetail]]) -> list[Wait]:
 def waits(run: Run, selection: Selection) -> list[Wait]:
     if run.trace.holds(Content.CALLS):
         return explained(wait_totals(run.waits, run.nesting, selection.calls))
-    work = totals.gpu_work(run.trace)
-    is_known = work and not totals.lacks_graph_kernels(run.trace)
-    gpu_ns = sum(each.total for each in work) + totals.left_out_ns(run.trace, "kernels") if is_known else None
+    is_known = totals.gpu_work(run.trace) and not totals.lacks_graph_kernels(run.trace)
+    gpu_ns = totals.gpu_ns(run.trace) if is_known else None
     return [
         replace(wait, explanation=wait_sentences.summary_explanation(wait, gpu_ns))
         for wait in totals.waits(run.trace)

@@ -114,11 +114,16 @@ def lacks_graph_kernels(trace: Trace) -> bool:
     return is_whole and len(plain) < len(launches) and kernels <= sum(row.count for row in plain)
 
 
+def gpu_ns(trace: Trace) -> int:
+    """The time of the GPU's work that the summary counts."""
+    return total_ns(trace, "kernels") + total_ns(trace, "transfers")
+
+
 def known_gpu_ns(trace: Trace) -> int | None:
     """The time of all the GPU's work, unless the summary lacks kernels."""
     if not table(trace, "kernels") or lacks_graph_kernels(trace):
         return None
-    return total_ns(trace, "kernels") + total_ns(trace, "transfers")
+    return gpu_ns(trace)
 
 
 def _startup_ns(row: Total, kind: CallKind, work: list[Total]) -> int:

@@ -164,7 +164,7 @@ def from_summary(trace: Trace) -> Diagnosis | None:
     calls, kernels = totals.table(trace, "api"), totals.table(trace, "kernels")
     launches = [row for row in calls if trace.meaning.calls[row.name] == CallKind.LAUNCH]
     count, cost_ns = sum(row.count for row in launches), sum(row.total for row in launches)
-    gpu_ns = sum(row.total for row in totals.gpu_work(trace)) + totals.left_out_ns(trace, "kernels")
+    gpu_ns = totals.gpu_ns(trace)
     host_ns = sum(row.total for row in totals.table(trace, OVERALL))
     part = share(cost_ns, totals.total_ns(trace, "api"))
     # Launches also take long when they wait for room in a full queue, or when the first of them loads code.
