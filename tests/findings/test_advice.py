@@ -12,7 +12,7 @@ from gpuwhy.findings.advice import chosen
 from gpuwhy.findings.catalogue import all_rules, page
 from gpuwhy.model.meaning import Stack
 from tests.support import by, texts
-from tests.support.kineto import Steps
+from tests.support.kineto import Steps, event
 from tests.support.optional import package, program
 
 ALL_ADVICE = " ".join(text for rule in all_rules() for text in page(rule).fixes.values())
@@ -26,6 +26,21 @@ def test_there_is_advice_whatever_holds(rule):
     named = sorted({each for piece in pieces for each in piece.needs | piece.excludes})
     for count, stack in itertools.product(range(4), Stack):
         assert all(chosen(pieces, stack, frozenset(some)) for some in itertools.combinations(named, count))
+
+
+@pytest.mark.parametrize(("memory", "is_told"), [("Pageable", True), ("Pinned", False), (None, False)])
+def test_pinning_is_advised_only_where_input_is_seen_to_be_pageable(pasted, tmp_path, memory, is_told):
+    def body(step, _):
+        step.events.append(event("user_annotation", "load batch", step.now, 9000))
+        step.now += 9000
+        step.operator(
+            "aten::copy_", f"Memcpy HtoD ({memory} -> Device)" if memory else "fill", 50, bytes=1000
+        )
+        step.events[-1]["cat"] = "gpu_memcpy" if memory else "kernel"
+        step.operator("aten::mm", "gemm", 500)
+
+    path = Steps(body).write(tmp_path / "trace.json")
+    assert ("pin_memory" in by(pasted(path.read_text())["findings"], "id")["input-bound"]["fix"]) == is_told
 
 
 @pytest.mark.parametrize(

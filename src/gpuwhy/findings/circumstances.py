@@ -24,7 +24,7 @@ class Circumstance(StrEnum):
     TRAINING = "in training"
     FUSED_OPTIMIZER = "with a fused optimizer"
     WORKERS = "with workers"
-    PINNED = "with pinned input"
+    PAGEABLE = "with pageable input"
     KNOWN_TYPE = "of known type"
     FULL = "in 32 bits"
     HALF = "in 16 bits"
@@ -62,7 +62,7 @@ def of_run(trace: Trace, kernels: KernelFacts, gpu: DeviceWork) -> frozenset[Cir
     roles = Role(int(np.bitwise_or.reduce([0, *(int(each.roles) for each in meaning.ranges.values())])))
     names, types = meaning.kernels.values(), _types(trace, kernels, gpu)
     inputs = gpu.host_copies[gpu.to_device(gpu.host_copies)]
-    pinned_bytes = work.size_bytes[inputs[work.memory[inputs] == Memory.PINNED]].sum()
+    pageable_bytes = work.size_bytes[inputs[work.memory[inputs] == Memory.PAGEABLE]].sum()
     converting_ns = work.duration[gpu.kernels[kernels.of_kernel("converts_layout", gpu.kernels)]].sum()
     is_jetson = (board and not board.is_discrete) or gpu.traits.is_jetson
     has_top_clocks = board and board.has_pinned_clocks and not board.is_power_limited
@@ -78,7 +78,7 @@ def of_run(trace: Trace, kernels: KernelFacts, gpu: DeviceWork) -> frozenset[Cir
             Circumstance.TRAINING: Role.BACKWARD in roles or any(each.is_of_training for each in names),
             Circumstance.FUSED_OPTIMIZER: any(each.is_fused_optimizer for each in names),
             Circumstance.WORKERS: Role.LOADS_IN_WORKERS in roles,
-            Circumstance.PINNED: 2 * pinned_bytes > work.size_bytes[inputs].sum() > 0,
+            Circumstance.PAGEABLE: 2 * pageable_bytes > work.size_bytes[inputs].sum() > 0,
             Circumstance.KNOWN_TYPE: types,
             Circumstance.FULL: types and types <= set(FULL) and gpu.traits.has_fast_half is not False,
             Circumstance.HALF: types & set(HALF),

@@ -63,7 +63,8 @@ def _not_the_hosts(focus: Selection, scale: Scale, host: HostTime, evidence: lis
     return Diagnosis(
         title=f"The GPU is idle for {scale.portion(idle.total)}, for no recorded reason",
         cost_ns=idle.total,
-        evidence=evidence,
+        evidence=[f"That counts only pauses of {duration(PAUSE_NS)} or more.", *evidence],
+        advice="Record what is missing before you change the program.",
         limit=Limit.UNKNOWN,
         fix=None,
         idle=idle,

@@ -24,7 +24,7 @@ in the background get twice as fast. Workers that compete for the CPU are not mo
 - **PyTorch, with workers:** The DataLoader's workers cannot keep up. Raise num_workers, if there are cores to
   spare.
 - **PyTorch:** Move heavy transforms to the GPU, or do them once, offline.
-- **PyTorch, not with pinned input:** Also set pin_memory=True.
+- **PyTorch, with pageable input:** Also set pin_memory=True.
 - **CuPy:** Load the next input on another thread, and do the preprocessing in CuPy instead of NumPy.
 """
 
