@@ -1,11 +1,13 @@
 import sqlite3
 from contextlib import closing
+from itertools import pairwise
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpuwhy.model.errors import MalformedError
 from gpuwhy.model.trace import pack_dims
 from gpuwhy.readers.plumbing import scan
 from gpuwhy.readers.plumbing.cupti import GEOMETRY
@@ -57,6 +59,26 @@ def test_a_value_of_another_type_is_read_as_sqlite_casts_it(tmp_path, monkeypatc
     with open_database(path) as database:
         assert [value for piece in database.scan("t", a=-1) for value in piece["a"].tolist()] == [7] * 12
         assert database.scan("t", a=-1, b=-1).result()["b"].tolist() == [7] * 12
+
+
+@pytest.mark.parametrize(
+    "read",
+    [lambda d: d.rows("t", "a"), lambda d: d.scan("t", a=0).result(), lambda d: list(d.scan("t", a=0))],
+)
+def test_a_table_whose_pages_repeat_is_refused(tmp_path, read):
+    page_bytes, interior = 512, 5
+    with closing(sqlite3.connect(path := tmp_path / "t.sqlite")) as database, database:
+        database.execute(f"PRAGMA page_size = {page_bytes}")
+        database.execute("CREATE TABLE t (a)")
+        database.executemany("INSERT INTO t VALUES (?)", [(0,)] * 20_000)
+    raw = bytearray(path.read_bytes())
+    # Below the root, which is the second page, one page's last child becomes the next such page, and so on.
+    pages = [at for at in range(2 * page_bytes, len(raw), page_bytes) if raw[at] == interior]
+    for page, following in pairwise(pages):
+        raw[page + 8 : page + 12] = (following // page_bytes + 1).to_bytes(4)
+    path.write_bytes(raw)
+    with pytest.raises(MalformedError, match="more rows than"), open_database(path) as database:
+        read(database)
 
 
 def test_sqlite_packs_launch_sizes_as_the_trace_does(tmp_path):

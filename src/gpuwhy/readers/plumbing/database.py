@@ -6,7 +6,7 @@ Only plain tables are ever queried, so no view, trigger or generated column in t
 import sqlite3
 import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -44,35 +44,49 @@ def _uri(path: Path) -> str:
     return path.resolve().as_uri() + ("?mode=ro&immutable=1" if logged else "?mode=ro")
 
 
+def _connect(uri: str) -> sqlite3.Connection:
+    connection = sqlite3.connect(uri, uri=True, timeout=LOCK_TIMEOUT_S)
+    connection.text_factory = lambda raw: raw.decode(errors="replace")
+    connection.execute("PRAGMA trusted_schema = OFF")
+    return connection
+
+
+def _has_more_rows(connection: sqlite3.Connection, table: str, most: int) -> bool:
+    rows, timer = f'FROM "{table}" NOT INDEXED', threading.Timer(COUNT_S, connection.interrupt)
+    timer.start()
+    try:
+        with suppress(sqlite3.OperationalError):
+            return bool(connection.execute(f"SELECT count(*) {rows}").fetchone()[0] > most)
+    finally:
+        timer.cancel()
+        timer.join()
+    # Stepping through the rows is slower than counting them, but has a bound.
+    return bool(connection.execute(f"SELECT 1 {rows} LIMIT 1 OFFSET {most}").fetchone())
+
+
 class Database:
     def __init__(self, uri: str, connection: sqlite3.Connection, pool: ThreadPoolExecutor, size: int) -> None:
-        self._most_rows, self._finite = size // MIN_ROW_BYTES, set[str]()
+        self._most_rows, self._checks = size // MIN_ROW_BYTES, dict[str, Future[None]]()
         self._uri, self._connection, self._pool = uri, connection, pool
         plain = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0")
         self.tables = {name for (name,) in plain}
 
-    def _is_endless(self, table: str) -> bool:
+    def _refuse_if_endless(self, table: str) -> None:
         """Pages that point to one page many times make a small file yield rows without end."""
-        rows, timer = f'FROM "{table}" NOT INDEXED', threading.Timer(COUNT_S, self._connection.interrupt)
-        timer.start()
-        try:
-            with suppress(sqlite3.OperationalError):
-                return bool(
-                    self._connection.execute(f"SELECT count(*) {rows}").fetchone()[0] > self._most_rows
-                )
-        finally:
-            timer.cancel()
-            timer.join()
-        # Stepping through the rows is slower than counting them, but has a bound.
-        return bool(self._connection.execute(f"SELECT 1 {rows} LIMIT 1 OFFSET {self._most_rows}").fetchone())
+        if table in self.tables:
+            with closing(_connect(self._uri)) as connection:
+                if _has_more_rows(connection, table, self._most_rows):
+                    raise MalformedError(f"its table {table} yields more rows than the file can hold")
+
+    def _check(self, table: str) -> Future[None]:
+        """It must have passed before the table is read."""
+        if table not in self._checks:
+            self._checks[table] = self._pool.submit(self._refuse_if_endless, table)
+        return self._checks[table]
 
     def columns(self, table: str) -> set[str]:
         if table not in self.tables:
             return set()
-        if table not in self._finite:
-            if self._is_endless(table):
-                raise MalformedError(f"its table {table} yields more rows than the file can hold")
-            self._finite.add(table)
         query = "SELECT name FROM pragma_table_xinfo(?) WHERE hidden = 0"
         return {name for (name,) in self._connection.execute(query, [table])}
 
@@ -81,6 +95,7 @@ class Database:
         present = self.columns(table)
         if not present:
             return []
+        self._check(table).result()
         chosen = ", ".join(f'"{name}"' if name in present else "NULL" for name in wanted)
         return self._connection.execute(
             f'SELECT {chosen} FROM "{table}" NOT INDEXED WHERE {where}'
@@ -104,7 +119,7 @@ class Database:
         if blob in present:
             selected[blob] = f"CAST(coalesce({present[blob]}, '') AS BLOB)"
         query = Query(self._uri, table, where, selected, defaults, blob)
-        return Scan(query, self._row_ids(table) if selected else None, self._pool)
+        return Scan(query, self._row_ids(table) if selected else None, self._pool, self._check(table))
 
     def _row_ids(self, table: str) -> range | None:
         try:
@@ -122,12 +137,7 @@ class Database:
 def open_database(path: Path) -> Iterator[Database]:
     uri = _uri(path)
     try:
-        with (
-            closing(sqlite3.connect(uri, uri=True, timeout=LOCK_TIMEOUT_S)) as connection,
-            ThreadPoolExecutor(THREADS) as pool,
-        ):
-            connection.text_factory = lambda raw: raw.decode(errors="replace")
-            connection.execute("PRAGMA trusted_schema = OFF")
+        with closing(_connect(uri)) as connection, ThreadPoolExecutor(THREADS) as pool:
             yield Database(uri, connection, pool, path.stat().st_size)
     except (sqlite3.Error, adbc.Error, pl.exceptions.ComputeError, UnicodeDecodeError) as error:
         if "locked" in str(error) or "readonly" in str(error):

@@ -103,13 +103,16 @@ def _fixed_in(frame: pl.DataFrame, rows: range) -> _Fixed:
 
 
 class Scan:
-    def __init__(self, query: Query, ids: range | None, pool: ThreadPoolExecutor) -> None:
-        """`ids` spans the table's row ids, if it has any."""
-        self._query, self._ids, self._pool = query, ids, pool
+    def __init__(
+        self, query: Query, ids: range | None, pool: ThreadPoolExecutor, check: Future[None]
+    ) -> None:
+        """`ids` spans the table's row ids, if it has any. `check` fails if the table must not be read."""
+        self._query, self._ids, self._pool, self._check = query, ids, pool, check
         self._fixed: _Fixed = {}
 
     def result(self) -> Any:
         """The whole table at once."""
+        self._check.result()
         return self._query.arrays(self._query.frame(None, {}), {})
 
     def _piece(self, rows: range) -> Any:
@@ -124,6 +127,7 @@ class Scan:
 
     def __iter__(self) -> Iterator[Any]:
         """The table in pieces. The next few are read while the caller works on one."""
+        self._check.result()
         ids = self._ids
         if ids is None or ids.stop - ids.start <= PIECE_ROWS:
             yield self.result()
