@@ -5,7 +5,7 @@ import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from typing import IO, Any
 
@@ -93,12 +93,17 @@ class BlockFile:
         self.index = index or Index(self.max_events // PIECES_IN_MAX)
         self.block_rows = self.index.piece_events // BLOCKS_IN_PIECE
         self._given, self._lock, self._size = file, threading.Lock(), 0
+        self._digest = entries.new_digest()
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        file = self._given or tempfile.TemporaryFile(dir=scratch_parent())  # noqa: SIM115
+        file = self._given or tempfile.NamedTemporaryFile(suffix=".part", dir=scratch_parent())  # noqa: SIM115
         weakref.finalize(self, file.close)
         return file
+
+    def _write(self, raw: bytes | memoryview) -> int:
+        self._digest.update(raw)
+        return self._file.write(raw)
 
     def add(self, table: str, pid: int, columns: Columns) -> None:
         start = columns["start"]
@@ -118,7 +123,7 @@ class BlockFile:
             name: values[0].item() for name, values in columns.items() if is_constant(compact(values))
         }
         packed = [_packed(name, values) for name, values in columns.items() if name not in constants]
-        size = self._file.write(b"".join(stored.data for _, stored in packed))
+        size = sum(self._write(stored.data) for _, stored in packed)
         ids = columns[IDS][columns[IDS] > 0] if IDS in columns else start[:0]
         streams = np.flatnonzero(np.bincount(columns["stream"])) if table == "work" else start[:0]
         busy = np.bincount(columns["stream"], end - start) if len(streams) else start[:0]
@@ -157,16 +162,18 @@ class BlockFile:
             name: constant(np.array(value), block.rows) for name, value in block.constants.items()
         }
 
-    def _content(self, head: Trace) -> Iterator[bytes]:
-        yield from (self._bytes(block.offset, block.size) for block in self.index.blocks)
-        trace_file.write(head, buffer := io.BytesIO())
-        yield (index := msgspec.msgpack.encode(msgspec.structs.replace(self.index, head=buffer.getvalue())))
-        yield len(index).to_bytes(_LENGTH_BYTES)
-
     def keep(self, key: str, head: Trace) -> None:
-        """`head` has the lists that the rows refer to."""
-        if entries.has_room(self._size):
-            entries.write(entry := entries.entry("blocks", key), self._content(head))
+        """`head` has the lists that the rows refer to. The file itself becomes the entry, so nothing is copied."""
+        if not entries.has_room(self._size):
+            return
+        trace_file.write(head, buffer := io.BytesIO())
+        index = msgspec.msgpack.encode(msgspec.structs.replace(self.index, head=buffer.getvalue()))
+        with suppress(OSError), self._lock:
+            self._file.seek(self._size)
+            self._write(index + len(index).to_bytes(_LENGTH_BYTES))
+            self._file.write(self._digest.digest())
+            self._file.flush()
+            os.link(self._file.name, entry := entries.entry("blocks", key))
             entries.trim(entry)
 
 

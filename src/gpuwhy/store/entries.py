@@ -35,8 +35,13 @@ def limit_bytes() -> int:
         ) from error
 
 
+def new_digest() -> Any:
+    """An entry ends in the digest of all that comes before."""
+    return xxhash.xxh3_128()
+
+
 def _digest(file: IO[bytes], size: int) -> Any:
-    digest, buffer = xxhash.xxh3_128(), memoryview(bytearray(1 << 20))
+    digest, buffer = new_digest(), memoryview(bytearray(1 << 20))
     while size > 0 and (count := file.readinto(buffer[:size])):  # type: ignore[attr-defined]
         digest.update(buffer[:count])
         size -= count
@@ -77,7 +82,7 @@ def read(path: Path) -> bytes | None:
 
 def write(path: Path, pieces: Iterable[bytes | memoryview]) -> None:
     """A cache that cannot be written, as on a full disk, is only a slower one."""
-    partial, digest = path.with_name(f"{os.getpid()}-{os.urandom(4).hex()}.part"), xxhash.xxh3_128()
+    partial, digest = path.with_name(f"{os.getpid()}-{os.urandom(4).hex()}.part"), new_digest()
     with suppress(OSError):
         try:
             with partial.open("xb") as file:
