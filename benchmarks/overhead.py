@@ -1,6 +1,6 @@
 """Time what recording adds to the examples. A plain process and a recorded one take turns of a few frames.
 
-python -m benchmarks.overhead [--seconds N] [--pairs N]
+python -m benchmarks.overhead [PROGRAM...] [--seconds N] [--pairs N]
 """
 
 import argparse
@@ -106,6 +106,7 @@ def change(games: list[list[list[float]]]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", nargs="*", default=list(TURNS), help=f"of {', '.join(TURNS)}")
     parser.add_argument("--seconds", type=float, default=1.5, help="for each pair of processes")
     parser.add_argument("--pairs", type=int, default=12, help="of processes, for each cell")
     args = parser.parse_args()
@@ -117,7 +118,8 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "tiny.py").write_text(_WORST_CASE)
-        for module, (prepare, turn) in TURNS.items():
+        for module in args.programs:
+            prepare, turn = TURNS[module]
             plain = [sys.executable, "-B", "-c", _DRIVER.format(module, prepare, turn)]
             run = [sys.executable, "-m", "gpuwhy", "run", "-o", f"{scratch}/run.gpuwhy", "--backend"]
             folder = Path(scratch) if module == "tiny" else EXAMPLES
