@@ -168,11 +168,12 @@ class BlockFile:
             return
         trace_file.write(head, buffer := io.BytesIO())
         index = msgspec.msgpack.encode(msgspec.structs.replace(self.index, head=buffer.getvalue()))
-        with suppress(OSError), self._lock:
-            self._file.seek(self._size)
-            self._write(index + len(index).to_bytes(_LENGTH_BYTES))
-            self._file.write(self._digest.digest())
-            self._file.flush()
+        with suppress(OSError):
+            with self._lock:
+                self._file.seek(self._size)
+                self._write(index + len(index).to_bytes(_LENGTH_BYTES))
+                self._file.write(self._digest.digest())
+                self._file.flush()
             os.link(self._file.name, entry := entries.entry("blocks", key))
             entries.trim(entry)
 

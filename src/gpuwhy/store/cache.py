@@ -33,7 +33,7 @@ def keep_trace(key: str, trace: Trace) -> None:
     with suppress(OverflowError, UnicodeError):  # an absurd number, or a name that is not text
         trace_file.write(trace, buffer := io.BytesIO())
         if entries.has_room(buffer.tell()):
-            entries.write(entry := entries.entry("trace", key), [buffer.getbuffer()])
+            entries.write(entry := entries.entry("trace", key), buffer.getbuffer())
             entries.trim(entry)
 
 
@@ -44,5 +44,5 @@ def recall(what: object, kind: type[Result]) -> Result | None:
 
 def note(what: object, result: object) -> None:
     with suppress(OverflowError, UnicodeError):
-        entries.write(entries.entry(what), [msgspec.msgpack.encode(result)])
+        entries.write(entries.entry(what), msgspec.msgpack.encode(result))
         entries.trim()

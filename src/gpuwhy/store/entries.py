@@ -3,7 +3,6 @@
 import os
 import shutil
 import time
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -80,15 +79,14 @@ def read(path: Path) -> bytes | None:
         return None
 
 
-def write(path: Path, pieces: Iterable[bytes | memoryview]) -> None:
+def write(path: Path, content: bytes | memoryview) -> None:
     """A cache that cannot be written, as on a full disk, is only a slower one."""
     partial, digest = path.with_name(f"{os.getpid()}-{os.urandom(4).hex()}.part"), new_digest()
+    digest.update(content)
     with suppress(OSError):
         try:
             with partial.open("xb") as file:
-                for piece in pieces:
-                    digest.update(piece)
-                    file.write(piece)
+                file.write(content)
                 file.write(digest.digest())
             partial.replace(path)
         finally:
@@ -144,5 +142,5 @@ def content_key(path: Path) -> str:
     is_settled = time.time_ns() - status.st_ctime_ns > SETTLED_NS
     key = _digest_of_parts(path, status.st_size)
     if is_settled and _identity(path) == note and limit_bytes():
-        write(note, [key.encode()])
+        write(note, key.encode())
     return key
