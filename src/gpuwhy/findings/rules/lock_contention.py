@@ -60,9 +60,11 @@ def check(
         return None
     waiting = Intervals.union(lock.awaited.get(thread, Intervals()) for thread in stage.threads)
     holding = {thread: spans & waiting for thread, spans in lock.held.items()}
-    # No thread runs while the sampler has the GIL, so its samples never fall where one is known to hold it.
-    sampled = {thread: pipeline.states.sampled_with_gil(thread) & waiting for thread in holding}
-    slowest = profile.slowest_line(pipeline.states, sampled if lock.kind == WaitReason.GIL else holding)
+    sampled = holding
+    if lock.kind == WaitReason.GIL:
+        # No thread runs while the sampler has the GIL, so its samples never fall where one is known to hold it.
+        sampled = {thread: pipeline.states.sampled_with_gil(thread) & waiting for thread in holding}
+    slowest = profile.slowest_line(pipeline.states, sampled)
     rows, what = profile.slowest_ranges(nesting, pipeline.states, holding), AWAITED[lock.kind]
     evidence = [f"It waits {duration(waited_ns(lock))} of {scale.scope} for {what}."]
     name = stage.name
