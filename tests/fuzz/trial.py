@@ -13,9 +13,9 @@ from tests.findings.test_facts import with_dla
 from tests.readers import test_ncu_text, test_onnx_runtime, test_pastes
 from tests.support import kineto, nvprof, texts
 from tests.support.programs import loop
+from tests.support.recording import EPOCH
 
 _TIMES = "startEnqMs endEnqMs computeMs startH2dMs endD2hMs latencyMs"
-_EPOCH = 17 * 10**17
 _TEXTS = ("NSYS", "OLD_NSYS", "NVPROF", "NVPROF_CSV", "NVPROF_TRACE", "NSYS_TRACE", "NVPROF_METRICS")
 
 
@@ -37,17 +37,17 @@ def _varied(p, _):
 def _recording(trace):
     board = {"model": "NVIDIA Jetson Nano", "nvpmodel": "NV Power Mode: 5W\n1", "jetson_clocks": ""}
     manifest = {"format_version": 1, "command": ["app"], "backend": "torch", "host": "nano", "board": board}
-    manifest |= {"began_ns": _EPOCH + MS, "ended_ns": _EPOCH + 99 * MS, "range": "step", "skip": 1}
+    manifest |= {"began_ns": EPOCH + MS, "ended_ns": EPOCH + 99 * MS, "range": "step", "skip": 1}
     log = [["N", 1, "step (app.py:2)"], ["T", 1, "main"], ["S", "app.py", "\ndef step(): ..."], ["O", 50]]
-    for at in range(_EPOCH + MS, _EPOCH + 20 * MS, 4 * MS):
+    for at in range(EPOCH + MS, EPOCH + 20 * MS, 4 * MS):
         log += [["B", 1, at, 1], ["E", 1, at + 3 * MS], ["C", "tiny (app.py:9)", at]]
     with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
         archive.writestr("recording.json", json.dumps(manifest))
         archive.writestr("torch-10.json", trace)
         archive.writestr("host-10-1.log", "\n".join(map(json.dumps, log)))
-        archive.writestr("memory.log", "".join(f"{_EPOCH + n * MS} {5000 + n} 9000\n" for n in range(5, 15)))
+        archive.writestr("memory.log", "".join(f"{EPOCH + n * MS} {5000 + n} 9000\n" for n in range(5, 15)))
         archive.writestr(
-            "tegrastats.log", "".join(f"{_EPOCH + n * MS} {texts.nano_line()}" for n in range(5, 15))
+            "tegrastats.log", "".join(f"{EPOCH + n * MS} {texts.nano_line()}" for n in range(5, 15))
         )
     return out.getvalue()
 
@@ -57,7 +57,7 @@ def seeds(folder):
     write_sqlite(with_dla("Orin", "jobs").machine, folder / "dla")
     nvprof.write(folder / "nvprof", nvprof.tables())
     device = {"id": 0, "name": "A100", "numSms": 108, "computeMajor": 8, "computeMinor": 0, "warpSize": 32}
-    facts = {"deviceProperties": [device], "distributedInfo": {"rank": 0}, "baseTimeNanoseconds": _EPOCH}
+    facts = {"deviceProperties": [device], "distributedInfo": {"rank": 0}, "baseTimeNanoseconds": EPOCH}
     kineto.write(folder / "kineto", kineto.training(), **facts)
     (folder / "recording").write_bytes(_recording((folder / "kineto").read_bytes()))
     with tarfile.open(folder / "tar", "w") as tar:
@@ -108,7 +108,7 @@ def opens(path):
         return False
     found = _check(report := capture.report())
     capture.save(copy := path.with_name("copy.gpuwhy"))
-    other = kineto.write(path.with_name("other.json"), kineto.training(2), baseTimeNanoseconds=_EPOCH)
+    other = kineto.write(path.with_name("other.json"), kineto.training(2), baseTimeNanoseconds=EPOCH)
     for command in (
         lambda: _check(gpuwhy.open(path, other).report()),
         lambda: str(capture.report("last")),
