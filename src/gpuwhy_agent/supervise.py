@@ -25,7 +25,7 @@ class Console(NamedTuple):
     err: Callable[[bytes], None]
     say: Callable[[str], None]
     is_terminal: bool
-    is_local: bool  # the program then shares our input, and gets Ctrl-C directly
+    is_local: bool  # the program then shares our input and, except under nsys, gets Ctrl-C directly
     interrupted: threading.Event
     is_merged: bool = False  # both streams go to one place, where their order matters
     heirs: Tuple[int, int] = (
@@ -103,7 +103,10 @@ class _Run:
                     ]
                     log = files.enter_context(open(os.path.join(self.folder, "profiler.log"), "wb"))
                     streams.update(stdout=log, stderr=log)
-                streams["start_new_session"] = job["keep_running"] or not console.is_local
+                # nsys would pass Ctrl-C on at once, and a program that dies loses the events that it has buffered.
+                # It takes the program out of the terminal's session in any case.
+                is_stopped_by_us = job["keep_running"] or bool(self.plan.session)
+                streams["start_new_session"] = is_stopped_by_us or not console.is_local
             self.gets_ctrl_c = not streams.get("start_new_session")
             try:
                 # Bytes, since under the C locale Python 3.6 cannot pass other characters.
@@ -161,9 +164,9 @@ class _Run:
         self.stopped = time.time()
         runs.signal_run(self.folder, tracker.STOP)
         interrupted = self.console.interrupted.is_set()
-        if self.plan.session and not (interrupted and self.gets_ctrl_c and os.isatty(0)):
+        if self.plan.session:
             self._session("stop")
-            # If it was writing already, after a Ctrl-C of its own, an older nsys would give up at another.
+            # An older nsys gives up at a Ctrl-C that comes while it writes.
             self._wait(processes.GRACE_S if interrupted else 0, self._has_report)
             is_writing = "Generating" in tools.text_of(os.path.join(self.folder, "profiler.log"))
             self._wait(WRITING_S if is_writing and interrupted else 0, self._has_report)

@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -177,6 +178,27 @@ def test_ctrl_c_keeps_the_recording_and_ends_every_process(shell, backend):
     process.communicate()
     assert process.returncode == 130 and shell.counts()[SERVE] > 0
     assert [shell.is_alive(pid) for pid in pids] == [False, False]
+
+
+@pytest.mark.parametrize("input_is", ["a terminal", "nothing"])
+def test_ctrl_c_reaches_the_program_once_and_loses_none_of_its_last_events(shell, backend, input_is):
+    text = """
+        import os, signal, time
+        def serve(): time.sleep(0.02)
+        signal.signal(signal.SIGINT, lambda *_: (os.write(1, b"interrupted"), os._exit(1)))
+        for i in range(7): serve()
+        print("ready")
+        time.sleep(600)
+        """
+    shell.write("service.py", text)
+    words = [sys.executable, "-m", "gpuwhy", "run", "--backend", backend, "--", sys.executable, "service.py"]
+    ours, theirs = os.openpty()
+    with os.fdopen(ours, "rb"), os.fdopen(theirs, "rb") as terminal:
+        process = shell.begin(*words, stdin=terminal if input_is == "a terminal" else subprocess.DEVNULL)
+        process.stdout.readline()
+        os.killpg(process.pid, signal.SIGINT)
+        out, _ = process.communicate()
+    assert out.count("interrupted") == 1 and shell.counts()[SERVE] == 7
 
 
 @pytest.mark.parametrize(
