@@ -6,6 +6,7 @@ from argparse import Namespace
 from gpuwhy.answers.measures import measures
 from gpuwhy.cli import console
 from gpuwhy.cli.compare import GATE_FAILED
+from gpuwhy.cli.progress import progress
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import FORMAT_VERSION
 from gpuwhy.model.units import listed
@@ -15,7 +16,7 @@ from gpuwhy.render.sentences.comparison import HOW_TO_MEASURE, MEASURES, NEEDS_I
 
 
 def run(options: Namespace) -> int:
-    with console.progress() as tell:
+    with progress() as tell:
         capture = console.open_capture(options.captures, options, tell)
         known = measures(analysed := capture._loaded.analysed())
     checks, document = [], Document()

@@ -6,6 +6,7 @@ from argparse import Namespace
 import gpuwhy
 from gpuwhy.cli import console
 from gpuwhy.cli.budgets import MEASURES
+from gpuwhy.cli.progress import progress
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import ComparisonData, MeasureChange
 from gpuwhy.model.units import listed, percent
@@ -30,7 +31,7 @@ def run(options: Namespace) -> int:
     if options.after is None and len(options.loop) != 2:
         raise GpuwhyError("Name two captures, or one capture and two of its loops: --loop 1 --loop 2.")
     paths = [options.before, options.after or options.before]
-    with console.progress() as tell:
+    with progress() as tell:
         before, after = (console.open_capture([paths[side]], options, tell, side) for side in (0, -1))
         tell("Comparing")
         result = gpuwhy.compare(before, after, options.items and tuple(options.items))

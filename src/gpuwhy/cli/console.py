@@ -1,12 +1,10 @@
-"""Results go to stdout or a file; progress goes to stderr."""
+"""Open what the options name, and write results to stdout or a file."""
 
 import os
 import shutil
 import sys
-import threading
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,33 +12,12 @@ import gpuwhy
 from gpuwhy.api.inputs import is_collection
 from gpuwhy.files import atomic_output
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.units import printable
 from gpuwhy.render.document import Document
 from gpuwhy.render.formats import markdown, terminal
 
-QUIET_S = 0.5  # shorter work shows no progress
 MAX_WIDTH = 140
 MIN_WIDTH = 30
 _ASCII = str.maketrans({"µ": "u", "█": "#", "…": "~", "·": "-", "±": "~"})
-
-
-@contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    if sys.stderr is None or not sys.stderr.isatty():
-        yield lambda _: None
-        return
-    from rich.console import Console
-    from rich.text import Text
-
-    status = Console(stderr=True).status("")
-    timer = threading.Timer(QUIET_S, status.start)
-    timer.start()
-    try:
-        yield lambda text: status.update(Text(printable(text)))
-    finally:
-        timer.cancel()
-        timer.join()
-        status.stop()
 
 
 def loop_of(options: Namespace, side: int = 0) -> int | None:

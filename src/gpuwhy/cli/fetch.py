@@ -6,6 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from gpuwhy.cli import console, remote
+from gpuwhy.cli.progress import progress
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.record.target import Request
 
@@ -40,7 +41,7 @@ def _free_name(path: Path) -> Path:
 
 def receive(request: Request, options: Namespace) -> int:
     _check_outputs(options)
-    with remote.target_of(options).receive(request) as (packed, manifest), console.progress() as tell:
+    with remote.target_of(options).receive(request) as (packed, manifest), progress() as tell:
         from gpuwhy.api import recording
 
         output = options.output or _free_name(Path("run.gpuwhy"))
@@ -55,7 +56,7 @@ def receive(request: Request, options: Namespace) -> int:
     code = manifest.get("exit_code", 0) if request["verb"] == "run" else 0
     if isinstance(capture, GpuwhyError):
         raise capture
-    with console.progress() as tell:
+    with progress() as tell:
         capture._loaded.tell = tell
         report = capture.report()
     console.show(report, Namespace(json=options.json, markdown=False, output=None), ())

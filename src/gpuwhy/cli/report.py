@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from gpuwhy import Report
 from gpuwhy.cli import console
+from gpuwhy.cli.progress import progress
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.render.document import Document, Heading, Text
 from gpuwhy.render.formats import brief, spreadsheet
@@ -34,7 +35,7 @@ def show(report: Report, options: Namespace, inputs: Iterable[str], closing: Doc
 
 
 def run(options: Namespace) -> int:
-    with console.progress() as tell:
+    with progress() as tell:
         if console.is_job(options):
             report = console.job_report(options, options.window, tell)
         else:

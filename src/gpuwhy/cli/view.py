@@ -13,6 +13,7 @@ from gpuwhy.api.loading import Choices, load
 from gpuwhy.api.opening import capture_of
 from gpuwhy.api.pages import RankPages
 from gpuwhy.cli import console
+from gpuwhy.cli.progress import progress
 from gpuwhy.files import atomic_output
 from gpuwhy.viewer import page, server
 
@@ -32,7 +33,7 @@ def run(options: Namespace) -> int:
         options.device, options.iterations, options.iteration_range, loop=console.loop_of(options)
     )
     of_rank = predict = of_window = None
-    with console.progress() as tell:
+    with progress() as tell:
         job = (
             console.job_report(options, "all", tell)._data
             if console.is_job(options) and not options.compare

@@ -3,11 +3,12 @@
 from argparse import Namespace
 
 from gpuwhy.cli import console
+from gpuwhy.cli.progress import progress
 
 
 def run(options: Namespace) -> int:
     fixes = [each.strip() for given in options.fix for each in given.split(",")]
-    with console.progress() as tell:
+    with progress() as tell:
         result = console.open_capture(options.captures, options, tell).whatif(
             fixes, dict(options.speedup), options.remove, dict(options.workers)
         )

@@ -4,6 +4,7 @@ import itertools
 import re
 import shutil
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from gpuwhy.files import cache_folder, scratch_folder
@@ -49,8 +50,9 @@ def _run(command: list[str | Path], output: Path) -> str | None:
     return " ".join(said.split())[-300:] or f"exit status {done.returncode}"
 
 
-def export_into(path: Path, name: str, scratch: Path) -> Path:
+def export_into(path: Path, name: str, scratch: Path, tell: Callable[[str], None] = lambda _: None) -> Path:
     """Convert a .nsys-rep, .qdrep or .qdstrm to SQLite."""
+    tell(f"Converting {Path(name).name} with nsys")
     tools = find_nsys()
     if not tools:
         raise CaptureError(
@@ -98,7 +100,22 @@ def cache_entry(path: Path) -> Path:
     return cache_folder() / f"nsys-blobs-{entries.content_key(path)}.sqlite"
 
 
-def convert(path: Path, name: str, entry: Path) -> None:
+def convert(path: Path, name: str, tell: Callable[[str], None]) -> None:
+    """Put the export in the cache."""
+    entry = cache_entry(path)
     with scratch_folder() as scratch:
-        export_into(path, name, scratch).replace(entry)
-    entries.trim(entry)
+        export_into(path, name, scratch, tell).replace(entry)
+
+
+def mark_of(path: Path) -> Path:
+    """The entry that says that the events of this content were cached, in place of its export."""
+    return entries.entry("converted", entries.content_key(path))
+
+
+def awaits_conversion(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return is_native(file.read(80)) and not (
+            cache_entry(path).exists() or entries.is_sound(mark_of(path))
+        )

@@ -1,0 +1,92 @@
+"""Get a command ready to run. Importing the libraries takes half a second, which is spent as well as it can be."""
+
+import gc
+import importlib
+import os
+import platform
+import signal
+import sys
+import threading
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import ModuleType
+
+from gpuwhy.model.errors import GpuwhyError
+
+INTERRUPTED = 130
+_BLAS_THREADS = "OPENBLAS_NUM_THREADS"
+_MALLOC_OPTIONS = {-1: 1 << 30, -2: 64 << 20, -3: 32 << 20}  # M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD
+_ANALYSING = ("report", "whatif", "compare", "check", "view", "save", "export", "demo")
+
+
+@contextmanager
+def _importing_analysis() -> Iterator[None]:
+    """What importing makes lives to the end, so the collector would only search it in vain, and again at exit."""
+    is_unset = _BLAS_THREADS not in os.environ
+    os.environ.setdefault(_BLAS_THREADS, "1")  # its idle threads spin, and nothing here uses them
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+        if is_unset:  # or an editor that is opened from here would pass it on to the user's programs
+            del os.environ[_BLAS_THREADS]
+
+
+@contextmanager
+def _ending_at_ctrl_c() -> Iterator[None]:
+    """A Ctrl-C inside a library's import comes out as some other error, so meanwhile it just ends the process."""
+    is_ours = (
+        threading.current_thread() is threading.main_thread()
+        and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    )
+    if is_ours:
+        signal.signal(signal.SIGINT, lambda *_: os._exit(INTERRUPTED))
+    try:
+        yield
+    finally:
+        if is_ours:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each freed array back to the system, and having the next one mapped takes 7% of a large report."""
+    if platform.libc_ver()[0] == "glibc":
+        import ctypes
+
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
+
+
+def _import_all_for_a_first_report() -> None:
+    importlib.import_module("gpuwhy.api")
+    importlib.import_module("gpuwhy.readers.load")
+    importlib.import_module("gpuwhy.findings.catalogue").all_rules()
+
+
+def _convert_while_importing(path: Path) -> None:
+    """nsys converts on one core. If that fails, the capture's reader tries again, and says why."""
+    from gpuwhy.cli.progress import progress
+    from gpuwhy.model.threads import side_by_side
+    from gpuwhy.readers.nsys import tool
+
+    with suppress(GpuwhyError, OSError):
+        if tool.awaits_conversion(path):
+            with progress() as tell:
+                side_by_side(lambda: tool.convert(path, path.name, tell), _import_all_for_a_first_report)
+
+
+def command_module(options: Namespace) -> ModuleType:
+    if options.command in _ANALYSING and "gpuwhy.api" not in sys.modules:
+        with _importing_analysis():
+            if captures := getattr(options, "captures", None):
+                _convert_while_importing(Path(captures[0]))
+            with _ending_at_ctrl_c():
+                importlib.import_module("gpuwhy.api")
+    with _ending_at_ctrl_c():
+        if options.command in ("report", "whatif"):
+            _keep_freed_memory()
+        return importlib.import_module(f"gpuwhy.cli.{options.command}")
