@@ -33,6 +33,7 @@ from gpuwhy.model.report import (
     ReportData,
     Wait,
 )
+from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.told import Context, Diagnosed, WaitDetail
 from gpuwhy.model.trace import Content, WorkKind
 from gpuwhy.render.sentences import calls as call_sentences
@@ -128,8 +129,7 @@ def context(run: Run) -> Context:
     )
 
 
-def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
-    """All but the findings and the verdict, which `with_story` adds."""
+def _tables(run: Run, selection: Selection, places: Places) -> ReportData:
     trace, window, networks = run.trace, selection.window, run.networks_in(selection)
     ranges = tables.ranges(trace, run.range_times, selection)
     report = ReportData(
@@ -159,7 +159,7 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
         marks=tables.marks(trace, selection),
         library_calls=[row for row in ranges if row.kind == "library"],
         os_calls=tables.os_calls(trace, selection),
-        call_tree=call_tree(run.nesting, run.waits, run.range_times, selection),
+        call_tree=[],
         gpu_metrics=run.gauges.summaries(window),
         threads=tables.threads(trace, selection),
         clock_skew_ns=clock_skew_ns(run),
@@ -190,6 +190,15 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
         found_iterations,
     )
     return replace(report, notices=list(notices(gaps, report)))
+
+
+def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
+    """All but the findings and the verdict, which `with_story` adds."""
+    nesting, waits, times = run.nesting, run.waits, run.range_times
+    report, tree = side_by_side(
+        lambda: _tables(run, selection, places), lambda: call_tree(nesting, waits, times, selection)
+    )
+    return replace(report, call_tree=tree)
 
 
 def with_story(report: ReportData, run: Run, diagnosed: Diagnosed) -> ReportData:

@@ -95,7 +95,8 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
         return uniques, searchsorted(uniques, values)
     offsets, present = values - np.int64(low), np.zeros(high - low + 1, np.bool_)
     present[offsets] = True
-    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[offsets]
+    positions = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    return np.flatnonzero(present) + low, positions
 
 
 def order_by(first: Ints, *ties: NDArray[Any]) -> Ints:

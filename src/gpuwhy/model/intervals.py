@@ -137,6 +137,12 @@ class Intervals:
         found[rows] = np.maximum(until(end[rows]) - until(start[rows]), 0)
         return found
 
+    def touches(self, start: Ints, end: Ints) -> Mask:
+        """Whether any time from each start to its end, both included, lies in the set."""
+        if len(self) == 1:
+            return (start < self.end[0]) & (end >= self.start[0])
+        return searchsorted(self.start, end, side="right") > searchsorted(self.end, start, side="right")
+
     def within(self, start: int, end: int) -> int:
         low, high = np.searchsorted(self.end, start, side="right"), np.searchsorted(self.start, end)
         if high <= low or end <= start:

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.model.arrays import Floats, Ints, Mask
+from gpuwhy.model.arrays import Floats, Ints, Mask, is_among, is_constant
 from gpuwhy.model.facts import BoardFacts, Engine, Flow, KernelCounters, Total
 from gpuwhy.model.meaning import Meaning, Role
 from gpuwhy.model.table import Spans, Table, coded, column, interpreted, reference, time_column
@@ -187,7 +187,7 @@ class Ranges(ThreadSpans):
 
     @property
     def by_user(self) -> Mask:
-        return (self.kind == RangeKind.USER) | (self.kind == RangeKind.ASYNC)
+        return is_among(self.kind, (RangeKind.USER, RangeKind.ASYNC))
 
 
 @dataclass(frozen=True, eq=False)
@@ -372,6 +372,8 @@ class Trace:
 
     def per_name(self, names: Ints, describe: Callable[[str], Any], dtype: type = np.bool_) -> Any:
         """`describe` of each row's name, run once for each distinct name."""
+        if is_constant(names):
+            return np.full(len(names), describe(self.names[names[0]]), dtype)
         names, present = names.astype(np.intp, copy=False), np.zeros(len(self.names), np.bool_)
         present[names] = True
         used = np.flatnonzero(present)

@@ -1,6 +1,6 @@
 """What might mark a loop: each likely family of ranges, and calls that recur."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -31,13 +31,16 @@ def _longest_first(nesting: Nesting, usable: Ints) -> tuple[list[int], Ints]:
     return [each for each in np.argsort(-totals, kind="stable").tolist() if counts[each]], counts
 
 
-def _of_family(nesting: Nesting, usable: Ints, chosen: int) -> Iterator[Marker]:
+def _of_families(nesting: Nesting, usable: Ints, wanted: Iterable[int]) -> Iterator[Marker]:
     """A range inside another of its family is left out."""
     ranges, (names, family) = nesting.ranges, nesting.families
-    rows = usable[family[usable] == chosen]
-    rows = rows[pick(family, nesting.parent[rows]) != chosen]
-    rows = rows[np.argsort(ranges.start[rows], kind="stable")]
-    if len(rows):
+    own = np.where(pick(family, nesting.parent) == family, -1, family)[usable]
+    for chosen in wanted:
+        rows = usable[own == chosen]
+        if not len(rows):
+            continue
+        if ranges.thread[rows[0]] != ranges.thread[rows[-1]]:
+            rows = rows[np.argsort(ranges.start[rows], kind="stable")]
         known = nesting.trace.meaning.ranges[nesting.trace.names[ranges.name[rows[0]]]]
         spans = ranges.start[rows], ranges.end[rows], ranges.thread[rows]
         yield Marker(
@@ -49,7 +52,7 @@ def named_marker(nesting: Nesting, sequence: Sequence, wanted: str, may_lack: bo
     usable, names = usable_ranges(nesting, sequence, any_kind=True), nesting.families[0]
     longest, _ = _longest_first(nesting, usable)
     chosen = [each for each in longest if names[each] == wanted] or [e for e in longest if wanted in names[e]]
-    found = next((marker for each in chosen for marker in _of_family(nesting, usable, each)), None)
+    found = next(_of_families(nesting, usable, chosen), None)
     if found is None and not may_lack:
         choices = ", ".join(repr(clipped(names[each])) for each in longest[:12]) or "none"
         raise GpuwhyError(f"No range is called {wanted!r}. The longest ranges are: {choices}.")
@@ -65,7 +68,7 @@ def range_markers(nesting: Nesting, usable: Ints) -> list[Marker]:
     hinted = [each for each in longest if is_hinted[each]]
     repeated = [each for each in longest if counts[each] > 2]
     chosen = dict.fromkeys(hinted[:MAX_CANDIDATES] + repeated[:MAX_CANDIDATES])
-    return [marker for each in chosen for marker in _of_family(nesting, usable, each)]
+    return list(_of_families(nesting, usable, chosen)) if chosen else []
 
 
 def _alternates(sequence: Sequence, marker: Marker) -> bool:
@@ -101,7 +104,7 @@ def signed_markers(nesting: Nesting, sequence: Sequence, usable: Ints, sign: Sig
     if sign.name not in names:
         return []
     if sign.is_range:
-        return list(_of_family(nesting, usable, names.index(sign.name)))
+        return list(_of_families(nesting, usable, [names.index(sign.name)]))
     marker = _every(_of_token(sequence, sequence.token[sequence.rows], names.index(sign.name)), sign.stride)
     return [marker] if len(marker.start) > 2 else []
 

@@ -127,9 +127,9 @@ def find_loops(nesting: Nesting, device: int | None, choice: LoopChoice) -> Loop
             if not search or (is_large and (is_named or len(loop) >= MIN_CLEAR_PASSES)):
                 found.append(loop)
                 outside -= before - rest.share
-        usable = usable[rest.taken.covered(ranges.start[usable], ranges.end[usable] + 1) == 0]
         if whole.has_launches and rest.launch_count < MIN_CLEAR_PASSES:
             break
+        usable = usable[~rest.taken.touches(ranges.start[usable], ranges.end[usable])]
     if is_doubtful and outside > 1 - MIN_TOGETHER:
         return Loops()
     found.sort(key=lambda loop: int(loop.begin[0]))

@@ -7,7 +7,7 @@ import numpy as np
 from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.loops.sequence import ALIKE, Sequence
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, distinct, max_by, no_ints, pick
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, distinct, max_by, no_ints, pick, searchsorted
 from gpuwhy.model.meaning import CallKind
 
 SLACK = 8  # calls, beyond twice those that the last pass should still make
@@ -30,10 +30,13 @@ def _matching(left: Ints, right: Ints) -> int:
 
 def _moved_back(start: Ints, floor: Ints, times: Ints, tokens: Ints, closes: Mask | None = None) -> Ints:
     """`start`, moved back over the events that precede both the first start and the second."""
-    at, low = np.searchsorted(times, start), np.searchsorted(times, floor)
-    shift = _matching(tokens[: at[0]][::-1], tokens[low[1] : at[1]][::-1])
-    while shift and closes is not None and closes[at[0] - shift]:
+    one, low_two, two = np.searchsorted(times, [start[0], floor[1], start[1]])
+    shift = _matching(tokens[:one][::-1], tokens[low_two:two][::-1])
+    while shift and closes is not None and closes[one - shift]:
         shift -= 1
+    if not shift:
+        return start
+    at, low = searchsorted(times, start), searchsorted(times, floor)
     first = np.maximum(at - shift, low)
     return np.where(first < at, pick(times, first), start)
 
@@ -129,7 +132,7 @@ def _beside(nesting: Nesting, marker: Marker) -> Ints:
 def _range_ends(nesting: Nesting, beside: Ints, marker: Marker, start: Ints) -> Ints:
     """When the ranges of each iteration end. The last has those that repeat the one before it."""
     ranges, family = nesting.ranges, nesting.families[1]
-    owner = np.searchsorted(start, ranges.start[beside], side="right") - 1
+    owner = searchsorted(start, ranges.start[beside], side="right") - 1
     last = beside[owner == len(start) - 1]
     last = last[: _matching(family[last], family[beside[(owner == len(start) - 2) & (owner >= 0)]])]
     inner = (owner >= 0) & (owner < len(start) - 1)

@@ -149,8 +149,8 @@ class Workers:
         is_blind = bool(self._has_company and blind.sum() >= MIN_WAITS and not len(states.handoffs(thread)))
         spans = Intervals(stalls.start, stalls.end)
         for_others = spans.where(inferred | blind if is_blind else inferred)
-        ranges = trace.ranges.take(states.rows("ranges", thread))
-        collecting = ranges.take(ranges.has(Role.LOADS_IN_WORKERS))
+        rows = states.rows("ranges", thread)
+        collecting = trace.ranges.take(rows[trace.ranges.roles[rows] & Role.LOADS_IN_WORKERS.value > 0])
         for_others |= Intervals.of(collecting.start, collecting.end) & spans
         return Worker(
             thread=thread,

@@ -92,6 +92,8 @@ def _without_cuda(
         inner[nesting.parent[loop.marker.ranges].clip(min=0)] = False
     if loop and loop.marker.is_of_passes:
         inner &= ranges.duration < focus.window.length_ns // 2
+    if not inner.any():
+        return None
     thread = main_thread(nesting, loop) or 0
     running = _running(pipeline, {thread: focus.span})[thread]
     outer, own = outermost_loops(nesting, inner), own_time(nesting, loop, running)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gpuwhy.model.arrays import Ints, distinct, factorize
+from gpuwhy.model.arrays import Ints, distinct, factorize, is_constant
 from gpuwhy.model.trace import RangeKind, Ranges
 from gpuwhy.model.units import SECOND
 from gpuwhy.readers.nsys.target import pid_of, threads_of
@@ -31,7 +31,9 @@ class _Reader:
 
     def _texts(self, rows: Columns, inline: list[bytes]) -> tuple[list[str], Ints]:
         # A registered string has a key of 0 or more, inline text one below -1, and no text -1.
-        keys, text = factorize(np.where(rows["textId"] >= 0, rows["textId"], -2 - rows["text"]))
+        registered, written = rows["textId"], -2 - rows["text"]
+        is_all_inline = is_constant(registered) and registered[0] < 0
+        keys, text = factorize(written if is_all_inline else np.where(registered >= 0, registered, written))
         return [
             inline[-2 - key].decode(errors="replace") if key < -1 else self.strings.get(key, "")
             for key in keys.tolist()
@@ -48,7 +50,7 @@ class _Reader:
         self.last_in_time = max(
             self.last_in_time, int(times.max(initial=MISSING, where=times <= self.limit_ns))
         )
-        kind = _KINDS[rows["eventType"].clip(0, 255)]
+        kind = _KINDS.take(rows["eventType"], mode="clip")
         is_mark = kind == RangeKind.MARK
         ranges = Ranges(
             start=rows["start"],
