@@ -32,6 +32,13 @@ def test_operations_agree_with_sets(a, b):
     assert covered.tolist() == [len(points(a) & points([pair])) for pair in b]
 
 
+@given(spans, spans)
+def test_a_span_touches_a_set_with_either_of_its_ends(a, b):
+    start, end = np.sort(np.array(b, np.int64).reshape(-1, 2)).T
+    expected = [bool(points(a) & points([(low, high + 1)])) for low, high in zip(start, end, strict=True)]
+    assert built(a).touches(start, end).tolist() == expected
+
+
 def test_pick_fills_absent_rows_for_short_and_long_tables():
     for length in (3, 300):
         assert pick(np.arange(length), np.array([-1, 2, length]), -7).tolist() == [-7, 2, -7]

@@ -52,6 +52,35 @@ def test_of_a_large_report_the_events_are_kept_and_not_the_export(native, saved,
 
 
 @posix
+@pytest.mark.parametrize("padding", [0, entries.CACHED_FROM_BYTES])
+def test_the_command_converts_before_it_has_its_libraries(native, saved, tmp_path, monkeypatch, padding):
+    """NumPy is held back until nsys has begun."""
+    fake = script(tmp_path / "nsys", f'echo ran >> "{tmp_path}/log"; cp "{saved(steady())}" "$5"')
+    monkeypatch.setenv("GPUWHY_NSYS", str(fake))
+    native.write_bytes(native.read_bytes() + bytes(padding))
+    program = f"""
+import os, sys, time
+from gpuwhy.cli import main
+def hold_numpy(event, arguments):
+    while event == "import" and arguments[0] == "numpy" and not os.path.exists("{tmp_path}/log"):
+        time.sleep(0.01)
+sys.addaudithook(hold_numpy)
+sys.exit(main(["report", "{native}"]))
+"""
+    assert "Each step takes 2.03 ms" in subprocess.check_output(
+        [sys.executable, "-c", program], text=True, timeout=120
+    )
+    assert (tmp_path / "log").read_text() == "ran\n"
+
+
+@posix
+def test_the_command_says_why_a_conversion_failed(native, tmp_path, monkeypatch):
+    monkeypatch.setenv("GPUWHY_NSYS", str(script(tmp_path / "nsys", "echo too new >&2; exit 1")))
+    done = subprocess.run([sys.executable, "-m", "gpuwhy", "report", native], capture_output=True, text=True)
+    assert done.returncode == 2 and done.stderr.count("too new") == 1 and str(native) in done.stderr
+
+
+@posix
 def test_a_failed_conversion_passes_on_what_nsys_said(native, tmp_path, monkeypatch):
     monkeypatch.setenv("GPUWHY_NSYS", str(script(tmp_path / "nsys", "echo too new >&2; exit 1")))
     with pytest.raises(gpuwhy.CaptureError, match=r"run.nsys-rep could not be converted.*too new"):

@@ -25,6 +25,7 @@ from gpuwhy.analysis.operators.networks import Networks, networks
 from gpuwhy.analysis.replay.predict import Replayer
 from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.threads.budget import Budget
+from gpuwhy.analysis.threads.call_tree import Paths, arranged, node_totals, paths
 from gpuwhy.analysis.threads.host_code import host_breakdown
 from gpuwhy.analysis.threads.host_time import HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
@@ -33,7 +34,7 @@ from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.analysis.threads.stalls import ThreadStates
 from gpuwhy.analysis.timeline.layout import Annotations, timeline
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.report import HostShare, Window
+from gpuwhy.model.report import HostShare, TreeNode, Window
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.timeline import Timeline
@@ -64,9 +65,10 @@ class Run:
         self.given_iterations, self._choice = choice.iterations, choice
         self._partitions: dict[int | None, Partition] = {}
 
-    def prepare(self) -> None:
-        """Work out what every command needs, on two threads."""
-        side_by_side(lambda: (self.nesting, self._marked_loop), lambda: (self.activity.window, self.blockers))
+    def prepare(self, with_tree: bool = False) -> None:
+        """Work out what every command needs, on two threads. The second has time to spare for the call tree."""
+        side_by_side(lambda: self.nesting, lambda: (self.activity.window, self.blockers))
+        side_by_side(lambda: self._marked_loop, lambda: with_tree and self.tree)
         times = self.range_times
         side_by_side(lambda: self.focus, lambda: times.gpu_ns)
         _ = self.budget
@@ -74,6 +76,10 @@ class Run:
     @cached_property
     def nesting(self) -> Nesting:
         return Nesting(self.activity)
+
+    @cached_property
+    def tree(self) -> Paths:
+        return paths(self.nesting)
 
     @cached_property
     def _marked(self) -> Loops:
@@ -196,6 +202,12 @@ class Run:
     def networks_in(self, selection: Selection) -> Networks:
         is_whole = selection is self.windows.everything
         return self.networks if is_whole else networks(self.nesting, self.range_times, selection)
+
+    def call_tree_in(self, selection: Selection) -> list[TreeNode]:
+        begun = selection.begun(self.trace.ranges.start)
+        tree = self.tree if begun.all() else paths(self.nesting, begun)
+        nodes = node_totals(self.nesting, self.waits, self.range_times, selection, tree)
+        return arranged(nodes, self.trace.holds(Content.GPU_WORK))
 
     def host_code_in(self, selection: Selection) -> list[HostShare]:
         steps = self.loop.marker.ranges if self.loop else None

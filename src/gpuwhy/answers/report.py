@@ -14,7 +14,6 @@ from gpuwhy.analysis.operators import tables as operator_tables
 from gpuwhy.analysis.operators.allocations import at_peak
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables, totals
-from gpuwhy.analysis.threads.call_tree import call_tree
 from gpuwhy.analysis.threads.main_thread import own_time
 from gpuwhy.analysis.threads.profile import hot_functions
 from gpuwhy.findings.places import Places
@@ -194,10 +193,7 @@ def _tables(run: Run, selection: Selection, places: Places) -> ReportData:
 
 def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
     """All but the findings and the verdict, which `with_story` adds."""
-    nesting, waits, times = run.nesting, run.waits, run.range_times
-    report, tree = side_by_side(
-        lambda: _tables(run, selection, places), lambda: call_tree(nesting, waits, times, selection)
-    )
+    report, tree = side_by_side(lambda: _tables(run, selection, places), lambda: run.call_tree_in(selection))
     return replace(report, call_tree=tree)
 
 

@@ -13,7 +13,7 @@ from gpuwhy.analysis.pieces.loops import part_of
 from gpuwhy.analysis.pieces.outline import phase_edges
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables
-from gpuwhy.analysis.threads.call_tree import node_totals, paths
+from gpuwhy.analysis.threads.call_tree import node_totals
 from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.answers.report import clock_skew_ns, devices
 from gpuwhy.model.arrays import FOREVER, NEVER
@@ -49,7 +49,7 @@ def totals(run: Run, start: int, end: int, of: Window) -> Totals:
         ranges=_ranges(run, times, own, of.start_ns),
         marks=tables.marks(trace, own),
         os_calls=tables.os_calls(trace, own),
-        call_tree=node_totals(run.nesting, run.waits, times, own, paths(run.nesting)),
+        call_tree=node_totals(run.nesting, run.waits, times, own, run.tree),
         gpu_metrics=run.gauges.summaries(sampled),
         threads=tables.threads(trace, own),
         categories=categories(run.kernels, own),

@@ -64,7 +64,7 @@ class Capture:
         return compute() if self._folders else self._loaded.remembered(what, kind, compute)
 
     def _report(self, window: str | tuple[int, int]) -> ReportData:
-        run = self._loaded.analysed()
+        run = self._loaded.analysed(with_tree=window == "all")
         selection, _ = run.windows.select(window), run.networks  # both threads need the networks
         index = self._diagnoser.index
         self._progress("Pricing fixes, and making the tables")

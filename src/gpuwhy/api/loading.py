@@ -190,11 +190,11 @@ class Loaded:
             device = job.summaries[job.focus].gpu
         return Run(self._alone.activity, device, self.choices.of_loop, job.facts)
 
-    def analysed(self) -> Run:
+    def analysed(self, with_tree: bool = False) -> Run:
         """The run, with the analysis that every command needs."""
         run = self.run
         self.tell("Finding iterations and waits")
-        run.prepare()
+        run.prepare(with_tree)
         return run
 
 

@@ -14,7 +14,6 @@ from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, factorize, group_order, groups, pick, sum_by
 from gpuwhy.model.pieces import Node
 from gpuwhy.model.report import TreeNode
-from gpuwhy.model.trace import Content
 
 MAX_DEPTH = 200  # deeper ranges count as time of their ancestor at this depth
 
@@ -136,10 +135,3 @@ def arranged(nodes: list[Node], has_gpu: bool) -> list[TreeNode]:
         rows.append(row)
         pending.extend((child, row) for child in reversed(children[at]))
     return rows
-
-
-def call_tree(nesting: Nesting, waits: Waits, times: RangeTimes, selection: Selection) -> list[TreeNode]:
-    tree = paths(nesting, selection.begun(nesting.ranges.start))
-    return arranged(
-        node_totals(nesting, waits, times, selection, tree), nesting.trace.holds(Content.GPU_WORK)
-    )
