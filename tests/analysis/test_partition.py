@@ -1,4 +1,5 @@
 import random
+from contextlib import nullcontext
 
 import pytest
 from hypothesis import given
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from gpuwhy.model.units import MS, US
 from gpuwhy.simulate.program import Program
-from tests.support.programs import machines
+from tests.support.programs import loop, machines, sample
 
 
 def test_each_cause_of_idleness_gets_its_label(report):
@@ -74,6 +75,24 @@ def test_idle_time_is_broken_down_by_the_innermost_range(report):
         ("resize", "prepare", 3 * MS + 400),
         ("prepare", None, MS + 400),
     ]
+
+
+@pytest.mark.parametrize("around", ["epoch", None])
+@pytest.mark.parametrize(
+    ("spend", "name"),
+    [
+        (lambda p: p.os_call("fsync", 20 * MS), "fsync"),
+        (lambda p: [sample(p, "draw_boxes", "main") for _ in range(20)], "draw_boxes"),
+        (lambda p: p.cpu(20 * MS), None),
+    ],
+)
+def test_the_range_of_a_whole_step_is_named_only_if_nothing_says_more(report, spend, name, around):
+    p = Program()
+    with p.range(around) if around else nullcontext():
+        loop(lambda p, _: (spend(p), p.launch("k", MS), p.sync()), program=p)
+    found = report(p)
+    assert found["host"][0]["name"] == found["bottleneck"]["name"] == (name or around or "step")
+    assert sum(each["total_ns"] for each in found["host"]) == found["time"]["host"]
 
 
 @given(machines())

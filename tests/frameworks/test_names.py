@@ -1,8 +1,8 @@
 import pytest
 
-from gpuwhy.frameworks import cuda, ranges
+from gpuwhy.frameworks import cuda, kernels, ranges
 from gpuwhy.frameworks.signatures import short_names
-from gpuwhy.model.meaning import CallKind, Direction, Role
+from gpuwhy.model.meaning import CallKind, Direction, KernelCategory, Role
 
 
 def labels(*names):
@@ -90,3 +90,15 @@ def test_directions():
 )
 def test_roles_of_ranges(name, roles):
     assert ranges.describe(name).roles == roles
+
+
+@pytest.mark.parametrize(
+    ("name", "category"),
+    [
+        ("void cudnn::ops::nchwToNhwcKernel<float, float, float, (bool)0>(int)", KernelCategory.CONVOLUTION),
+        ("im2col_gpu_kernel(int, float const*)", KernelCategory.CONVOLUTION),
+        ("void cuInt8::nchwToNhwc<float>(float const*)", KernelCategory.OTHER),  # between any two layers
+    ],
+)
+def test_the_helpers_of_a_convolution_count_as_convolution(name, category):
+    assert kernels.describe([name])[name].category == category

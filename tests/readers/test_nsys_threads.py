@@ -9,15 +9,7 @@ from gpuwhy.model.meaning import WaitReason
 from gpuwhy.model.units import MS, SECOND
 from gpuwhy.simulate.program import Program
 from tests.support import by
-from tests.support.programs import loop
-
-
-def sample(p, *functions, cycles=1):
-    number = len(p.machine.tables["COMPOSITE_EVENTS"])
-    p.add("COMPOSITE_EVENTS", id=number, start=p.now, globalTid=p.global_tid, cpuCycles=cycles)
-    for depth, function in enumerate(functions):
-        p.add("SAMPLING_CALLCHAINS", id=number, symbol=function, module="/app", stackDepth=depth)
-    p.cpu(MS)
+from tests.support.programs import loop, sample
 
 
 def test_samples_alone_give_the_hot_functions(capture):

@@ -19,6 +19,14 @@ def loop(body, count=12, name="step", program=None):
     return program
 
 
+def sample(p, *functions, cycles=1):
+    number = len(p.machine.tables["COMPOSITE_EVENTS"])
+    p.add("COMPOSITE_EVENTS", id=number, start=p.now, globalTid=p.global_tid, cpuCycles=cycles)
+    for depth, function in enumerate(functions):
+        p.add("SAMPLING_CALLCHAINS", id=number, symbol=function, module="/app", stackDepth=depth)
+    p.cpu(MS)
+
+
 def steady(kernel_ns=2 * MS, host_ns=0, count=12, kernel="work"):
     def body(p, _):
         p.cpu(host_ns)

@@ -49,6 +49,4 @@ def also_removed(replayer: Replayer, fix: Fix) -> str:
         part.short_name for at, part in enumerate(parts) if at == 0 or part.share >= NAMED_SHARE
     )
     what = listed(list(named)[:MAX_NAMED]) or "the waits that it causes"
-    return (
-        f"That is more than the cost above, because the fix also takes time off the critical path in {what}."
-    )
+    return f"That is more than the cost above, because the fix also removes or hides time spent in {what}."

@@ -27,6 +27,7 @@ _CATEGORIES = [
             KernelCategory.ATTENTION,
         ),
         (r"conv(?!er[gst]|e[xy])|[dw]grad|fprop|winograd|cudnn_\w*\d+x\d+|fft2d", KernelCategory.CONVOLUTION),
+        (r"cudnn::\S*(nchwToNhwc|nhwcToNchw)|im2col|col2im", KernelCategory.CONVOLUTION),  # their helpers
         (r"gem[mv]|matmul|nvjet|Cijk_|cutlass|marlin|fused_moe_kernel|triton_tem_", KernelCategory.MATMUL),
         (r"reduce|norm(?!al)|softmax|bn_[fb]w|triton_(red|per)_|pool|topk|scan", KernelCategory.REDUCTION),
         (r"elementwise|pointwise|triton_poi_|multi_tensor_apply|act_and_mul", KernelCategory.ELEMENTWISE),

@@ -26,7 +26,7 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
     calls, work = activity.calls, activity.work
     steady = iterations.of_call >= max(iterations.warmup, 1) if iterations else np.zeros(len(calls), np.bool_)
     loading = activity.overhead_in_calls(OverheadKind.LOADING)
-    found = (activity.of_kind([CallKind.INIT]) & ~steady) | ((loading >= MS) & (2 * loading > not_waiting_ns))
+    found = (activity.of_kind([CallKind.INIT]) & ~steady) | ((loading > 0) & (2 * loading > not_waiting_ns))
     slow = np.flatnonzero(
         (not_waiting_ns >= MIN_NS) & activity.is_outer & ~found & ~activity.of_kind(_NEVER_STARTUP)
     )

@@ -88,19 +88,32 @@ class _Breakdown:
             self.totals[self.trace.names[key], HostSource.OS_CALL, None] += total
         return spans - Intervals.of(start, end)
 
-    def by_samples(self, spans: Intervals, thread: int) -> None:
+    def by_samples(self, spans: Intervals, thread: int) -> Intervals:
         samples, rows = self.trace.samples, self.states.rows("samples", thread)
         counts = np.bincount(samples.name[rows[spans.holds(samples.start[rows])]] if len(rows) else rows)
-        left_ns = spans.total
-        if counts.sum() >= MIN_SAMPLES:
-            # Samples show only a running thread, so they stand for no more than their own period each.
-            period_ns = min(spans.total / counts.sum(), 2 * float(np.median(np.diff(samples.start[rows]))))
-            for name in np.flatnonzero(counts).tolist():
-                self.totals[self.trace.names[name], HostSource.SAMPLES, None] += (
-                    share := int(counts[name] * period_ns)
-                )
-                left_ns -= share
-        self.totals[UNRECORDED, HostSource.NONE, None] += left_ns
+        if counts.sum() < MIN_SAMPLES:
+            return spans
+        # Samples show only a running thread, so they stand for no more than their own period each.
+        period_ns = min(spans.total / counts.sum(), 2 * float(np.median(np.diff(samples.start[rows]))))
+        shares = {name: int(counts[name] * period_ns) for name in np.flatnonzero(counts).tolist()}
+        for name, ns in shares.items():
+            self.totals[self.trace.names[name], HostSource.SAMPLES, None] += ns
+        self.totals[UNRECORDED, HostSource.NONE, None] += spans.total - sum(shares.values())
+        return Intervals()
+
+    def without_ranges(self, spans: Intervals, thread: int) -> Intervals:
+        """Credit all else that names what the thread did, and return what none of it covers."""
+        for credit in (self.by_lines, self.by_os_calls, self.by_waits, self.by_samples):
+            spans = credit(spans, thread) if len(spans) else spans
+        return spans
+
+    def in_steps_alone(self, spans: Intervals, thread: int, is_step: Mask) -> Intervals:
+        """The part of the spans in which the thread's innermost range is a step."""
+        if (part := self.nesting.ranges_of_thread.get(thread)) is None:
+            return Intervals()
+        start, end = self.ranges.start[part], self.ranges.end[part]
+        steps, inner = is_step[part], pick(is_step, self.nesting.parent[part], False)
+        return (spans & Intervals.of(start[steps], end[steps])) - Intervals.of(start[inner], end[inner])
 
 
 def host_breakdown(
@@ -112,12 +125,13 @@ def host_breakdown(
 ) -> list[HostShare]:
     """The user's own ranges say the most, then any other range, then Python's lines, OS calls, waits and CPU samples.
 
-    The ranges in `steps` mark whole iterations, and so say little.
+    The ranges in `steps` mark whole iterations, and so they and those around them say the least.
     """
     breakdown, ranges = _Breakdown(nesting, pipeline), nesting.ranges
-    by_user = ranges.by_user
+    is_step = np.zeros(len(ranges), np.bool_)
     if steps is not None:
-        by_user[steps] = False
+        is_step[steps] = True
+    by_user = ranges.by_user & ~is_step
     in_codec = np.isin(ranges.waits_for, CODECS)
     tiers = [
         (mask, pick(nesting.nearest(mask), nesting.parent))
@@ -126,12 +140,14 @@ def host_breakdown(
     ]
     for thread, host in host_by_thread.items():
         spans = host & within
+        if steps is not None:
+            bare = breakdown.in_steps_alone(spans, thread, is_step)
+            spans -= bare - breakdown.without_ranges(bare, thread)
         for wanted, above in tiers:
             for owner in dict.fromkeys([thread, nesting.works_for.get(thread, thread)]):
                 spans = breakdown.by_ranges(spans, owner, wanted, above)
-        if len(spans):
-            spans = breakdown.by_os_calls(breakdown.by_lines(spans, thread), thread)
-            breakdown.by_samples(breakdown.by_waits(spans, thread), thread)
+        unnamed = breakdown.without_ranges(spans, thread)
+        breakdown.totals[UNRECORDED, HostSource.NONE, None] += unnamed.total
     loaders = {
         each.family for each in nesting.trace.meaning.ranges.values() if Role.DATA_LOADER in each.roles
     }

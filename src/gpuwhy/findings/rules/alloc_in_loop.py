@@ -45,9 +45,8 @@ def check(trace: Trace, waits: Waits, focus: Selection, scale: Scale, api: ApiCa
     own_ns = int(waits.own_ns[calls].sum())
     evidence = phrases.call_lines(trace, scale, calls)
     if waited_ns := int(waits.waited_ns[calls].sum()):
-        evidence.append(
-            f"Of that, {scale.each(waited_ns)} is waiting for the GPU, which a fix does not save."
-        )
+        waiting = f"Of that, {scale.each(waited_ns)} is waiting for the GPU, which a fix does not save."
+        evidence = [" ".join([*evidence, waiting])]  # a short report shows only the first lines
     return Diagnosis(
         title="Memory is allocated inside the loop",
         cost_ns=own_ns,

@@ -38,6 +38,19 @@ from gpuwhy.model.trace import Content
 from gpuwhy.model.units import duration, percent
 
 MIN_SHARE = 0.1
+ONE_PAUSE = 0.8  # of the idle time
+
+
+def _one_pause_ns(idle: Intervals) -> int | None:
+    longest = int(idle.lengths.max())
+    return longest if longest >= ONE_PAUSE * idle.total else None
+
+
+def _pause_lengths(idle: Intervals, scale: Scale) -> str:
+    longest = duration(int(idle.lengths.max()))
+    if scale.per_iteration(len(idle)) > 1:
+        return f"There are {scale.each_count(len(idle), 'pause')}; the longest lasts {longest}."
+    return f"The longest pause lasts {longest}."
 
 
 def _unknown_causes(has_calls: bool, possible_dla_ns: int) -> list[str]:
@@ -60,10 +73,14 @@ def _not_the_hosts(focus: Selection, scale: Scale, host: HostTime, evidence: lis
     idle = idle.where(idle.lengths >= PAUSE_NS) - focus.partition.lead_in
     if scale.share(idle.total) < MIN_SHARE:
         return None
+    counted = f"That counts only pauses of {duration(PAUSE_NS)} or more."
+    if once_ns := _one_pause_ns(idle):
+        is_early = not labels["compute"].within(focus.window.start_ns, int(idle.end[idle.lengths.argmax()]))
+        counted = f"Most of it is one pause of {duration(once_ns)}{', before the first kernel' * is_early}."
     return Diagnosis(
         title=f"The GPU is idle for {scale.portion(idle.total)}, for no recorded reason",
         cost_ns=idle.total,
-        evidence=[f"That counts only pauses of {duration(PAUSE_NS)} or more.", *evidence],
+        evidence=[counted, *evidence],
         advice="Record what is missing before you change the program.",
         limit=Limit.UNKNOWN,
         fix=None,
@@ -95,18 +112,22 @@ def check(
     off_core = Intervals.union(spans & states.off_cpu(thread) for thread, spans in pauses.items())
     is_waiting = 2 * off_core.total > idle.total
     waiting = [f"The thread is waiting, not running, for {percent(off_core.total, idle.total)} of that time."]
+    evidence = [*phrases.host_lines(scale, parts, idle.total), *(waiting if is_waiting else [])]
+    waited_ns = parts[0].total_ns if is_named else idle.total
+    if scale.iterations > 1 and (once_ns := _one_pause_ns(idle)):
+        because = f"the GPU waits {duration(waited_ns)} for {cause}, mostly in a single pause"
+        evidence.insert(
+            0, f"That is an average: most of it is one pause of {duration(once_ns)}, which may not recur."
+        )
+    else:
+        because = f"the GPU waits {scale.each(waited_ns)} for {cause}"
+        evidence.append(_pause_lengths(idle, scale))
     return Diagnosis(
         is_waiting=is_waiting,
         title=f"The GPU waits for host code for {scale.portion(idle.total)}",
         cost_ns=idle.total,
-        evidence=[
-            *phrases.host_lines(scale, parts, idle.total),
-            *(waiting if is_waiting else []),
-            f"There are {scale.each_count(len(idle), 'pause')}; the longest lasts {duration(int(idle.lengths.max()))}."
-            if scale.per_iteration(len(idle)) > 1
-            else f"The longest pause lasts {duration(int(idle.lengths.max()))}.",
-        ],
-        because=f"the GPU waits {scale.each(parts[0].total_ns if is_named else idle.total)} for {cause}",
+        evidence=evidence,
+        because=because,
         name=parts[0].name if is_named else None,
         advice=f"Shorten the time in {cause}, do it less often, or move it to another thread."
         if is_named

@@ -15,7 +15,7 @@ than the GPU's work; or, in PyTorch's table, short kernels take under half as lo
 
 Launches, and host code shorter than 1 ms between calls, are replayed at no cost, as under a CUDA graph, and the
 GPU's own gaps between dependent kernels fall to 1 µs; cautiously, to half and to 3 µs. Waits stay where they are,
-and so does the loading of input.
+and so does the loading of input. If one launch takes half of the time, it may not recur, and the saving is a ceiling.
 
 ## What to do
 
@@ -48,7 +48,7 @@ from gpuwhy.model.arrays import Ints, median
 from gpuwhy.model.facts import OVERALL
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import SUBMITS, CallKind, Role
-from gpuwhy.model.report import Limit
+from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import US, counted, duration, percent, share
@@ -115,6 +115,7 @@ def check(
         return cheaper(launches, remains) + cut_host(between, remains) + close_gaps(gpu.kernels, gap_ns)
 
     each = max(scale.iterations, 1)
+    slow_launch = _one_slow_launch(trace, launches, scale)
     one_launch = Change(least_pace_ns=api.usual_launch_ns)
     return Diagnosis(
         title=f"The GPU waits for launches for {scale.portion(idle_ns)}",
@@ -123,13 +124,14 @@ def check(
             f"{scale.each_count(len(gpu.kernels), 'kernel')}, with a median length of {typical}.",
             f"They run for {duration(gpu.kernel_ns / each)}, and the short gaps between them add up "
             f"to {duration(idle_ns / each)}.",
-            *_one_slow_launch(trace, launches, scale),
+            *slow_launch,
         ],
         fix=Fix(
             graphed(0.0, GRAPH_GAP_NS) + one_launch,
             "A CUDA graph replaces the launches and the host code between them.",
             graphed(0.5, 3 * GRAPH_GAP_NS),
             graphed(0.0, 0) + one_launch,
+            kind=SavingKind.CEILING if slow_launch else SavingKind.ESTIMATE,
         ),
         calls=launches,
         because=f"the GPU finishes {scale.each_count(len(gpu.kernels), 'kernel')} (median {typical}) faster than "

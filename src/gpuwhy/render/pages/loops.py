@@ -73,7 +73,7 @@ def iterations(report: ReportData) -> Document:
         ]
         more = [f"{len(loop.outliers) - SHOWN:,} more"] if len(loop.outliers) > SHOWN else []
         is_relative = any(each.duration_ns < 2 * (loop.median_ns or 0) for each in loop.outliers[:SHOWN])
-        beside = ", each compared with its neighbours" if is_relative else ""
+        beside = f",{' each' * (len(slowest) > 1)} compared with its neighbours" if is_relative else ""
         blocks.append(Item("Outliers:", f"{listed(slowest + more)}{beside}."))
     return blocks
 

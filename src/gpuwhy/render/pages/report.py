@@ -3,7 +3,16 @@
 from pathlib import PurePath
 
 from gpuwhy.model.insights import Origin
-from gpuwhy.model.report import BUSY_LABELS, IDLE_LABELS, LABELS, Held, HostSource, RangeRole, ReportData
+from gpuwhy.model.report import (
+    BUSY_LABELS,
+    IDLE_LABELS,
+    LABELS,
+    Held,
+    HostSource,
+    PhaseKind,
+    RangeRole,
+    ReportData,
+)
 from gpuwhy.model.units import apportioned, clipped, counted, duration, durations, listed, percent, size
 from gpuwhy.model.wait_words import awaited
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
@@ -41,11 +50,25 @@ def _findings(report: ReportData) -> Document:
     return [Heading("What to fix first"), *items] if items else []
 
 
+def _behind_earlier_work(report: ReportData, label: str) -> int:
+    window = report.window
+    return sum(
+        phase.label_ns or 0
+        for phase in report.phases
+        if phase.kind == PhaseKind.EARLIER_WORK
+        and phase.label == label
+        and window.start_ns <= phase.start_ns
+        and phase.end_ns <= window.end_ns
+    )
+
+
 def _meaning(report: ReportData, label: str) -> str:
     if label not in IDLE_LABELS:
         return f"busy: {LABELS[label]}"
     if Held.GPU_WORK not in report.holds:
         return "no GPU work was recorded" if label == "unknown" else IDLE_LABELS[label]
+    if 2 * (earlier_ns := _behind_earlier_work(report, label)) > report.time[label]:
+        return f"probably busy: {duration(earlier_ns)} of it is a wait for work from before the capture"
     top = report.host[0] if label == "host" and report.host else None
     if top and top.source != HostSource.NONE and 4 * top.total_ns > report.time[label]:
         where = (

@@ -1,0 +1,73 @@
+"""What happened once is not told as if it happened in every iteration."""
+
+import pytest
+
+from gpuwhy.model.units import MS, US
+from gpuwhy.simulate.program import Program
+from tests.support import by
+from tests.support.programs import loop
+
+
+def with_pauses(pauses):
+    def body(p, index):
+        p.launch("work", MS)
+        p.sync()
+        p.cpu(pauses.get(index, 0))
+
+    return loop(body, 5)
+
+
+def test_one_pause_among_a_few_iterations_is_called_one(report):
+    once = report(with_pauses({2: 50 * MS}))
+    assert "waits 50.0 ms for 'step', mostly in a single pause" in once["verdict"]
+    assert "one pause of 50.0 ms, which may not recur" in by(once["findings"], "id")["gpu-gap"]["evidence"][0]
+    always = report(with_pauses(dict.fromkeys(range(5), 10 * MS)))
+    assert "10.0 ms in each step" in always["verdict"] and "not recur" not in str(always["findings"])
+
+
+@pytest.mark.parametrize(("paused_at", "said"), [(0, ", before the first kernel."), (3, ".")])
+def test_a_trace_without_calls_says_where_its_one_pause_is(report, paused_at, said):
+    p = Program()
+    p.copy("HtoD", 64)
+    for index in range(6):
+        p.cpu(200 * MS if index == paused_at else 0)
+        p.launch("work", MS)
+        p.sync()
+    del (
+        p.machine.tables["CUPTI_ACTIVITY_KIND_RUNTIME"],
+        p.machine.tables["CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"],
+    )
+    assert (
+        by(report(p)["findings"], "id")["gpu-gap"]["evidence"][0]
+        == f"Most of it is one pause of 200 ms{said}"
+    )
+
+
+@pytest.mark.parametrize(("first_ns", "kind"), [(20 * US, "estimate"), (3 * MS, "ceiling")])
+def test_a_saving_that_rests_on_one_slow_launch_is_a_ceiling(report, first_ns, kind):
+    p = Program()
+    with p.range("ProfilerStep#1"):
+        for index in range(40):
+            p.launch("small", 2 * US, call_ns=first_ns if index == 5 else 20 * US)
+        p.sync()
+    assert by(report(p)["findings"], "id")["launch-bound"]["saving_kind"] == kind
+
+
+def test_many_short_loads_of_code_are_start_up_in_the_finding_as_in_the_table(report):
+    p = Program()
+    for _ in range(100):
+        row = {"start": p.now, "end": p.now + 300 * US, "globalTid": p.global_tid}
+        p.add("CUPTI_ACTIVITY_KIND_OVERHEAD", **row, nameId="Lazy Function Loading")
+        p.call("cudaFuncSetAttribute", 300 * US)
+    p.launch("work", MS)
+    p.sync()
+    found = report(p)
+    assert by(found["findings"], "id")["startup"]["cost_ns"] == found["time"]["startup"] == 30 * MS
+
+
+def test_a_wait_for_work_from_before_the_capture_is_not_shown_as_idle(capture):
+    p = Program()
+    p.machine.free_at[100, 0, 7] = 300 * MS
+    cut = capture(loop(lambda p, _: (p.launch("work", 10 * MS), p.sync()), program=p))
+    assert "probably busy: 300 ms of it is a wait for work from before the capture" in str(cut.report())
+    assert "probably busy" not in str(cut.report("steady"))
