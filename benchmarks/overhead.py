@@ -47,6 +47,11 @@ def main():
     for i in range(200_000):
         tiny(i)
 """
+_NSYS_FLAGS = [
+    "--trace=cuda,nvtx,osrt",
+    "--cpuctxsw=process-tree",
+    "--force-overwrite=true",
+]  # as `run` gives
 WARMUP_TURNS = 4
 # glibc adapts these limits to what was freed before, which changes the examples' page faults by a quarter.
 STEADY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**30), "OMP_NUM_THREADS": "1"}
@@ -111,11 +116,9 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=12, help="of processes, for each cell")
     args = parser.parse_args()
     os.environ.update(STEADY)
-    backends = ["host", "nsys"] if find_nsys() else ["host"]
-    print(
-        f"| Program | A turn | Not recorded | {' | '.join(backends)} |\n| --- |"
-        + " ---: |" * (2 + len(backends))
-    )
+    nsys = next(iter(find_nsys()), None)
+    titles = ["Not recorded", "host", *(["nsys", "nsys, over nsys alone"] if nsys else [])]
+    print(f"| Program | A turn | {' | '.join(titles)} |\n| --- |" + " ---: |" * (1 + len(titles)))
     with tempfile.TemporaryDirectory() as scratch:
         Path(scratch, "tiny.py").write_text(_WORST_CASE)
         for module in args.programs:
@@ -123,10 +126,11 @@ def main() -> None:
             plain = [sys.executable, "-B", "-c", _DRIVER.format(module, prepare, turn)]
             run = [sys.executable, "-m", "gpuwhy", "run", "-o", f"{scratch}/run.gpuwhy", "--backend"]
             folder = Path(scratch) if module == "tiny" else EXAMPLES
-            others = [plain, *([*run, each, "--", *plain] for each in backends)]
-            cells = [
-                [play((plain, each), folder, args.seconds) for _ in range(args.pairs)] for each in others
-            ]
+            sides = [(plain, plain), (plain, [*run, "host", "--", *plain])]
+            if nsys:
+                alone = [str(nsys), "profile", *_NSYS_FLAGS, "-o", f"{scratch}/alone", *plain]
+                sides += [(each, [*run, "nsys", "--", *plain]) for each in (plain, alone)]
+            cells = [[play(each, folder, args.seconds) for _ in range(args.pairs)] for each in sides]
             turn_ms = 1e3 * statistics.median(before for turns in cells[0] for before, _ in turns)
             print(f"| {module} | {turn_ms:.0f} ms | {' | '.join(map(change, cells))} |", flush=True)
 
