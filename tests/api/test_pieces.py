@@ -95,6 +95,48 @@ def test_pieces_give_the_same_answer_as_the_whole(both, saved, tmp_path, kind):
     assert "in-pieces" in [each["id"] for each in pieces["notices"]]
 
 
+def loading(program, reads):
+    for index in range(reads):
+        program.os_call("read", (20 + index % 7) * US)
+        program.cpu(30 * US)
+
+
+def slow_start(slow_calls):
+    """Each of the calls lies in a piece of its own, before the loop."""
+    program = Program()
+    program.call("cudaMalloc", 200 * MS)
+    for name in slow_calls:
+        loading(program, 600)
+        program.call(name, 60 * MS)
+        for _ in range(4):
+            program.call(name, 10 * US)
+    loading(program, 100)
+    return loop(lambda p, _: (p.launch("work", MS), p.sync()), 900, program=program)
+
+
+@pytest.mark.parametrize(
+    ("slow_calls", "startup_ms"),
+    [(["cudaFree", "cudaMalloc"], 320), (["cudaMalloc"] * 7, 200)],
+    ids=["libraries that initialise", "too many to be libraries"],
+)
+def test_start_up_is_judged_for_the_whole_run(both, saved, slow_calls, startup_ms):
+    whole, pieces = (each.report().to_dict() for each in both(saved(slow_start(slow_calls))))
+    assert pieces["time"]["startup"] == startup_ms * MS
+    assert sums(pieces) == sums(whole)
+
+
+def test_a_slow_launch_is_start_up_only_if_no_earlier_piece_ran_that_kernel(both, saved):
+    def body(p, index):
+        if index in (5, 400, 800):
+            p.launch("rare" if index < 800 else "new", 10 * US, call_ns=5 * US if index == 5 else 30 * MS)
+        p.launch("work", MS)
+        p.sync()
+
+    whole, pieces = (each.report().to_dict() for each in both(saved(loop(body, 1000))))
+    assert [row["startup_count"] for row in pieces["waits"] if row["startup_count"]] == [1]
+    assert sums(pieces) == sums(whole)
+
+
 @pytest.mark.parametrize("window", ["steady", "last", (400 * MS, 410 * MS), (350 * MS + 1, 1000 * MS + 7)])
 def test_a_window_has_the_totals_that_it_has_in_the_whole(both, saved, window):
     whole, pieces = (each.report(window).to_dict() for each in both(saved(frames())))

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from gpuwhy.analysis.board.state import process_memory
+from gpuwhy.analysis.gpu.startup_signs import ids_of, suspects, usage
 from gpuwhy.analysis.gpu.wait_totals import wait_totals
 from gpuwhy.analysis.loops.call_counts import uses
 from gpuwhy.analysis.loops.windows import Selection
@@ -67,6 +68,9 @@ def tally(run: Run, start: int, end: int, lags: bool) -> Tally:
     edges = phase_edges(run.loops, partition, window, earlier_until)
     steps = np.linspace(window.start_ns, window.end_ns, BUSY_STEPS + 1).astype(np.int64)
     busy = sum(partition.labels[label].covered(steps[:-1], steps[1:]) for label in BUSY_LABELS)
+    not_waiting_ns, in_loop = waits.own_ns + waits.unexplained_ns, np.zeros_like(own.calls)
+    for loop in run.loops.all:
+        in_loop |= loop.of_call >= 0
     return Tally(
         window=window,
         totals=totals(run, start, end, Window(int(NEVER), int(FOREVER))),
@@ -77,6 +81,9 @@ def tally(run: Run, start: int, end: int, lags: bool) -> Tally:
             label: each.covered(edges[:-1], edges[1:]).tolist() for label, each in partition.labels.items()
         },
         busy=(busy / np.diff(steps).clip(1)).round(3).tolist(),
+        suspects=suspects(run.activity, not_waiting_ns, in_loop, own.calls),
+        usage=usage(run.activity, not_waiting_ns, own.calls),
+        startup=ids_of(run.activity, np.flatnonzero(waits.is_startup)),
         startup_ns=own.within(waits.startup) - int(waits.profiler_ns[waits.is_startup & own.calls].sum()),
         lead_in_ns=own.within(partition.lead_in),
         earlier_until=earlier_until,

@@ -19,6 +19,7 @@ from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.canonical import identity, merged
 from gpuwhy.model.errors import CaptureError, ForeignFileError, TextError
 from gpuwhy.model.pieces import Sign
+from gpuwhy.model.startup import CallId
 from gpuwhy.model.told import JobFacts, Member
 from gpuwhy.model.trace import Content, Notice, Source, Trace
 from gpuwhy.store import blocks, cache, entries
@@ -37,6 +38,7 @@ class Choices(NamedTuple):
     likely: Sign | None = None  # for one stretch of a long capture, its loop's
     is_piece: bool = False
     is_later: bool = False  # the run began before it
+    startup: list[CallId] | None = None  # of the whole run
 
     @property
     def of_loop(self) -> LoopChoice:
@@ -171,7 +173,7 @@ class Loaded:
         """The run, before its GPUs are set beside each other."""
         choices = self.choices
         return Run(
-            Activity(interpreted(self.recorded), is_later=choices.is_later),
+            Activity(interpreted(self.recorded), is_later=choices.is_later, startup=choices.startup),
             choices.device,
             choices.of_loop,
             choices.job,

@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.loops.discovery import LoopChoice
 from gpuwhy.analysis.loops.windows import required, within_run
+from gpuwhy.analysis.pieces.loops import joined_loops, main_loop
 from gpuwhy.analysis.pieces.outline import Outline
+from gpuwhy.analysis.pieces.startup import startup_of, touching
 from gpuwhy.analysis.pieces.totals import added
 from gpuwhy.analysis.run import Run
 from gpuwhy.answers import job as jobs
@@ -30,6 +31,7 @@ from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.pieces import Sign, Stretch, Tally, Totals
 from gpuwhy.model.report import ReportData, Window
+from gpuwhy.model.startup import CallId
 from gpuwhy.model.told import Member
 from gpuwhy.model.trace import TABLES, SourceFile
 from gpuwhy.model.units import share
@@ -82,7 +84,14 @@ class LongCapture(Capture):
     def _recorded_files(self) -> list[SourceFile]:
         return []
 
-    def _alone(self, start: int, end: int, device: int | None, likely: Sign | None) -> Capture:
+    def _alone(
+        self,
+        start: int,
+        end: int,
+        device: int | None,
+        likely: Sign | None,
+        startup: list[CallId] | None = None,
+    ) -> Capture:
         """A stretch as a capture of its own. One that reaches an end of the run keeps what lies beyond."""
         file, pieces = self._loaded.files[0], self._pieces
         low = pieces.edges[0] if start <= pieces.window.start_ns else start
@@ -95,6 +104,7 @@ class LongCapture(Capture):
             likely=likely,
             is_piece=True,
             is_later=low > pieces.edges[0],
+            startup=startup,
         )
         own = InputFile(file.path, file.source.path, lambda _: None, trace=trace)
         return Capture(Loaded([own], choices, lambda _: None), self._folders)
@@ -124,31 +134,54 @@ class LongCapture(Capture):
             what, kind, compute, self._loaded.choices._replace(loop=None, iterations=None)
         )
 
-    def _run_on(self, piece: "Surroundings", number: int | None = None) -> Run:
+    def _run_on(self, piece: "Surroundings", startup: list[CallId] | None, number: int | None = None) -> Run:
         plan, marker = self._plan, self._loaded.choices.iteration_range
-        activity = Activity(
-            interpreted(piece.trace), piece.window, piece.window.start_ns > self._pieces.window.start_ns
-        )
+        is_later = piece.window.start_ns > self._pieces.window.start_ns
+        activity = Activity(interpreted(piece.trace), piece.window, is_later, startup)
         choice = LoopChoice(
             marker=marker, number=None if marker else number, likely=plan.likely, is_piece=True
         )
         return Run(activity, plan.device, choice)
 
     def _run_around(self, start: int, end: int, number: int | None = None) -> Run:
-        return self._run_on(self._pieces.around(start, end, self._plan.margin_ns), number)
+        return self._run_on(self._pieces.around(start, end, self._plan.margin_ns), self._startup, number)
+
+    def _tally(self, at: int, startup: list[CallId] | None = None) -> Tally:
+        def tallied() -> Tally:
+            edges = self._pieces.edges
+            self._progress(
+                f"Adding up piece {at + 1} of {len(edges) - 1}{'' if startup is None else ' again'}"
+            )
+            piece = self._pieces.around(edges[at], edges[at + 1], self._plan.margin_ns)
+            return tally.tally(self._run_on(piece, startup), edges[at], edges[at + 1], piece.lags)
+
+        return self._of_pieces(("tally", at, startup is None), Tally, tallied)
+
+    @cached_property
+    def _first_tallies(self) -> list[Tally]:
+        """Each piece has guessed by itself what is start-up."""
+        _ = self._plan  # before several threads ask for it
+        return _each(self._tally, range(len(self._pieces.edges) - 1))
+
+    @cached_property
+    def _startup(self) -> list[CallId]:
+        def judged() -> list[CallId]:
+            loops = joined_loops(self._first_tallies, self._plan.likely, self._pieces.window.length_ns)
+            return startup_of(self._first_tallies, main_loop(loops, None))
+
+        return self._of_pieces("startup", list[CallId], judged)
 
     @cached_property
     def _tallies(self) -> list[Tally]:
-        stretches, margin_ns = list(pairwise(self._pieces.edges)), self._plan.margin_ns
+        """A piece that guessed wrong is added up again."""
+        firsts, startup = self._first_tallies, self._startup
 
-        def tallied(at: int) -> Tally:
-            self._progress(f"Adding up piece {at + 1} of {len(stretches)}")
-            piece = self._pieces.around(*stretches[at], margin_ns)
-            return tally.tally(self._run_on(piece), *stretches[at], piece.lags)
+        def corrected(at: int) -> Tally:
+            first = firsts[at]
+            is_right = touching(first.startup, first.window) == touching(startup, first.window)
+            return first if is_right else self._tally(at, startup)
 
-        return _each(
-            lambda at: self._of_pieces(("tally", at), Tally, lambda: tallied(at)), range(len(stretches))
-        )
+        return _each(corrected, range(len(firsts)))
 
     @cached_property
     def _outline(self) -> Outline:
@@ -168,7 +201,7 @@ class LongCapture(Capture):
             self._opened = None
             self._opened = opened = (
                 stretch,
-                self._alone(stretch.start_ns, stretch.end_ns, self._plan.device, stretch.sign),
+                self._alone(stretch.start_ns, stretch.end_ns, self._plan.device, stretch.sign, self._startup),
             )
         return opened[1]
 

@@ -19,6 +19,7 @@ from gpuwhy.model.report import (
     Wait,
     Window,
 )
+from gpuwhy.model.startup import CallId, Suspects, Usage
 from gpuwhy.model.told import WaitDetail
 
 Repeats: TypeAlias = dict[str, dict[int, int]]  # for each call, how many iterations make it how many times
@@ -118,6 +119,9 @@ class Tally:
     edges: list[int]  # of the window, and of every phase that may begin or end in it
     time_between: dict[str, list[int]]  # each label's, from one edge to the next
     busy: list[float]  # for the viewer's picture of the whole run
+    suspects: Suspects
+    usage: Usage
+    startup: list[CallId]  # the calls that it took for start-up
     startup_ns: int
     lead_in_ns: int
     earlier_until: int  # the end of work from before the capture

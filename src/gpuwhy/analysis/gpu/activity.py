@@ -1,6 +1,6 @@
 """The basic facts about calls and GPU work that every other step starts from."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,7 @@ from gpuwhy.model.arrays import (
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, CallKind, KernelRole
 from gpuwhy.model.report import Window
+from gpuwhy.model.startup import CallId
 from gpuwhy.model.trace import Content, OverheadKind, RangeKind, Trace, WorkKind
 from gpuwhy.model.units import MS
 
@@ -28,9 +29,15 @@ UNDER_WAY = 0.01  # of the kernel time, or a millisecond of it
 
 
 class Activity:
-    def __init__(self, trace: Trace, window: Window | None = None, is_later: bool = False) -> None:
-        """A piece of a longer capture is given its `window`, and is told if the run began before it."""
-        self._given_window, self.is_later = window, is_later
+    def __init__(
+        self,
+        trace: Trace,
+        window: Window | None = None,
+        is_later: bool = False,
+        startup: Sequence[CallId] | None = None,
+    ) -> None:
+        """A piece of a longer capture is told its `window`, if the run began before it, and the run's `startup`."""
+        self._given_window, self.is_later, self.startup = window, is_later, startup
         self.trace, self.calls, self.work = trace, trace.calls, trace.work
         self.kind: Ints = self.calls.kind
         self._kinds_present = np.bincount(self.kind, minlength=len(CallKind)) > 0
@@ -91,7 +98,8 @@ class Activity:
 
         A whole program allocates before its first kernel."""
         kernels = np.flatnonzero(self.is_kernel)
-        if not (len(kernels) and len(self.calls)):
+        has_margin = self.is_later and self._given_window is not None
+        if has_margin or not (len(kernels) and len(self.calls)):
             return int(NEVER)
         if (
             self.calls.start[self.of_kind([*ALLOCS, CallKind.INIT, CallKind.POOL])]

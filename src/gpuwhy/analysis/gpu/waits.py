@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.analysis.gpu.blockers import LONG_NS, Blockers
-from gpuwhy.analysis.gpu.startup import MIN_NS, startup_calls
+from gpuwhy.analysis.gpu.startup import startup_calls
+from gpuwhy.analysis.gpu.startup_signs import MIN_NS
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.model.arrays import NEVER, Ints, Mask, groups, pick, sparse
 from gpuwhy.model.intervals import Intervals

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from dataclasses import replace
 
-from gpuwhy.analysis.gpu.startup import MIN_NS, TIMES_THE_USUAL
+from gpuwhy.analysis.gpu.startup import TIMES_THE_USUAL
+from gpuwhy.analysis.gpu.startup_signs import MIN_NS
 from gpuwhy.model.facts import LEFT_OUT, Total
 from gpuwhy.model.meaning import COPIES, DOES_WORK, FREES, SYNCS, CallKind, Role
 from gpuwhy.model.report import (
