@@ -225,3 +225,37 @@ def test_a_long_stretch_of_host_code_does_not_hide_the_gpus_work(saved, monkeypa
     found = gpuwhy.open(saved(program)).report().to_dict()
     assert found["sample"] and "no GPU work" not in found["verdict"]
     assert not {"no-cuda", "no-gpu-work"} & {each["id"] for each in found["notices"]}
+
+
+def test_one_step_that_is_too_long_to_analyse_at_once_is_diagnosed_where_the_gpu_works(both, tmp_path):
+    events = [kineto.event("user_annotation", "ProfilerStep#1", 0, 100_000)]
+    events += [kineto.event("cpu_op", "aten::resize", 10 * index, 5 + index % 4) for index in range(6000)]
+    events += kineto.launch("solve", 60_000, 39_000, 1)
+    whole, pieces = (each.report() for each in both(kineto.write(tmp_path / "trace.json", events)))
+    assert pieces.iterations["count"] == whole.iterations["count"] == 1
+    assert "solve" in pieces.verdict and "no GPU work" not in pieces.verdict
+    assert pieces.sample["like_share"] == pytest.approx(0.45, abs=0.06)
+
+
+def test_work_that_was_launched_before_the_diagnosed_stretch_still_keeps_the_gpu_busy(both, saved):
+    program = Program()
+    program.call("cudaMalloc", MS)
+    for name in "abcdefghijklmnopqrst":
+        program.launch(name, 10 * MS)
+    loading(program, 3700)
+    program.sync()
+    whole, pieces = (each.report() for each in both(saved(program)))
+    assert pieces.sample["start_ns"] > 10 * MS
+    assert pieces.bottleneck["kind"] == whole.bottleneck["kind"] == "gpu"
+
+
+def test_start_up_that_spans_pieces_without_gpu_work_is_found_and_priced(both, saved):
+    whole, pieces = both(saved(slow_start(["cudaFree"])))
+    costs = [
+        [row["cost_ns"] for row in each.report().to_dict()["findings"] if row["id"] == "startup"]
+        for each in (whole, pieces)
+    ]
+    assert costs == [[260 * MS]] * 2
+    assert pieces.whatif("startup").run_predicted_ns == pytest.approx(
+        whole.whatif("startup").run_predicted_ns, rel=0.01
+    )

@@ -43,6 +43,9 @@ class Examined:
     context: Context
     job: JobFacts | None
 
+    def cost_ns(self, ids: set[str]) -> int:
+        return sum(finding.cost_ns for finding in self.diagnosed.findings if finding.id in ids)
+
 
 def _scaled(finding: Finding, factor: float, run_ns: int) -> Finding:
     times = {name: round(ns * factor) for name in _RUN_TIMES if (ns := getattr(finding, name)) is not None}

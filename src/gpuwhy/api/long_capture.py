@@ -96,7 +96,7 @@ class LongCapture(Capture):
         file, pieces = self._loaded.files[0], self._pieces
         low = pieces.edges[0] if start <= pieces.window.start_ns else start
         high = pieces.edges[-1] if end >= pieces.window.end_ns else end
-        trace = cut(pieces.around(low, high).trace, low, high)
+        trace = cut(pieces.around(low, high).trace, low, high, with_backlog=likely is None)
         choices = self._loaded.choices._replace(
             device=device,
             iterations=None,
@@ -279,7 +279,8 @@ class LongCapture(Capture):
         outline, fixes = self._outline, {fix} if isinstance(fix, str) else set(fix)
         is_only_fixes = fixes and not (speedup or remove or workers)
         odd = [self._examined(each) for each in outline.odd] if is_only_fixes else []
-        stretch = next((each.stretch for each in odd if fixes <= set(each.one_time)), outline.typical)
+        paying = [each for each in odd if fixes <= set(each.one_time)]
+        stretch = max(paying, key=lambda each: each.cost_ns(fixes)).stretch if paying else outline.typical
         self._progress("Replaying")
         capture = self._capture_of(stretch)
         result = capture.whatif(fix, speedup, remove, workers)._data

@@ -10,15 +10,23 @@ from gpuwhy.model.canonical import canonical
 from gpuwhy.model.trace import TABLES, Trace
 
 
-def cut(trace: Trace, start_ns: int, end_ns: int) -> Trace:
-    """The calls that begin in it with their work, and the part of everything else that lies in it."""
+def cut(trace: Trace, start_ns: int, end_ns: int, with_backlog: bool = False) -> Trace:
+    """The calls that begin in it with their work, and the part of everything else that lies in it.
+
+    The backlog is the work that was launched before it and still runs in it. That is kept without its calls.
+    """
     kept = (trace.calls.start >= start_ns) & (trace.calls.start < end_ns)
     positions = np.where(kept, np.cumsum(kept) - 1, -1)
     work = trace.work
     unlinked = (work.call < 0) & (work.start >= start_ns) & (work.start < end_ns)
+    chosen = pick(kept, work.call, False) | unlinked
+    if with_backlog:
+        backlog = ~chosen & (work.end > start_ns) & (work.start < end_ns)
+        work = replace(work, start=np.where(backlog, work.start.clip(min=start_ns), work.start))
+        chosen |= backlog
     tables: dict[str, Any] = {
         "calls": trace.calls.take(kept).renumbered("calls", positions),
-        "work": work.take(pick(kept, work.call, False) | unlinked).renumbered("calls", positions),
+        "work": work.take(chosen).renumbered("calls", positions),
     }
     for name in set(TABLES) - set(tables):
         table = getattr(trace, name)

@@ -23,6 +23,7 @@ from gpuwhy.model.units import share
 UNLIKE_BY = 0.3  # of a piece's time, summed over what it goes on
 ODD_SHARE = 0.02  # of the run
 MAX_ODD = 2
+NEARLY_ALL = 0.95
 MIN_ITERATIONS = 6  # in the stretch that is diagnosed
 NAMED_SHARE = 0.05
 _NOTHING = np.zeros(0, np.bool_)
@@ -66,6 +67,10 @@ def _in_detail(time: dict[str, int], totals: Totals, unit: int) -> dict[tuple[st
                 found[label, row.name] = found.get((label, row.name), 0) + ns
                 found[label, ""] -= ns
     return found
+
+
+def _has_work(totals: Totals) -> bool:
+    return bool(totals.kernels or totals.graphs or totals.transfers)
 
 
 def _most_like(times: Floats, weights: Floats) -> tuple[int, Ints]:
@@ -141,9 +146,17 @@ class Outline:
             return False
         return self.loop is None or 2 * len(self.joined.parts) <= len(self.tallies)
 
+    @cached_property
+    def _has_short_iterations(self) -> bool:
+        """Whether the focus is a loop, and an iteration from its middle can be analysed at once."""
+        if not (self._is_of_loop and (loop := self.loop)):
+            return False
+        middle = len(loop) // 2
+        return bool(loop.host_end[middle] <= self._reach(int(loop.host_start[middle])))
+
     def _with_enough_iterations(self, stretch: Stretch) -> Stretch:
         end, reach = stretch.end_ns, self._reach(stretch.start_ns)
-        if self._is_of_loop and (loop := self.loop):
+        if self._has_short_iterations and (loop := self.loop):
             first = int(np.searchsorted(loop.host_start, stretch.start_ns))
             ends = loop.host_end[first : first + MIN_ITERATIONS]
             end = int(ends[ends <= reach].max(initial=end))
@@ -153,15 +166,21 @@ class Outline:
     def _candidates(self) -> tuple[list[Stretch], Floats]:
         """Each piece's share of the focus, with what its time goes on: in one iteration, or else as shares."""
         found = []
-        for piece, part in self.joined.parts if self._is_of_loop else ():
+        for piece, part in self.joined.parts if self._has_short_iterations else ():
             if steady := len(part.passes) - part.warmup:
                 start, end = int(part.passes["host_start"].min()), int(part.passes["host_end"].max())
                 stretch = Stretch(start, end, part.sign, sum(part.time.values()))
                 found.append((stretch, _in_detail(part.time, self.tallies[piece].totals, steady)))
         for tally in () if found else self.tallies:
-            window, totals = tally.window, tally.totals
-            stretch = Stretch(window.start_ns, window.end_ns, None, window.length_ns)
-            found.append((stretch, _in_detail(totals.time, totals, window.length_ns)))
+            window, totals, focus = tally.window, tally.totals, self.focus.window
+            start, end = max(window.start_ns, focus.start_ns), min(window.end_ns, focus.end_ns)
+            if start < end or not focus.length_ns:
+                found.append(
+                    (
+                        Stretch(start, end, None, end - start),
+                        _in_detail(totals.time, totals, window.length_ns),
+                    )
+                )
         keys = list(dict.fromkeys(key for _, time in found for key in time))
         return [stretch for stretch, _ in found], np.array(
             [[time.get(key, 0) for key in keys] for _, time in found]
@@ -174,8 +193,7 @@ class Outline:
             for each in self.tallies
             if each.window.start_ns < stretch.end_ns and each.window.end_ns > stretch.start_ns
         ]
-        has_work = any(each.kernels or each.graphs or each.transfers for each in near)
-        return 2 * has_work + any(each.api for each in near)
+        return 2 * any(map(_has_work, near)) + any(each.api for each in near)
 
     @cached_property
     def _division(self) -> tuple[Stretch, list[Stretch]]:
@@ -217,4 +235,29 @@ class Outline:
         else:
             found = self._division[1]
         large = [each for each in found if each.like_ns >= ODD_SHARE * self.window.length_ns]
-        return sorted(large, key=lambda each: -each.like_ns)[:MAX_ODD]
+        largest = sorted(large, key=lambda each: -each.like_ns)[:MAX_ODD]
+        if not (starting := self._starting):
+            return largest
+        is_in = [starting.start_ns <= each.start_ns and each.end_ns <= starting.end_ns for each in largest]
+        return [starting, *(each for each, covered in zip(largest, is_in, strict=True) if not covered)]
+
+    @cached_property
+    def _starting(self) -> Stretch | None:
+        """The adjacent pieces that hold the most one-time initialisation and some GPU work, if it is worth a look."""
+        found = []
+        for at, first in enumerate(self.tallies):
+            reach, held = self._reach(first.window.start_ns), list[Tally]()
+            for each in self.tallies[at:] if first.startup_ns > 0 else ():
+                if each.window.start_ns >= reach:
+                    break
+                held.append(each)
+                if any(_has_work(tally.totals) for tally in held):
+                    end, ns = min(each.window.end_ns, reach), sum(tally.startup_ns for tally in held)
+                    found.append(Stretch(first.window.start_ns, end, self.typical.sign, ns))
+        most_ns = max((each.like_ns for each in found), default=0)
+        enough = [
+            each
+            for each in found
+            if each.like_ns >= max(NEARLY_ALL * most_ns, ODD_SHARE * self.window.length_ns)
+        ]
+        return min(enough, key=lambda each: each.end_ns - each.start_ns, default=None)

@@ -26,7 +26,9 @@ def caution(sample: Sample, is_of_loop: bool) -> list[str]:
     """For the verdict."""
     if sample.like_share >= MOSTLY:
         return []
-    return [f"The cause was found {span(sample)}, and only {_like(sample, is_of_loop)} is like that stretch."]
+    return [
+        f"The run was diagnosed {span(sample)}, and only {_like(sample, is_of_loop)} is like that stretch."
+    ]
 
 
 def notice(sample: Sample, is_of_loop: bool, unlike: Stretch | None) -> Notice:

@@ -90,7 +90,7 @@ def _proportion(report: ReportData, diagnosed: Diagnosed, scale: Scale, context:
     busy = f"is busy {percent(min(scale.busy_ns, scale.whole_ns), scale.whole_ns)} of {scale.scope}"
     if diagnosed.because is None:
         idle = (
-            f", and idle for {scale.each(context.idle[1])} during {LABELS[context.idle[0]]}"
+            f", and idle for {scale.each(context.idle[1])} ({LABELS[context.idle[0]]})"
             if context.idle
             else ""
         )
