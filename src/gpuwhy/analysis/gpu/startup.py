@@ -5,13 +5,14 @@ call came first. So the sign is a call far slower than its like, for no reason t
 """
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.startup_signs import suspects, usage
 from gpuwhy.analysis.loops.iterations import Iterations
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, groups
 from gpuwhy.model.meaning import ALLOCS, FREES, SYNCS, CallKind
 from gpuwhy.model.startup import TIME_UNIT_NS, CallId, SlowCall, Usage
 from gpuwhy.model.units import MS
@@ -33,10 +34,13 @@ def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iteratio
 
 def _among(activity: Activity, ids: Iterable[CallId]) -> Mask:
     calls, found = activity.calls, np.zeros(len(activity.calls), np.bool_)
-    for thread, start, end in ids:
+    threads, starts, ends = np.fromiter(chain.from_iterable(ids), np.int64).reshape(-1, 3).T
+    for thread, at in groups(threads):
         if part := activity.calls_of_thread.get(thread):
-            rows = slice(*part.start + calls.start[part].searchsorted([start, start + 1]))
-            found[rows] |= calls.end[rows] == end
+            low = calls.start[part].searchsorted(starts[at], side="left")
+            high = calls.start[part].searchsorted(starts[at], side="right")
+            which, rows = expand(low + part.start, high + part.start)
+            found[rows[calls.end[rows] == ends[at][which]]] = True
     return found & activity.is_outer
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, groups, max_by, pick
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, groups, max_by, pick, runs
 from gpuwhy.model.meaning import ALLOCS, COPIES, SYNCS, CallKind
 from gpuwhy.model.startup import TIME_UNIT_NS, CallId, SlowCall, Suspects, Usage
 from gpuwhy.model.trace import OverheadKind
@@ -82,7 +82,9 @@ def _lowest(keys: Ints, values: Ints) -> dict[int, int]:
 def usage(activity: Activity, not_waiting_ns: Ints, chosen: Mask) -> Usage:
     """Only the chosen calls are counted. Others may still be the first or the last."""
     calls, work, devices = activity.calls, activity.work, len(activity.trace.devices)
-    uses = activity.of_kind([*ALLOCS, *COPIES, CallKind.LAUNCH, CallKind.MEMSET])
+    uses = np.flatnonzero(activity.of_kind([*ALLOCS, *COPIES, CallKind.LAUNCH, CallKind.MEMSET]))
+    # A thread's calls are in order of time, so only its first and its last use matter.
+    uses = uses[[at for _, part in runs(calls.thread[uses]) for at in (part.start, part.stop - 1)]]
     process, used_at = activity.thread_process[calls.thread[uses]], calls.start[uses]
     launched = _lowest(work.name.astype(np.int64) * devices + activity.device, activity.issued)
     return Usage(
