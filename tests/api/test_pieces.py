@@ -188,6 +188,23 @@ def test_a_gpu_that_lags_by_more_than_a_piece_is_noted_and_its_time_is_still_exa
     assert (pieces["time"], sums(pieces)[0]["kernels"]) == (whole["time"], sums(whole)[0]["kernels"])
 
 
+def test_work_that_runs_long_after_the_next_piece_is_noted_too(both, saved):
+    program = Program()
+    program.launch("first", 300 * MS)
+    with program.range("second step"):
+        program.launch("second", MS)
+    loading(program, 3700)
+    program.sync()
+    assert "gpu-lags" in [each["id"] for each in both(saved(program))[1].report().to_dict()["notices"]]
+
+
+def test_ids_that_repeat_are_no_sign_of_a_gpu_that_lags(both, tmp_path):
+    events = [each for at in range(2000) for each in kineto.launch("work", 100 * at, 50, at % 100 + 1)]
+    whole, pieces = (each.report().to_dict() for each in both(kineto.write(tmp_path / "trace.json", events)))
+    assert sums(pieces) == sums(whole)
+    assert "gpu-lags" not in [each["id"] for each in pieces["notices"]]
+
+
 def test_saving_keeps_every_event(both, saved, tmp_path):
     whole, pieces = both(saved(frames()))
     pieces.save(tmp_path / "run.gpuwhy")

@@ -107,6 +107,18 @@ class _Reading:
                 found.append((block, _taken(columns, in_time & (own >= low) & (own <= high))))
         return found
 
+    def first_with_ids(self, table: str, ids: dict[int, tuple[int, int]], since: int) -> int:
+        """When the first row from `since` on that has one of the ids begins."""
+        first = int(FOREVER)
+        for block in self._blocks[table]:
+            low, high = ids.get(block.pid, (0, -1))
+            is_near = block.start < first and block.last_start >= since
+            if is_near and max(low, block.ids[0]) <= min(high, block.ids[1]):
+                columns = self._at(block.offset)
+                start, own = columns["start"], columns[IDS]
+                first = int(start.min(initial=first, where=(start >= since) & (own >= low) & (own <= high)))
+        return first
+
     def neighbours(self, since: int, until: int) -> _Rows:
         """Each GPU's last work before the stretch and its first after, which say whom it waits for when idle."""
         found: _Rows = []
@@ -234,9 +246,10 @@ class Pieces:
         rows["work"] += reading.neighbours(since, until)
         rows["calls"] += reading.launchers(rows["work"], rows["calls"], since, until)
         own_ids = _id_ranges(reading.overlapping("calls", start + origin, end + origin), start + origin)
-        beyond = reading.with_ids("work", own_ids, limit, self.later(limit - origin, margin) + origin)
-        lags = any(len(columns["start"]) for _, columns in beyond)
-        del reading, calls, launched, beyond
+        # Ids can repeat, so work is the stretch's own only until a later call has taken one of them.
+        late = reading.first_with_ids("work", own_ids, limit)
+        lags = late < int(FOREVER) and late < reading.first_with_ids("calls", own_ids, limit)
+        del reading, calls, launched
         window = Window(max(since - origin, self.window.start_ns), min(until - origin, self.window.end_ns))
         return Surroundings(self._trace(rows.items(), _with_own_names), window, lags)
 
