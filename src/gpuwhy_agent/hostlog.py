@@ -9,7 +9,7 @@ a crash. It grows by blocks of zeros, which a reader drops.
     ["S", label, text]       a source file       ["W", text]         a warning
     ["b", thread, ns, text]  as B, from C++      ["A", task, thread] an asyncio task, and the thread that runs it
     ["H", thread, began, ended, kind, channel, capacity, polls]      a hand-off; see handoffs.py
-    ["P", thread, ns, name]  a pass of a loop begins
+    ["P", thread, ns, name]  a pass of a loop begins ["G", thread]    a thread that is gpuwhy's own
     ["L", thread, ns, name, holds the GIL]                           a sample: it is at these lines, or -1
 """
 
@@ -76,6 +76,9 @@ class HostLog:
             known = (each.name for each in threading.enumerate() if each.ident == threading.get_ident())
             self.note("T", self._threads.id, name or next(known, ""))
             return self._threads.id
+
+    def own_thread(self) -> None:
+        self.note("G", _native_id())
 
     def now(self) -> int:
         return self._epoch_ns + int(perf_counter() * 1e9)

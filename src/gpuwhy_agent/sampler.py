@@ -69,6 +69,7 @@ class Sampler:
     def _run(self) -> None:
         count, cost_s = 0, 0.0
         try:
+            self.log.own_thread()
             while True:
                 count += 1
                 period_s = PERIODS_S[count % len(PERIODS_S)] * (SLOWER_ALONE if len(self._last) == 1 else 1)

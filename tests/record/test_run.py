@@ -69,6 +69,18 @@ def test_nsys_records_os_calls_and_forked_children_and_keeps_its_files(shell):
     assert (shell.folder / "raw/capture.nsys-rep").exists()
 
 
+def test_the_os_calls_of_our_own_sampler_are_not_the_programs(shell):
+    nsys()
+    shell.write("nap.py", "import time\ndef nap(): time.sleep(0.05)\nfor _ in range(10): nap()\n")
+    shell.record("--", sys.executable, "nap.py", backend="nsys")
+    sleeps = [
+        row["count"]
+        for row in shell.report()["os_calls"]
+        if "sleep" in row["name"] or row["name"] == "select"
+    ]
+    assert sleeps == [10]
+
+
 @pytest.mark.parametrize("backend", ["torch", "nsys"])
 def test_a_pytorch_program(shell, backend):
     package("torch"), backend == "torch" or nsys()

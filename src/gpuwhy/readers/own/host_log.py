@@ -38,6 +38,10 @@ class _Thread(_Line, tag="T"):
     text: str
 
 
+class _OwnThread(_Line, tag="G"):
+    thread: int
+
+
 class _Count(_Line, tag="C"):
     text: str
     calls: int
@@ -96,6 +100,7 @@ _DECODER = msgspec.json.Decoder(
     | _End
     | _Name
     | _Thread
+    | _OwnThread
     | _Task
     | _Handoff
     | _Pass
@@ -112,6 +117,7 @@ class HostLogs:
     out: Assembler = field(default_factory=Assembler)
     folded: Counter[str] = field(default_factory=Counter)
     sources: dict[str, str] = field(default_factory=dict)
+    own_threads: set[tuple[int, int]] = field(default_factory=set)  # each as its pid and tid
     overhead_ns: int | None = None  # of the process that paid the most
 
     def add(self, pid: int, raw: bytes, ended_ns: int) -> None:
@@ -147,6 +153,8 @@ class HostLogs:
                 names[line.name] = self.out.name(line.text)
             elif isinstance(line, _Thread):
                 self.out.thread_names[pid, line.thread] = line.text
+            elif isinstance(line, _OwnThread):
+                self.own_threads.add((pid, line.thread))
             elif isinstance(line, _Count):
                 counts[line.text] = line.calls
             elif isinstance(line, _Overhead):

@@ -95,6 +95,18 @@ def _focused(trace: Trace, manifest: _Manifest) -> Trace:
     return replace(trace, notices=[*trace.notices, Notice("range-missing", text)])
 
 
+def _without_threads(trace: Trace, ours: set[tuple[int, int]]) -> Trace:
+    """What the system saw of gpuwhy's own threads is no part of the program."""
+    ids = ((trace.processes[each.process].pid, each.tid) for each in trace.threads)
+    is_kept = np.array([each not in ours for each in ids], np.bool_)
+    return replace(
+        trace,
+        os_calls=trace.os_calls.take(is_kept[trace.os_calls.thread]),
+        off_cpu=trace.off_cpu.take(is_kept[trace.off_cpu.thread]),
+        samples=trace.samples.take(is_kept[trace.samples.thread]),
+    )
+
+
 def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], Trace]) -> tuple[Trace, str]:
     raw = member(archive, runs.MANIFEST)
     manifest = msgspec.json.decode(raw, type=_Manifest)
@@ -132,6 +144,9 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
     traces.append(board_state.memory(noted.get("memory.log", b"")))
     traces += [board_state.board(manifest.board, noted.get("tegrastats.log", b""))] if manifest.board else []
     trace = of_one_machine([*traces, logs.out.finish(rebase=True)], manifest.began_ns)
+    trace = _without_threads(
+        trace, logs.own_threads - logs.out.thread_names.keys()
+    )  # an id can be used again
     if any(len(start := getattr(trace, each).start) and abs(start).max() > MAX_TIME_NS for each in TABLES):
         raise MalformedError("its events lie decades from its start")
     if manifest.delay and backend == "nvprof":  # it has no delay of its own
