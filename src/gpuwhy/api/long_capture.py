@@ -12,7 +12,7 @@ from gpuwhy.analysis.loops.discovery import LoopChoice
 from gpuwhy.analysis.loops.windows import required, within_run
 from gpuwhy.analysis.pieces.loops import joined_loops, main_loop
 from gpuwhy.analysis.pieces.outline import Outline
-from gpuwhy.analysis.pieces.startup import startup_of, touching
+from gpuwhy.analysis.pieces.startup import startup_of, wrong_guesses
 from gpuwhy.analysis.pieces.totals import added
 from gpuwhy.analysis.run import Run
 from gpuwhy.answers import job as jobs
@@ -175,13 +175,8 @@ class LongCapture(Capture):
     def _tallies(self) -> list[Tally]:
         """A piece that guessed wrong is added up again."""
         firsts, startup = self._first_tallies, self._startup
-
-        def corrected(at: int) -> Tally:
-            first = firsts[at]
-            is_right = touching(first.startup, first.window) == touching(startup, first.window)
-            return first if is_right else self._tally(at, startup)
-
-        return _each(corrected, range(len(firsts)))
+        wrong = self._of_pieces("wrong guesses", list[int], lambda: wrong_guesses(firsts, startup))
+        return _each(lambda at: self._tally(at, startup) if at in wrong else firsts[at], range(len(firsts)))
 
     @cached_property
     def _outline(self) -> Outline:

@@ -22,13 +22,18 @@ LONG_PINNING_NS = 100 * MS  # setting up the pool of pinned memory takes less
 MAX_LIBRARIES = 5  # that initialise inside an allocation, or inside a free
 
 
+def first_steady(loop: Iterations) -> int:
+    """The first iteration may initialise even if it is not slow enough to count as warm-up."""
+    return max(loop.warmup, 1)
+
+
 def startup_calls(activity: Activity, not_waiting_ns: Ints, iterations: Iterations | None) -> Mask:
     if activity.startup is not None:
         return _among(activity, activity.startup)
-    every = activity.is_outer
-    steady = iterations.of_call >= max(iterations.warmup, 1) if iterations else np.zeros_like(every)
+    every = np.ones(len(activity.calls), np.bool_)
+    steady = iterations.of_call >= first_steady(iterations) if iterations else ~every
     found = suspects(activity, not_waiting_ns, steady, every)
-    paid = payers(found.slow, usage(activity, not_waiting_ns, np.ones_like(every))) if found.slow else []
+    paid = payers(found.slow, usage(activity, not_waiting_ns, every)) if found.slow else []
     return _among(activity, [*found.certain, *paid])
 
 
@@ -48,9 +53,8 @@ def payers(slow: list[SlowCall], used: Usage) -> list[CallId]:
     """`in_loop` says which of the slow calls lie in steady iterations."""
     usual_ns = {name: _usual_ns(used.times[name]) for name in {call.name for call in slow}}
     paid = [call for call in slow if _may_have_paid(call, used, usual_ns[call.name])]
-    large = (
-        _only_large(paid) if len(used.devices) == 1 else set()
-    )  # each further GPU has a context to pay for
+    # Each further GPU has a context to pay for.
+    large = _only_large(paid) if len(used.devices) == 1 else set()
     return [call.id for call in paid if call.id not in large]
 
 

@@ -15,7 +15,7 @@ STAGING_NS_PER_BYTE = 2  # pageable copies manage 0.5 GB/s even on a Jetson Nano
 _NEVER_STARTUP = (CallKind.PREFETCH, CallKind.SHUTDOWN, CallKind.PROFILER, CallKind.POLL)
 
 
-def ids_of(activity: Activity, rows: Ints | Mask) -> list[CallId]:
+def ids_of(activity: Activity, rows: Ints) -> list[CallId]:
     calls = activity.calls
     return list(map(CallId, *(column[rows].tolist() for column in (calls.thread, calls.start, calls.end))))
 

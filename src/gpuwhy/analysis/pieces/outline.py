@@ -1,6 +1,6 @@
 """A long run's loops, phases and time, and the stretches that can stand for it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -236,28 +236,30 @@ class Outline:
             found = self._division[1]
         large = [each for each in found if each.like_ns >= ODD_SHARE * self.window.length_ns]
         largest = sorted(large, key=lambda each: -each.like_ns)[:MAX_ODD]
-        if not (starting := self._starting):
+        if not (starting := self._starting()):
             return largest
-        is_in = [starting.start_ns <= each.start_ns and each.end_ns <= starting.end_ns for each in largest]
-        return [starting, *(each for each, covered in zip(largest, is_in, strict=True) if not covered)]
-
-    @cached_property
-    def _starting(self) -> Stretch | None:
-        """The adjacent pieces that hold the most one-time initialisation and some GPU work, if it is worth a look."""
-        found = []
-        for at, first in enumerate(self.tallies):
-            reach, held = self._reach(first.window.start_ns), list[Tally]()
-            for each in self.tallies[at:] if first.startup_ns > 0 else ():
-                if each.window.start_ns >= reach:
-                    break
-                held.append(each)
-                if any(_has_work(tally.totals) for tally in held):
-                    end, ns = min(each.window.end_ns, reach), sum(tally.startup_ns for tally in held)
-                    found.append(Stretch(first.window.start_ns, end, self.typical.sign, ns))
-        most_ns = max((each.like_ns for each in found), default=0)
-        enough = [
-            each
-            for each in found
-            if each.like_ns >= max(NEARLY_ALL * most_ns, ODD_SHARE * self.window.length_ns)
+        beyond = [
+            each for each in largest if each.start_ns < starting.start_ns or each.end_ns > starting.end_ns
         ]
+        return [starting, *beyond]
+
+    def _stretches_from(self, at: int) -> Iterator[Stretch]:
+        """Those that begin with a piece and hold GPU work. Each counts its initialisation as `like_ns`."""
+        start, startup_ns, has_work = self.tallies[at].window.start_ns, 0, False
+        reach = self._reach(start)
+        for tally in self.tallies[at:]:
+            if tally.window.start_ns >= reach:
+                return
+            startup_ns += tally.startup_ns
+            has_work |= _has_work(tally.totals)
+            if has_work:
+                yield Stretch(start, min(tally.window.end_ns, reach), self.typical.sign, startup_ns)
+
+    def _starting(self) -> Stretch | None:
+        """The shortest stretch with nearly as much one-time initialisation as any, if that is worth a look."""
+        firsts = [at for at, tally in enumerate(self.tallies) if tally.startup_ns > 0]
+        found = [each for at in firsts for each in self._stretches_from(at)]
+        most_ns = max((each.like_ns for each in found), default=0)
+        least_ns = max(NEARLY_ALL * most_ns, ODD_SHARE * self.window.length_ns)
+        enough = [each for each in found if each.like_ns >= least_ns]
         return min(enough, key=lambda each: each.end_ns - each.start_ns, default=None)

@@ -1,17 +1,17 @@
 """Judge once, for the whole of a long run, which calls paid for one-time initialisation."""
 
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 import numpy as np
 
-from gpuwhy.analysis.gpu.startup import payers
+from gpuwhy.analysis.gpu.startup import first_steady, payers
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.model.arrays import Mask
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.pieces import Tally
-from gpuwhy.model.report import Window
 from gpuwhy.model.startup import CallId, Usage
 
 Key = TypeVar("Key")
@@ -41,7 +41,7 @@ def _joined_usage(parts: list[Usage]) -> Usage:
 
 
 def _are_steady(calls: list[CallId], loop: Iterations | None) -> Mask:
-    first = max(loop.warmup, 1) if loop else 0
+    first = first_steady(loop) if loop else 0
     steady = Intervals.of(loop.host_start[first:], loop.host_end[first:]) if loop else Intervals()
     return steady.holds(np.array([call.start_ns for call in calls], np.int64))
 
@@ -57,5 +57,15 @@ def startup_of(tallies: Sequence[Tally], main: Iterations | None) -> list[CallId
     return found + payers(slow, _joined_usage([tally.usage for tally in tallies]))
 
 
-def touching(calls: Iterable[CallId], window: Window) -> set[CallId]:
-    return {call for call in calls if call.start_ns < window.end_ns and call.end_ns >= window.start_ns}
+def wrong_guesses(tallies: Sequence[Tally], startup: list[CallId]) -> list[int]:
+    """The pieces that judged a call which touches them otherwise than the whole run does."""
+    starts, ends = [tally.window.start_ns for tally in tallies], [tally.window.end_ns for tally in tallies]
+
+    def touched(call: CallId) -> range:
+        return range(bisect_right(ends, call.start_ns), bisect_right(starts, call.end_ns))
+
+    judged = {(at, call) for call in startup for at in touched(call)}
+    guessed = {
+        (at, call) for at, tally in enumerate(tallies) for call in tally.startup if at in touched(call)
+    }
+    return sorted({at for at, _ in judged ^ guessed})

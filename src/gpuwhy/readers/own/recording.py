@@ -144,9 +144,8 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
     traces.append(board_state.memory(noted.get("memory.log", b"")))
     traces += [board_state.board(manifest.board, noted.get("tegrastats.log", b""))] if manifest.board else []
     trace = of_one_machine([*traces, logs.out.finish(rebase=True)], manifest.began_ns)
-    trace = _without_threads(
-        trace, logs.own_threads - logs.out.thread_names.keys()
-    )  # an id can be used again
+    # The id of a thread of ours that has ended can go to one of the program's.
+    trace = _without_threads(trace, logs.own_threads - logs.out.thread_names.keys())
     if any(len(start := getattr(trace, each).start) and abs(start).max() > MAX_TIME_NS for each in TABLES):
         raise MalformedError("its events lie decades from its start")
     if manifest.delay and backend == "nvprof":  # it has no delay of its own

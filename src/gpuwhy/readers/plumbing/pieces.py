@@ -1,7 +1,7 @@
 """A spooled capture, read back a stretch of time at once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import fields, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -94,13 +94,18 @@ class _Reading:
                 found.append((block, columns))
         return found
 
+    def _among_ids(self, table: str, ids: dict[int, tuple[int, int]]) -> Iterator[tuple[Block, int, int]]:
+        """The blocks that may hold some of the ids, each with the lowest and highest that its process wants."""
+        for block in self._blocks[table]:
+            low, high = ids.get(block.pid, (0, -1))
+            if max(low, block.ids[0]) <= min(high, block.ids[1]):
+                yield block, low, high
+
     def with_ids(self, table: str, ids: dict[int, tuple[int, int]], since: int, until: int) -> _Rows:
         """Ids can repeat, so a row that has a time must also begin in the stretch."""
         found = []
-        for block in self._blocks[table]:
-            low, high = ids.get(block.pid, (0, -1))
-            is_near = block.start == MISSING or (block.start < until and block.last_start >= since)
-            if is_near and max(low, block.ids[0]) <= min(high, block.ids[1]):
+        for block, low, high in self._among_ids(table, ids):
+            if block.start == MISSING or (block.start < until and block.last_start >= since):
                 columns = self._at(block.offset)
                 start, own = columns["start"], columns[IDS]
                 in_time = (start == MISSING) | ((start >= since) & (start < until))
@@ -110,10 +115,8 @@ class _Reading:
     def first_with_ids(self, table: str, ids: dict[int, tuple[int, int]], since: int) -> int:
         """When the first row from `since` on that has one of the ids begins."""
         first = int(FOREVER)
-        for block in self._blocks[table]:
-            low, high = ids.get(block.pid, (0, -1))
-            is_near = block.start < first and block.last_start >= since
-            if is_near and max(low, block.ids[0]) <= min(high, block.ids[1]):
+        for block, low, high in self._among_ids(table, ids):
+            if block.start < first and block.last_start >= since:
                 columns = self._at(block.offset)
                 start, own = columns["start"], columns[IDS]
                 first = int(start.min(initial=first, where=(start >= since) & (own >= low) & (own <= high)))
