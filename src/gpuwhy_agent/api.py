@@ -11,7 +11,7 @@ import threading
 import time
 from typing import Any, Callable, List, Optional
 
-from gpuwhy_agent import AgentError, instrumentation, live, nvtx, runs, tracker
+from gpuwhy_agent import AgentError, instrumentation, nvtx, runs, tracker
 from gpuwhy_agent.tracker import TRACKER
 
 __all__ = ["Recording", "profile", "range", "recording", "start", "stop", "view"]
@@ -51,7 +51,9 @@ class range:
             functions[0](name.encode("utf-8", "replace"))
             closers.append(functions[1])
         else:
-            closers.append(functools.partial(TRACKER.leave, name) if TRACKER.enter(name) else int)
+            closers.append(
+                functools.partial(TRACKER.leave, name, False) if TRACKER.enter_marked(name) else int
+            )
 
     def __exit__(self, *_: Any) -> None:
         self._closers.pending.pop()()
@@ -107,13 +109,12 @@ class Recording:
             self._range._open(runs.RECORDED)
             return self
         self._folder, self._began = tempfile.mkdtemp(prefix="gpuwhy-"), time.time()
-        instrumentation.install([], True)
         main = getattr(sys.modules.get("__main__"), "__file__", None) or "."
         # This comes first, so that its time is not recorded as the caller's.
-        self._swapped = live.instrument([os.getcwd(), os.path.dirname(os.path.abspath(main))])
-        TRACKER.torch_is_ready = "torch" in sys.modules
+        instrumentation.install_in_running([os.getcwd(), os.path.dirname(os.path.abspath(main))])
         # CUPTI serves one profiler at a time.
         TRACKER.begin(self._folder, {"sink": "host" if _profiler() else "torch"})
+        instrumentation.record_torch_if_imported()
         return self
 
     def __exit__(self, *_: Any) -> None:
@@ -122,7 +123,6 @@ class Recording:
             self._range.__exit__()
             return
         TRACKER.end()
-        live.restore(self._swapped)
         instrumentation.uninstall()
         if self._output or Library.open is None:
             path = self._output or os.path.abspath(f"gpuwhy-{runs.new_id()}.gpuwhy")

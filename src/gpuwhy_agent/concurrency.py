@@ -4,7 +4,7 @@ import functools
 import os
 import sys
 import threading
-from typing import Any, Callable, Dict, List, Tuple
+from typing import Any, Callable, Dict, List, Optional, Tuple
 
 from gpuwhy_agent import handoffs
 from gpuwhy_agent.handoffs import ACQUIRE, AWAIT, GET, LANE, PUT, RELEASE, SIGNAL, channel_of, instant, timed
@@ -90,7 +90,7 @@ def _threading(module: Any) -> None:
                 log = handoffs.log_for(channel_of(self))
                 thread = log and log.thread_ids.pop(threading.get_ident(), None)
                 if log and thread:
-                    log.handoff(thread, log.now(), SIGNAL, channel_of(self), 0, 0)
+                    log.handoff(thread, log.now(), log.now(), SIGNAL, channel_of(self), 0, 0)
 
         return bootstrap
 
@@ -140,7 +140,7 @@ def _connections(module: Any) -> None:
 
 
 def _process_locks(module: Any) -> None:
-    _LOCKS.update((module.Lock, module.RLock))
+    _LOCKS.update((module.Lock, module.RLock, module._multiprocessing.SemLock))
 
 
 def _futures(module: Any) -> None:
@@ -192,9 +192,8 @@ def _asyncio_queues(module: Any) -> None:
 class _TimedLock:
     __slots__ = ("_channel", "_lock")
 
-    def __init__(self, lock: Any) -> None:
-        shared = getattr(lock, "_semlock", None)  # at one address in forked processes
-        self._lock, self._channel = lock, shared.handle % 2**62 if shared else channel_of(lock)
+    def __init__(self, lock: Any, channel: int) -> None:
+        self._lock, self._channel = lock, channel
 
     def acquire(self, *args: Any, **options: Any) -> bool:
         return timed(ACQUIRE, self._channel, 0, self._lock.acquire, args, options)
@@ -209,9 +208,19 @@ class _TimedLock:
         self.release()
 
 
-def timed_if_lock(thing: Any) -> Any:
-    """Instrumented code passes this whatever it enters, acquires or releases. Locks themselves are left alone."""
-    return _TimedLock(thing) if type(thing) in _LOCKS else thing
+def lock_channel(thing: Any) -> Optional[int]:
+    """None for anything but a lock whose uses are recorded."""
+    if type(thing) not in _LOCKS:
+        return None
+    handle = getattr(getattr(thing, "_semlock", thing), "handle", None)  # one address in forked processes
+    channel = channel_of(thing) if handle is None else handle % 2**62
+    return None if handoffs.is_muted(channel) else channel
+
+
+def timed_lock(thing: Any) -> Optional[_TimedLock]:
+    """What rewritten code enters, acquires or releases in place of a lock. The lock itself is left alone."""
+    channel = lock_channel(thing)
+    return None if channel is None else _TimedLock(thing, channel)
 
 
 WRAPPERS: Dict[str, Callable[[Any], None]] = {

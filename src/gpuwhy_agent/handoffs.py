@@ -71,8 +71,12 @@ def channel_of(thing: Any) -> int:
     return (id(thing) + (getpid() << 44)) % 2**62
 
 
+def is_muted(channel: int) -> bool:
+    return BUDGET.mutes_all or channel in BUDGET.muted
+
+
 def log_for(channel: int) -> Optional[HostLog]:
-    return None if BUDGET.mutes_all or channel in BUDGET.muted else TRACKER.active_log()
+    return None if is_muted(channel) else TRACKER.active_log()
 
 
 def note(log: HostLog, lane: Lane, began: int, kind: int, channel: int, capacity: int = 0) -> None:
@@ -82,7 +86,7 @@ def note(log: HostLog, lane: Lane, began: int, kind: int, channel: int, capacity
         began, polls = lane.since, lane.polls
     if kind in (GET, PUT):
         lane.waiting_on = 0
-    log.handoff(lane.task or log.thread(), began, kind, channel, capacity, polls)
+    log.handoff(lane.task or log.thread(), began, log.now(), kind, channel, capacity, polls)
     BUDGET.spend(log, channel)
     TRACKER.charge(2 * (perf_counter() - timed))  # the wrapper around this costs about as much again
 

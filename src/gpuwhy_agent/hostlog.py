@@ -1,15 +1,18 @@
-"""One process's log of ranges, counts and sources.
+"""One process's log of ranges, hand-offs and sources.
 
 Each line is a JSON array. The file is mapped into memory, so a line costs no system call and survives
 a crash. It grows by blocks of zeros, which a reader drops.
 
     ["B", thread, ns, name]  a range begins      ["N", name, text]   the text of a name's number
     ["E", thread, ns]        the innermost ends  ["T", thread, text] a thread's name
-    ["C", text, calls]       folded calls so far ["O", ns]           our own cost so far
+    ["F", text]              a name is folded    ["O", ns]           our own cost so far
     ["S", label, text]       a source file       ["W", text]         a warning
     ["b", thread, ns, text]  as B, from C++      ["A", task, thread] an asyncio task, and the thread that runs it
     ["H", thread, began, ended, kind, channel, capacity, polls]      a hand-off; see handoffs.py
     ["P", thread, ns, name]  a pass of a loop begins ["G", thread]    a thread that is gpuwhy's own
+    ["X", thread, ns, name]  as P, and the later passes have no marks
+    ["R", thread, began, ended]  PyTorch's profiler started, or wrote its trace so far and started again
+    ["Z", ns, text]          the whole recording ends here, for this reason
     ["L", thread, ns, name, holds the GIL]                           a sample: it is at these lines, or -1
 """
 
@@ -96,13 +99,14 @@ class HostLog:
     def pop(self) -> None:
         self._write(b'["E",%d,%d]\n' % (self.thread(), self.now()))
 
-    def handoff(self, thread: int, began: int, kind: int, channel: int, capacity: int, polls: int) -> None:
-        self._write(
-            b'["H",%d,%d,%d,%d,%d,%d,%d]\n' % (thread, began, self.now(), kind, channel, capacity, polls)
-        )
+    def handoff(
+        self, thread: int, began: int, ended: int, kind: int, channel: int, capacity: int, polls: int
+    ) -> None:
+        self._write(b'["H",%d,%d,%d,%d,%d,%d,%d]\n' % (thread, began, ended, kind, channel, capacity, polls))
 
-    def begin_pass(self, name: str) -> None:
-        self._write(b'["P",%d,%d,%d]\n' % (self.thread(), self.now(), self._number(name)))
+    def note_pass(self, name: str, is_last_mark: bool) -> None:
+        tag = b"X" if is_last_mark else b"P"
+        self._write(b'["%s",%d,%d,%d]\n' % (tag, self.thread(), self.now(), self._number(name)))
 
     def lines(self, thread: int, stack: str, holds_gil: bool) -> None:
         self._write(

@@ -3,6 +3,9 @@
 emit_nvtx, which nsys's own option uses, synchronizes and so initialises CUDA. That breaks forked workers and a
 late CUDA_VISIBLE_DEVICES. This sets the same profiler state, but only once the program itself has initialised CUDA.
 PyTorch has one such state on a thread, so it is given up when the program starts a profiler of its own.
+
+Shapes are left out. Asking torch.compile's symbolic tensors for theirs raises an error, after which PyTorch pops a
+range that it never pushed.
 """
 
 import contextlib
@@ -14,7 +17,7 @@ _ours = threading.local()
 
 def mark(torch: Any, state: Any) -> None:
     profiler = torch.autograd.profiler
-    config = profiler.ProfilerConfig(state, True, False, False, False, False, profiler._ExperimentalConfig())
+    config = profiler.ProfilerConfig(state, False, False, False, False, False, profiler._ExperimentalConfig())
     enable = profiler._enable_profiler
 
     def giving_way(function: Callable[..., Any]) -> Callable[..., Any]:

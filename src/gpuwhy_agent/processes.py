@@ -2,17 +2,19 @@
 
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
 import time
-from typing import Any, List, Optional, Set
+from typing import Any, Callable, Iterable, List, Optional, Set
 
 from gpuwhy_agent import runs, tools
 from gpuwhy_agent.startup import ARCHIVE, RUN_VARIABLE
 
 _PROFILERS = ("nsys", "nvprof", "ncu", "Qdstrm", "nv-nsight")
 GRACE_S = 5.0
+HANDLER_S = 600  # a handler may be saving a checkpoint
 
 
 def of_run(folder: str) -> List[int]:
@@ -25,31 +27,62 @@ def of_program(folder: str) -> List[int]:
     return [pid for pid in of_run(folder) if not tools.text_of(f"/proc/{pid}/comm").startswith(_PROFILERS)]
 
 
-def end_all(folder: str, first: "Optional[subprocess.Popen[Any]]" = None) -> None:
-    """Ask, and then force."""
+def _status(pid: int, field: str) -> str:
+    found = re.search(rf"^{field}:\s*(\w+)", tools.text_of(f"/proc/{pid}/status"), re.MULTILINE)
+    return found.group(1) if found else "0"
+
+
+def first_of_program(folder: str) -> Optional[int]:
+    """The process that the profiler started."""
+    program = of_program(folder)
+    profilers = set(of_run(folder)) - set(program)
+    return min((pid for pid in program if int(_status(pid, "PPid")) in profilers), default=None)
+
+
+def handles(pid: int, number: int) -> bool:
+    return bool(int(_status(pid, "SigCgt"), 16) >> (number - 1) & 1)
+
+
+def _signal_all(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            os.kill(pid, number)
+
+
+def _wait_while(is_left: Callable[[], Any], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while is_left() and time.monotonic() < deadline:
+        time.sleep(0.05)
+
+
+def end_all(
+    folder: str,
+    first: "Optional[subprocess.Popen[Any]]" = None,
+    say: Callable[[str], Any] = str,
+    is_impatient: Callable[[], bool] = bool,
+) -> None:
+    """Ask, and then force. The program comes first, so that its profiler can write what it has."""
 
     def left() -> Set[int]:
         return {*of_run(folder), *([first.pid] if first and first.poll() is None else [])}
 
-    for number in (signal.SIGTERM, getattr(signal, "SIGKILL", signal.SIGTERM)):
-        for pid in left():
-            with contextlib.suppress(OSError):
-                os.kill(pid, number)
-        deadline = time.monotonic() + GRACE_S
-        while left() and time.monotonic() < deadline:
-            time.sleep(0.05)
+    def in_handlers() -> List[int]:
+        return [pid for pid in of_program(folder) if handles(pid, signal.SIGTERM)]
+
+    _signal_all(of_program(folder) or left(), signal.SIGTERM)
+    _wait_while(left, GRACE_S)
+    if in_handlers():
+        say(f"The program handles SIGTERM, and has {HANDLER_S // 60} minutes to end. Ctrl-C kills it now.")
+        _wait_while(lambda: in_handlers() and not is_impatient(), HANDLER_S)
+    for pids in (lambda: of_program(folder), left):
+        _signal_all(pids(), getattr(signal, "SIGKILL", signal.SIGTERM))
+        _wait_while(left, GRACE_S)
 
 
 def end_orphans(folder: str) -> None:
-    """The program first, so that its profiler can write what it has. Until then the run cannot be fetched."""
+    """Until they have ended, the run cannot be fetched."""
     with contextlib.suppress(OSError), open(os.path.join(folder, runs.SUPERVISOR), "w") as file:
         file.write(str(os.getpid()))
-    for pid in of_program(folder):
-        with contextlib.suppress(OSError):
-            os.kill(pid, signal.SIGTERM)
-    deadline = time.monotonic() + 2 * GRACE_S
-    while of_run(folder) and time.monotonic() < deadline:
-        time.sleep(0.1)
     end_all(folder)
     os.remove(os.path.join(folder, runs.SUPERVISOR))
 

@@ -1,14 +1,7 @@
-"""Give a module's functions and loops ranges, without moving a line or adding a frame or a variable.
+"""Before Python 3.12: give a module's functions and loops ranges, without moving a line or adding a variable.
 
-Some statements become
-
-    if (not __gpuwhy_compiling__ or not __gpuwhy_compiling__()) and __gpuwhy__[NAME]():
-        try: <the statements, with their loops rewritten too>
-        finally: __gpuwhy_leave__(NAME)
-    else: <the statements as they were>
-
-The plain copy runs once a site is folded, and is the only one that torch.compile sees. In the other,
-locks are timed, and an outermost loop marks its passes the first time that a thread enters it.
+A function holds its statements twice. The first copy has ranges and calls `hooks`. The second is as it was written:
+it runs while nothing records and wherever gpuwhy is absent, and it is the only one that torch.compile sees.
 """
 
 import ast
@@ -16,43 +9,30 @@ import copy
 import re
 import warnings
 from types import CodeType
-from typing import Any, Iterator, List
+from typing import Any, Dict, Iterator, Tuple
 
-SITES, LEAVE, COMPILING = "__gpuwhy__", "__gpuwhy_leave__", "__gpuwhy_compiling__"
-PASSES, LOCK = "__gpuwhy_passes__", "__gpuwhy_lock__"
-MAX_HEADER = 40
+from gpuwhy_agent import sites
+from gpuwhy_agent.sites import Block
 
-_TEMPLATE = f"""
-if (not {COMPILING} or not {COMPILING}()) and {SITES}[{{0!r}}]():
-    try: pass
-    finally: {LEAVE}({{0!r}})
+# These are builtins. COMPILING is None or a function, since torch.compile accepts no other kind of builtin.
+HOOKS, COMPILING = "__gpuwhy__", "__gpuwhy_compiling__"
+
+# Even NameError can be missing from a function's builtins, so the second try tells a missing name from an interrupt.
+_FUNCTION = f"""
+try: {COMPILING}
+except:
+    try: {COMPILING}
+    except: pass
+    else: raise
+else:
+    if (not {COMPILING} or not {COMPILING}()){{}}: pass
 """
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-_SUSPENDS = (ast.Yield, ast.YieldFrom, ast.Await, ast.AsyncFor, ast.AsyncWith)
+_ENTER = f"{{0!r}} not in {HOOKS}.folded and {HOOKS}.enter({{0!r}})"
+_LEAVE = f"try: pass\nfinally: {HOOKS}.leave({{!r}})"
 _DECLARATIONS = (ast.Global, ast.Nonlocal)
 _COMPILERS = re.compile(r"\w*jit|(gu)?vectorize|stencil|cfunc|jitclass|script|rawkernel|kernel|overload\w*")
 
-Block = List[ast.stmt]
-
-
-def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
-    """The node and all that runs in the same frame."""
-    pending = [node]
-    while pending:
-        node = pending.pop()
-        yield node
-        inner = node.body if isinstance(node, (*_FUNCTIONS, ast.ClassDef)) else []
-        pending += [child for child in ast.iter_child_nodes(node) if child not in inner]
-
-
-def _suspends(node: ast.AST) -> bool:
-    return any(isinstance(each, _SUSPENDS) or getattr(each, "is_async", 0) for each in _in_scope(node))
-
-
-def _blocks(statement: ast.AST) -> List[Block]:
-    owners = [statement, *getattr(statement, "handlers", []), *getattr(statement, "cases", [])]
-    found = (getattr(owner, name, None) for owner in owners for name in ("body", "orelse", "finalbody"))
-    return [block for block in found if isinstance(block, list) and block]
+Key = Tuple[str, int]  # a function's name and first line, which tell it from the others in its file
 
 
 def _is_compiled(definition: Any) -> bool:
@@ -67,129 +47,157 @@ def _lift_declarations(block: Block) -> Block:
         if isinstance(statement, _DECLARATIONS):
             found.append(statement)
             block[at] = ast.copy_location(ast.Pass(), statement)
-        elif not isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
-            found += [each for inner in _blocks(statement) for each in _lift_declarations(inner)]
+        elif not isinstance(statement, sites.DEFINITIONS):
+            found += [each for inner in sites.blocks(statement) for each in _lift_declarations(inner)]
     return found
 
 
-def _placed(text: str, beside: ast.AST) -> Any:
+def _placed(text: str, beside: Any) -> Any:
+    """On the first line of `beside`, and with no columns for a traceback to underline."""
     statement = ast.parse(text).body[0]
     for node in ast.walk(statement):
-        ast.copy_location(node, beside)
+        vars(node).update(lineno=beside.lineno, end_lineno=beside.lineno, col_offset=-1, end_col_offset=-1)
     return statement
 
 
-def _timing_locks(statements: Block) -> Block:
-    """Whatever these enter, acquire or release goes through LOCK first. Nested statements get theirs in turn."""
-
-    def wrapped(value: ast.expr) -> ast.expr:
-        if isinstance(
-            value, ast.Call
-        ):  # a file or a context that was just made, or one that is wrapped already
-            return value
-        call = _placed(f"{LOCK}()", value).value
-        call.args = [value]
-        return call
-
-    for statement in statements:
-        for item in statement.items if isinstance(statement, ast.With) else ():
-            item.context_expr = wrapped(item.context_expr)
-        value = getattr(statement, "test", None) or getattr(statement, "value", None)
-        method = value.func if isinstance(value, ast.Call) else None
-        if isinstance(method, ast.Attribute) and method.attr in ("acquire", "release"):
-            method.value = wrapped(method.value)
-    return statements
+def _leaving(name: str, statements: Block) -> ast.stmt:
+    attempt = _placed(_LEAVE.format(name), statements[0])
+    attempt.body = statements
+    return attempt
 
 
-def _with_passes(loop: Any, name: str) -> ast.stmt:
-    if not any(isinstance(node, ast.Call) for statement in loop.body for node in ast.walk(statement)):
-        return loop
-    marked, choice = copy.deepcopy(loop), _placed(f"if {PASSES}.is_first({name!r}): pass", loop)
-    marked.body.insert(0, _placed(f"{PASSES}[{name!r}]()", loop.body[0]))
-    choice.body, choice.orelse = [marked], [loop]
-    return choice
+def _ranged(name: str, rewritten: Block, plain: Block) -> ast.stmt:
+    guard = _placed(f"if {_ENTER.format(name)}: pass", plain[0])
+    guard.body, guard.orelse = [_leaving(name, rewritten)], plain
+    return guard
+
+
+def _with_passes(loop: Any, name: str) -> Block:
+    """The loop marks its passes until they prove too short, and then a copy that marks nothing takes over."""
+    if not sites.has_passes(loop):
+        return [loop]
+    marked = copy.deepcopy(loop)
+    marked.body.insert(0, _placed(f"{HOOKS}.mark({name!r})", loop.body[0]))
+    if isinstance(loop, ast.For):
+        items = _placed(f"{HOOKS}.items({name!r}, {HOOKS}.iter())", loop).value
+        items.args[1].args = [marked.iter]
+        marked.iter, marked.orelse = items, [loop]
+        loop.iter = _placed(f"{HOOKS}.rest()", loop).value
+    else:
+        goes_on = _placed(f"{HOOKS}.goes_on({name!r}) and True", loop).value
+        goes_on.values[1] = marked.test
+        choice = _placed(f"if {HOOKS}.rest(): pass", loop)
+        choice.body, choice.orelse = [loop], marked.orelse
+        marked.test, marked.orelse = goes_on, [choice]
+    return [_placed(f"{HOOKS}.begin_loop({name!r})", loop), marked]
 
 
 class _Rewriter:
-    def __init__(self, label: str, lines: List[str]) -> None:
-        self.label, self.lines = label, lines
+    def __init__(self, names: sites.Names) -> None:
+        self.names = names
+        self.functions: Dict[Key, str] = {}
+        self._depth = 0  # in functions
 
-    def _name(self, text: str, line: int) -> str:
-        return "{} ({}:{})".format(text.replace(" (", "(").replace(";", ","), self.label, line)
+    def _timed(self, value: ast.expr) -> ast.expr:
+        place = self.names.at(f"lock {value.col_offset}", value.lineno)
+        choice = _placed(f"0 if {place!r} in {HOOKS}.untimed else {HOOKS}.timed({place!r})", value).value
+        choice.body = copy.deepcopy(value)
+        choice.orelse.args.append(value)
+        return choice
 
-    def _ranged(self, name: str, plain: Block, rewritten: Block) -> ast.stmt:
-        guard = _placed(_TEMPLATE.format(name), plain[0])
-        guard.body[0].body, guard.orelse = rewritten, plain
-        return guard
+    def _time_locks(self, statement: ast.stmt) -> None:
+        for item in sites.entered_objects(statement):
+            item.context_expr = self._timed(item.context_expr)
+        method = sites.lock_method(statement)
+        if method and not isinstance(method.value, ast.Call):
+            method.value = self._timed(method.value)
 
     def _loop(self, loop: ast.stmt, scope: str, is_outermost: bool) -> ast.stmt:
-        header = " ".join(self.lines[loop.lineno - 1].split("#")[0].split()).rstrip(":")
-        header = re.sub(r"^(for|while)\b ?", r"\1 ", header.replace(" (", "("))
-        header = header if len(header) <= MAX_HEADER else header[: MAX_HEADER - 3] + "..."
-        name = "{} ({}:{})".format(header.replace(";", ","), self.label, loop.lineno)
-        plain = copy.deepcopy(loop)
-        for block in _blocks(loop):
+        name, plain = self.names.of_loop(loop), copy.deepcopy(loop)
+        self._time_locks(loop)
+        for block in sites.blocks(loop):
             block[:] = self.block(block, scope, False)
         if not is_outermost:
-            return self._ranged(name, [plain], [loop])
+            return _ranged(name, [loop], [plain])
         # A script's own loop may have begun before the recording did, and so run as its plain copy.
-        return self._ranged(name, [plain if scope else _with_passes(plain, name)], [_with_passes(loop, name)])
+        return _ranged(name, _with_passes(loop, name), [plain] if scope else _with_passes(plain, name))
 
     def block(self, statements: Block, scope: str, is_outermost: bool = True) -> Block:
         """Statements that run without a pause, with their loops and definitions rewritten."""
         done: Block = []
-        for statement in _timing_locks(statements):
-            # A loop over a few items that are written out is not one that a user would want to find.
-            if isinstance(statement, (ast.For, ast.While)) and not isinstance(
-                getattr(statement, "iter", None), (ast.Tuple, ast.List)
-            ):
+        for statement in statements:
+            if sites.is_loop(statement):
                 statement = self._loop(statement, scope, is_outermost)
-            elif isinstance(statement, (*_FUNCTIONS, ast.ClassDef)):
-                if not _is_compiled(statement):
-                    self._definition(statement, scope + statement.name)
+            elif isinstance(statement, sites.DEFINITIONS):
+                statement = self._definition(statement, scope + statement.name)
             else:
-                for block in _blocks(statement):
+                self._time_locks(statement)
+                for block in sites.blocks(statement):
                     block[:] = self.block(block, scope, is_outermost)
             done.append(statement)
         return done
 
     def _stretches(self, statements: Block, name: str, scope: str) -> Block:
-        """A range must not stay open while its frame is suspended, so each stretch between pauses has one."""
+        """Each stretch between two pauses has a range."""
         done: Block = []
         stretch: Block = []
         for statement in [*statements, None]:
-            if statement is not None and not _suspends(statement):
+            if statement is not None and not sites.suspends(statement):
                 stretch.append(statement)
                 continue
             if stretch:
-                done.append(self._ranged(name, copy.deepcopy(stretch), self.block(stretch, scope)))
+                plain = copy.deepcopy(stretch)
+                done.append(_ranged(name, self.block(stretch, scope), plain))
                 stretch = []
             if statement is not None:
-                for block in [] if isinstance(statement, (*_FUNCTIONS, ast.ClassDef)) else _blocks(statement):
+                for block in [] if isinstance(statement, sites.DEFINITIONS) else sites.blocks(statement):
                     block[:] = self._stretches(block, name, scope)
                 done.append(statement)
         return done
 
-    def _definition(self, definition: Any, qualified: str) -> None:
-        if isinstance(definition, ast.ClassDef):
-            definition.body = self.block(definition.body, qualified + ".")
-            return
+    def _body(self, body: Block, name: str, scope: str) -> Block:
+        plain, ending = copy.deepcopy(body), ast.copy_location(ast.Return(None), body[-1])
+        self._depth += 1
+        if any(map(sites.suspends, body)):
+            choice = _placed(_FUNCTION.format(""), body[0])
+            choice.orelse[0].body = [*self._stretches(body, name, scope), ending]
+        else:
+            choice = _placed(_FUNCTION.format(" and " + _ENTER.format(name)), body[0])
+            choice.orelse[0].body = [_leaving(name, self.block(body, scope)), ending]
+        self._depth -= 1
+        return [choice, *plain]
+
+    def _definition(self, definition: Any, qualified: str) -> ast.stmt:
         first = 0 if ast.get_docstring(definition, clean=False) is None else 1
         head, body = definition.body[:first], definition.body[first:]
-        head += _lift_declarations(body)
-        line = definition.lineno  # before Python 3.8, that of its first decorator
-        while definition.decorator_list and not re.match(r"\s*(async|def)\b", self.lines[line - 1]):
-            line += 1
-        definition.body = head + self._stretches(body, self._name(qualified, line), qualified + ".")
+        if _is_compiled(definition) or not body:
+            return definition
+        if isinstance(definition, ast.ClassDef):
+            # A metaclass can give a class a namespace that answers to every name.
+            head.append(_placed(f"global {HOOKS}", definition))
+            definition.body = head + self.block(body, qualified + ".")
+            return definition
+        name = self.names.of_function(definition, qualified)
+        self.functions[definition.name, [*definition.decorator_list, definition][0].lineno] = name
+        untouched = copy.deepcopy(definition) if self._depth else None
+        definition.body = head + _lift_declarations(body) + self._body(body, name, qualified + ".")
+        definition.decorator_list.append(_placed(f"{HOOKS}.defines({name!r})", definition).value)
+        if untouched is None:
+            return definition
+        # A closure is made again and again, and once it is folded it is made without ranges.
+        guard = _placed(f"if {name!r} in {HOOKS}.folded: pass", definition)
+        guard.body, guard.orelse = [untouched], [definition]
+        return guard
 
 
-def instrumented(text: str, filename: str, label: str) -> CodeType:
-    """`label` stands for the file in the ranges' names."""
+def instrumented(text: str, filename: str, label: str) -> Tuple[CodeType, Dict[Key, str]]:
+    """The module, and the names of its functions' ranges. `label` stands for the file in those."""
+    rewriter = _Rewriter(sites.Names(label, text))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # compiling the original gives them
         tree = ast.parse(text, filename)
-        tree.body = _Rewriter(label, text.split("\n")).block(tree.body, "")
-        return compile(tree, filename, "exec", dont_inherit=True)
+        tree.body = rewriter.block(tree.body, "")
+        return compile(tree, filename, "exec", dont_inherit=True), rewriter.functions
 
 
 def functions_in(code: CodeType) -> Iterator[CodeType]:

@@ -1,10 +1,12 @@
 """Note which line of the user's code each thread and task is at, some tens of times a second."""
 
 import _thread
+import dis
+import functools
 import sys
 import time
 from time import perf_counter
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 from gpuwhy_agent.handoffs import TASKS
@@ -36,11 +38,29 @@ def _awaiting(coroutine: Any) -> List[FrameType]:
     return frames[::-1]
 
 
+@functools.lru_cache(maxsize=1024)
+def _line_after(code: CodeType, offset: int) -> int:
+    """The line that runs next, after an instruction that has none, such as the jump at the end of a loop."""
+    steps = {each.offset: each for each in dis.get_instructions(code)}
+    lines: List[Tuple[int, int, Optional[int]]] = list(code.co_lines())
+    for _ in steps:  # jumps can form a ring
+        step = steps.get(offset)
+        offset = step.argval if step and step.opname.startswith("JUMP") else offset + 2
+        line = next((line for start, end, line in lines if start <= offset < end), None)
+        if line:
+            return line
+    return code.co_firstlineno
+
+
+def _line(frame: FrameType) -> int:
+    return frame.f_lineno or _line_after(frame.f_code, frame.f_lasti)
+
+
 def _stack(frames: Any) -> str:
     """The user's frames, innermost first, as PyTorch's profiler writes them."""
     own = [each for each in frames if each.f_code.co_filename in LABELS][:MAX_FRAMES]
     return ";".join(
-        f"{LABELS[each.f_code.co_filename]}({each.f_lineno or 0}): {each.f_code.co_name}" for each in own
+        f"{LABELS[each.f_code.co_filename]}({_line(each)}): {each.f_code.co_name}" for each in own
     )
 
 
@@ -80,6 +100,7 @@ class Sampler:
                     break
                 began = perf_counter()
                 self._sample(began - due > LATE_S)
+                TRACKER.look_after_torch()
                 cost_s = min(perf_counter() - began, 2 * cost_s + 20e-6)  # one slow sample was descheduled
                 TRACKER.charge(cost_s)
         finally:

@@ -1,9 +1,6 @@
 """Where ranges go so that they share the clock of the CUDA events."""
 
-import contextlib
-import os
-import sys
-from typing import Any, List, Optional
+from typing import Optional
 
 from gpuwhy_agent import nvtx
 
@@ -48,42 +45,3 @@ class ProfilerGate:
         """The driver refuses on a thread that has no context yet, so this is tried until it works."""
         if not (self._is_open or self._left):
             self._is_open = self._start() == 0
-
-
-class TorchSink:
-    """torch.profiler, which must be started and stopped by one thread, and sees only that thread's ranges."""
-
-    def __init__(self, folder: str, memory: bool) -> None:
-        self._torch: Any = sys.modules["torch"]
-        self._path = os.path.join(folder, f"torch-{os.getpid()}")
-        self._open: List[Any] = []
-        __import__("torch.profiler")
-        options = {"record_shapes": True, "profile_memory": memory}
-        with contextlib.suppress(
-            AttributeError, TypeError
-        ):  # older versions do not record what a sync waits for
-            options["experimental_config"] = self._torch._C._profiler._ExperimentalConfig(
-                enable_cuda_sync_events=True
-            )
-        self._profiler = self._torch.profiler.profile(**options)
-        open(self._path + ".busy", "w").close()
-        self._profiler.__enter__()
-
-    def push(self, name: str) -> None:
-        self._open.append(self._torch.autograd.profiler.record_function(name))
-        self._open[-1].__enter__()
-
-    def pop(self) -> None:
-        if self._open:
-            self._open.pop().__exit__(None, None, None)
-
-    def close(self) -> None:
-        try:
-            while self._open:
-                self.pop()
-            self._profiler.__exit__(None, None, None)
-            self._profiler.export_chrome_trace(self._path + ".part")
-            os.replace(self._path + ".part", self._path + ".json")
-        finally:
-            with contextlib.suppress(OSError):
-                os.remove(self._path + ".busy")

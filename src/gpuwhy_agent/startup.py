@@ -5,7 +5,7 @@ import json
 import os
 import sys
 
-from gpuwhy_agent import instrumentation, tracker, usercode
+from gpuwhy_agent import instrumentation, tracker
 
 RUN_VARIABLE = "GPUWHY_RUN"
 OUR_FRAMES = 20
@@ -46,9 +46,9 @@ def begin(folder: str) -> None:
             settings = json.load(file)
     except OSError:
         return  # the run is over, and the program was left running
-    instrumentation.install(settings["roots"], bool(settings["roots"]))
     tracker.TRACKER.begin(folder, settings)
     atexit.register(tracker.TRACKER.end)
+    instrumentation.install_at_start(settings["roots"])
+    tracker.TRACKER.poll()
     if settings["roots"]:
-        atexit.register(usercode.note_unranged, settings["roots"], {*sys.modules, "sitecustomize"})
         _allow_for_our_frames()

@@ -7,15 +7,28 @@ import os
 import shutil
 import signal
 import subprocess
-import threading
 import time
 from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
 
-from gpuwhy_agent import AgentError, collect, monitors, plan, processes, runs, startup, tools, tracker
+from gpuwhy_agent import (
+    AgentError,
+    collect,
+    monitors,
+    plan,
+    processes,
+    runs,
+    signals,
+    startup,
+    tools,
+    tracker,
+)
 from gpuwhy_agent.outlets import Outlet
 
 WRITING_S = 600.0  # the longest that a profiler may take to write its file once it is asked to
 MIN_FREE_BYTES = 1 << 18
+# Files in the run's folder. The first two ask for the end of the recording, with and without that of the program.
+END, LEAVE = "end", "leave"
+UNATTENDED = "unattended"  # the link is lost, and the run can be asked to LEAVE
 # nsys would mix its own progress into the program's output, so the program writes past it.
 _REDIRECT = 'o=$1 e=$2; shift 2; exec "$@" >>"$o" 2>>"$e"'
 
@@ -25,13 +38,10 @@ class Console(NamedTuple):
     err: Callable[[bytes], None]
     say: Callable[[str], None]
     is_terminal: bool
-    is_local: bool  # the program then shares our input and, except under nsys, gets Ctrl-C directly
-    interrupted: threading.Event
+    is_local: bool  # the program then shares our input and, except under nsys, our process group
     is_merged: bool = False  # both streams go to one place, where their order matters
-    heirs: Tuple[int, int] = (
-        subprocess.DEVNULL,
-        subprocess.DEVNULL,
-    )  # take what a daemon writes after the run
+    heirs: Tuple[int, int] = (subprocess.DEVNULL,) * 2  # take what is written after the run
+    inbox: Optional[signals.Inbox] = None
 
 
 def _environment(job: plan.Job, folder: str) -> Dict[str, str]:
@@ -76,7 +86,11 @@ class _Run:
         self.is_nsys = chosen.backend == "nsys"
         self.started: Optional[float] = None
         self.stopped: Optional[float] = None
-        self.filled_disk = False
+        self.filled_disk = self.was_cut = self.was_signalled = False
+        self.leaves_program = bool(job["keep_running"])
+        self.inbox = console.inbox or signals.Inbox()
+        self._saving: Optional[subprocess.Popen[bytes]] = None
+        self._free_bytes_when_cut_off: Optional[int] = None
 
     def launch(self, env: Dict[str, str]) -> None:
         job, console, command = self.job, self.console, self.job["command"]
@@ -103,11 +117,10 @@ class _Run:
                     ]
                     log = files.enter_context(open(os.path.join(self.folder, "profiler.log"), "wb"))
                     streams.update(stdout=log, stderr=log)
-                # nsys would pass Ctrl-C on at once, and a program that dies loses the events that it has buffered.
+                # nsys would pass a signal on at once, and a program that dies loses the events that it has buffered.
                 # It takes the program out of the terminal's session in any case.
                 is_stopped_by_us = job["keep_running"] or bool(self.plan.session)
                 streams["start_new_session"] = is_stopped_by_us or not console.is_local
-            self.gets_ctrl_c = not streams.get("start_new_session")
             try:
                 # Bytes, since under the C locale Python 3.6 cannot pass other characters.
                 words = [encoded(each) for each in self.plan.prefix + command]
@@ -117,91 +130,143 @@ class _Run:
                     f"{(self.plan.prefix + command)[0]} cannot be run: {error.strerror}."
                 ) from error
         self.launched = time.time()
+        self.monitors = monitors.Monitors(self.folder, env)
 
     def _has(self, name: str) -> bool:
         return bool(glob.glob(os.path.join(glob.escape(self.folder), name)))
 
-    def _has_report(self) -> bool:
-        return self._has("capture.*rep") or self._has("capture.qdstrm")
-
-    def _session(self, verb: str) -> None:
-        tools.output_of([self.plan.prefix[0], verb, f"--session={self.plan.session}"], WRITING_S)
+    def _session(self, verb: str) -> List[str]:
+        return [self.plan.prefix[0], verb, f"--session={self.plan.session}"]
 
     def _start_if_due(self) -> None:
         if self.job["start_later"]:
             if not self._has(tracker.START):
                 return
             if self.is_nsys:
-                self._session("start")
+                tools.output_of(self._session("start"), WRITING_S)
             self.console.say("Recording.")
         elif time.time() < self.launched + (self.job["delay"] or 0):
             return
         runs.signal_run(self.folder, tracker.START)
         self.started = time.time()
 
-    def _is_over(self) -> bool:
-        """Whether the recording should end. nsys and nvprof time a plain duration themselves."""
+    def _is_time_up(self) -> bool:
+        """nsys and nvprof time a plain duration themselves."""
         ours = self.plan.backend not in ("nsys", "nvprof") or self.job["start_later"]
         duration = self.job["duration"]
-        timed_out = ours and duration and self.started and time.time() > self.started + duration
-        return bool(timed_out) or self._has(tracker.STOP) or self.console.interrupted.is_set()
+        return bool(ours and duration and self.started and time.time() > self.started + duration)
 
-    def _wait(self, seconds: float, is_done: Callable[[], bool]) -> None:
+    def _wait(self, seconds: float, is_done: Callable[[], bool] = bool) -> None:
         deadline = time.monotonic() + seconds
         while self.process.poll() is None and not is_done() and time.monotonic() < deadline:
             time.sleep(0.05)
 
-    def _interrupt(self) -> None:
-        """Every profiler writes its file on Ctrl-C, and Python runs its exit handlers."""
-        if os.name == "posix" and not (
-            self.gets_ctrl_c and self.console.interrupted.is_set() and os.isatty(0)
-        ):
-            alone = self.plan.prefix or self.gets_ctrl_c
-            with contextlib.suppress(OSError):
-                (os.kill if alone else os.killpg)(self.process.pid, signal.SIGINT)
+    def _program(self) -> int:
+        return (processes.first_of_program(self.folder) if self.plan.prefix else None) or self.process.pid
 
-    def _stop(self) -> None:
+    def _wait_for_torch(self) -> None:
+        """Its main thread notices the stop and takes the mark off, unless it is blocked."""
+        self._wait(processes.GRACE_S, lambda: not self._has("*.busy"))
+        self._wait(WRITING_S, lambda: not self._has("*.writing"))
+
+    def _stop_recording(self) -> None:
+        """Returns once the events are out of the program's memory, where that is possible while it runs."""
+        if self.stopped:
+            return
         self.stopped = time.time()
         runs.signal_run(self.folder, tracker.STOP)
-        interrupted = self.console.interrupted.is_set()
+        self.monitors.stop()
         if self.plan.session:
-            self._session("stop")
-            # An older nsys gives up at a Ctrl-C that comes while it writes.
-            self._wait(processes.GRACE_S if interrupted else 0, self._has_report)
-            is_writing = "Generating" in tools.text_of(os.path.join(self.folder, "profiler.log"))
-            self._wait(WRITING_S if is_writing and interrupted else 0, self._has_report)
-        elif self.plan.prefix:
-            self._interrupt()
-            self._wait(processes.GRACE_S, lambda: False)
-            for pid in processes.of_program(self.folder) if not self.job["keep_running"] else ():
-                with contextlib.suppress(OSError):  # the profiler waits for a program that ignores Ctrl-C
-                    os.kill(pid, signal.SIGTERM)
-            self._wait(WRITING_S, lambda: False)
-        else:
-            self._wait(0 if interrupted else processes.GRACE_S, lambda: not self._has("*.busy"))
-        if not self.job["keep_running"] and (interrupted or self._has("*.busy")):
-            self._interrupt()
-            self._wait(processes.GRACE_S, lambda: False)
-        self._wait(WRITING_S if self._has("*.part") else 60, lambda: not self._has("*.busy"))
+            with open(os.path.join(self.folder, "saving.log"), "wb") as log:
+                saving = self._saving = subprocess.Popen(
+                    self._session("stop"),
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+            self._wait(
+                WRITING_S, lambda: saving.poll() is not None or "Generating" in tools.text_of(log.name)
+            )
+        self._wait_for_torch()
 
-    def watch(self) -> int:
-        """Follow the run to its end, and return the program's exit code, or 0 if we ended it."""
+    def _pass_on(self, name: str, is_for_group: bool) -> None:
+        """A program that dies loses the events that its profiler holds, so those are saved first."""
+        program = self._program()
+        if name in signals.ENDING:
+            self.was_signalled = True
+            stop = f"gpuwhy stop {self.job['id']}{self.job['where']}"
+            self.console.say(f"{name} goes to the program. If that runs on, `{stop}` ends it.")
+            if self.plan.session or (
+                self._has("*.busy") and not processes.handles(program, getattr(signal, name))
+            ):
+                self._stop_recording()
+        signals.send(name, program, is_for_group, self.console.is_local)
+
+    def _make_profiler_write(self) -> None:
+        """A profiler without sessions writes its file on Ctrl-C, and Python then runs its exit handlers."""
+        if self.plan.prefix and not self.plan.session:
+            signals.send("SIGINT", self.process.pid, False, False)
+            self._wait(processes.GRACE_S)
+            if self.process.poll() is None and not self.leaves_program:
+                signals.send("SIGTERM", self._program(), False, False)  # the profiler waits for the program
+            self._wait(WRITING_S)
+        elif self._has("*.busy") and not self.leaves_program:
+            signals.send("SIGINT", self.process.pid, not self.console.is_local, False)
+            self._wait_for_torch()
+
+    def _should_leave(self, free_bytes: int) -> bool:
+        """With nobody there, the recording goes on until it is fetched, or has taken half of the disk's room."""
+        if not self.inbox.is_cut_off or (self.plan.prefix and not self.plan.session):
+            return False
+        if self._free_bytes_when_cut_off is None:
+            self._free_bytes_when_cut_off = free_bytes
+            runs.signal_run(self.folder, UNATTENDED)
+        return self._has(LEAVE) or 2 * free_bytes < self._free_bytes_when_cut_off
+
+    def _follow(self, witness: signals.Witness) -> None:
         while self.process.poll() is None:
             if self.started is None:
                 self._start_if_due()
-            if not self.filled_disk and shutil.disk_usage(self.folder).free < MIN_FREE_BYTES:
+            for name, is_for_group in witness.take(self.inbox):
+                if self.leaves_program and name in signals.ENDING:
+                    runs.signal_run(self.folder, END)
+                else:
+                    self._pass_on(name, is_for_group)
+            free_bytes = shutil.disk_usage(self.folder).free
+            if not self.filled_disk and free_bytes < MIN_FREE_BYTES:
                 self.filled_disk = True
                 self.console.say(f"The disk of {self.folder} is full, so the recording is cut here.")
-            if self._is_over():
-                self._stop()
-                break
+            should_leave = self._should_leave(free_bytes)
+            if should_leave or self._has(END) or self._is_time_up():
+                self.was_cut, self.leaves_program = True, self.leaves_program or should_leave
+                self._stop_recording()
+                self._make_profiler_write()
+                return
             time.sleep(0.02)
-        lasted, duration = time.time() - self.launched, self.job["duration"]
-        code = self.process.poll()
-        code = 128 - code if code and code < 0 else code
-        timed_out = duration and self.plan.prefix and lasted >= duration and code in (0, 128 + signal.SIGTERM)
-        self.was_cut = bool(self.stopped or timed_out or self.console.interrupted.is_set())
-        return 130 if self.console.interrupted.is_set() else 0 if self.was_cut else code or 0
+
+    def watch(self) -> int:
+        """Follow the run to its end, and return the program's exit code, or 0 if we cut the run off."""
+        witness = signals.Witness(self.console.is_local)
+        try:
+            self._follow(witness)
+        finally:
+            witness.dismiss()
+            self.monitors.stop()
+        self.was_signalled |= any(name in signals.ENDING for name in self.inbox.signals)
+        self.inbox.signals.clear()
+        if self._saving:
+            self._saving.wait()
+        code, duration = self.process.poll() or 0, self.job["duration"]
+        code = 128 - code if code < 0 else code
+        if (
+            duration
+            and self.plan.prefix
+            and time.time() - self.launched >= duration
+            and not self.was_signalled
+        ):
+            self.was_cut |= code in (0, 128 + signal.SIGTERM)
+        return 0 if self.was_cut else code
 
 
 def encoded(text: str) -> Any:
@@ -253,27 +318,27 @@ def record(job: plan.Job, archive: bytes, console: Console) -> str:
         shutil.rmtree(folder, ignore_errors=True)
         raise
     guard = None if job["keep_running"] else processes.Guard(folder)
-    watching = monitors.Monitors(folder, env)
     try:
         facts["exit_code"] = run.watch()
     except BaseException:
         processes.end_all(folder, run.process)
         raise
-    finally:
-        watching.stop()
-    if run.was_cut and not job["keep_running"]:
-        processes.end_all(folder, run.process)
+    if run.was_cut and not run.leaves_program:
+        processes.end_all(folder, run.process, console.say, lambda: bool(run.inbox.signals))
+    run.inbox.is_open = False
     if guard:
         guard.dismiss()
-    daemons = processes.of_program(folder)
-    left = daemons if job["keep_running"] else []
+    left = processes.of_program(folder)
     for outlet, heir in zip(run.outlets, console.heirs):
-        outlet.close(heir if daemons and not left else None)
-    if left:
+        outlet.close(heir if left and not job["keep_running"] else None)
+    if left and job["keep_running"]:
         console.say(
             f"The program keeps running as process {left[0]}. Its output goes to {run.outlets[0].path}."
         )
-    facts.update(left_running=bool(left), began_ns=int(run.launched * 1e9), ended_ns=int(time.time() * 1e9))
+    facts.update(
+        left_running=left[0] if left and run.leaves_program else None, was_signalled=run.was_signalled
+    )
+    facts.update(began_ns=int(run.launched * 1e9), ended_ns=int((run.stopped or time.time()) * 1e9))
     runs.write_manifest(folder, dict(facts, is_whole=not run.filled_disk))
     collect.packed(folder)
     os.remove(os.path.join(folder, runs.SUPERVISOR))

@@ -1,19 +1,14 @@
-"""What instrumented code calls. It opens and closes ranges, and folds those that would cost too much."""
+"""Open and close ranges, and fold the functions and loops whose ranges would cost too much."""
 
-import builtins
-import itertools
-import operator
-import sys
 import threading
-from functools import partial
 from os import F_OK, access, getpid  # by name, since a program's tests may put mocks in `os`
 from time import perf_counter
-from typing import Any, Callable, Dict, List, Optional, Tuple
+from typing import Any, Callable, Dict, List, Optional, Set
 
-from gpuwhy_agent import nvtx
+from gpuwhy_agent import nvtx, torch_sink
 from gpuwhy_agent.hostlog import HostLog
-from gpuwhy_agent.rewrite import COMPILING, LEAVE, SITES
-from gpuwhy_agent.sinks import NvtxSink, ProfilerGate, TorchSink
+from gpuwhy_agent.main_thread import Errand
+from gpuwhy_agent.sinks import NvtxSink, ProfilerGate
 
 REVIEW_EVERY = 32  # calls of one site
 # A site is folded when it is short beside its own cost, and that cost shows in the run: each pair is
@@ -24,42 +19,43 @@ ALLOWANCE_S = 0.001
 MAX_COST_S = 100e-6  # a longer reading is the scheduler's doing
 POLL_S = 0.05
 LONG_RANGE_S = 0.005
-_MANY = sys.maxsize
 
 START, STOP = "start", "stop"  # files that appear in the run's folder
+_TOO_LARGE = (
+    "PyTorch's profiler had recorded as much as it can hold without crowding the program. To record a later "
+    "part, use --delay or --start-later."
+)
+_GAVE_WAY = "the program started a PyTorch profiler of its own. To record beside that, use --backend host."
 
 
 class _Stack(threading.local):
     def __init__(self) -> None:
-        self.open: List[Tuple[str, Any, float, float]] = []  # name, sink, start, cost
-
-
-class _Sites(Dict[str, Callable[[], bool]]):
-    def __missing__(self, name: str) -> Callable[[], bool]:
-        return self.setdefault(name, partial(TRACKER.enter, name))
+        self.open: List[List[Any]] = []  # name, sink, start, cost
 
 
 class Tracker:
     """Idle until `begin`. A range is closed in the sink that opened it, whatever happened since."""
 
     def __init__(self) -> None:
-        self.sites, self._stack = _Sites(), _Stack()
+        self._stack = _Stack()
         self.log: Optional[HostLog] = None
         self.folder = ""
         self.settings: Dict[str, Any] = {}
         self.sink: Any = None
-        self.torch_is_ready = False
+        self.folded: Set[str] = set()
+        self.can_start_torch: Callable[[], bool] = bool
         self.on_poll: List[Callable[[], None]] = []
-        self._torch: Optional[TorchSink] = None
+        self.on_fold: Callable[[str], Any] = str
+        self._torch: Optional[torch_sink.TorchSink] = None
         self._gate: Optional[ProfilerGate] = None
+        self._poll_soon = Errand(self.poll)
         self._reset()
 
     def _reset(self) -> None:
-        self.sites.clear()
         self._totals: Dict[str, List[float]] = {}  # calls, seconds, cost
-        self._folded: Dict[str, Any] = {}
-        self._cost_s = self._other_cost_s = self._folded_call_s = self._polled = 0.0
+        self._cost_s = self._other_cost_s = self._polled = self._owner_polled = 0.0
         self._began, self._pid, self._owner = perf_counter(), getpid(), threading.get_ident()
+        self._is_in_torch = False
 
     def begin(self, folder: str, settings: Dict[str, Any]) -> None:
         self.folder, self.settings, self.log = folder, settings, HostLog(folder)
@@ -72,7 +68,9 @@ class Tracker:
         """Profilers do not follow a bare fork, so the child logs its own ranges."""
         self._stack.open.clear()
         self._inherited, self._torch, self.sink = self._torch, None, None  # never to be destroyed here
-        self.begin(self.folder, dict(self.settings, sink="host"))
+        self._pid = getpid()
+        if self.log:
+            self.begin(self.folder, dict(self.settings, sink="host"))
 
     def _open_sink(self) -> Any:
         functions = nvtx.connect() if self.settings["sink"] == "nvtx" else None
@@ -80,44 +78,77 @@ class Tracker:
 
     def poll(self) -> None:
         """Follow the supervisor's start and stop."""
-        self._polled = perf_counter()
-        if self.log is None:
+        if getpid() != self._pid:
+            self._forked()
+        if self.log is None or self._is_in_torch:
             return
+        self._polled = perf_counter()
+        if threading.get_ident() == self._owner:
+            self._owner_polled = self._polled
         if access(f"{self.folder}/{STOP}", F_OK) or not access(self.folder, F_OK):
-            if self._torch is None or threading.get_ident() == self._owner:
+            if self._torch is None or self._can_touch_torch():
                 self.end()
             return
         gated = self.settings.get("gated") and self.settings["sink"] != "nvtx"
         if self.sink is None and (not gated or access(f"{self.folder}/{START}", F_OK)):
             self.sink = self._open_sink()
-        wants_torch = self.settings["sink"] == "torch" and self.torch_is_ready and self._torch is None
-        if self.sink and wants_torch and threading.get_ident() == self._owner:
-            self.settings["sink"] = "host"
-            try:
-                self._torch = TorchSink(self.folder, bool(self.settings.get("memory")))
-            except Exception as error:  # whatever PyTorch raises, the program goes on
-                self.log.note("W", f"torch.profiler did not start ({error}), so only host code was recorded.")
+        if self.sink and self.settings["sink"] == "torch" and self.can_start_torch():
+            self._follow_torch(self.log)
         if self._gate and self.sink:
             self._gate.open_if_due()
         for follow in self.on_poll:
             follow()
-        self._note_counts()
+        self._note_cost()
 
-    def _note_counts(self) -> None:
-        assert self.log is not None
-        calls = {name: _MANY - operator.length_hint(left) for name, left in list(self._folded.items())}
-        for name, count in calls.items():
-            self.log.note("C", name, count)
-        self.log.note(
-            "O", int(1e9 * (self._cost_s + self._other_cost_s + sum(calls.values()) * self._folded_call_s))
-        )
+    def _can_touch_torch(self) -> bool:
+        return threading.get_ident() == self._owner and torch_sink.is_at_rest()
+
+    def _follow_torch(self, log: HostLog) -> None:
+        if not self._can_touch_torch():
+            return
+        began, has_room, self._is_in_torch = log.now(), True, True
+        try:
+            if self._torch is None:
+                self._torch = torch_sink.TorchSink(self.folder, bool(self.settings.get("memory")))
+                log.note("R", log.thread(), began, log.now())
+            elif self._torch.has_grown():
+                has_room = self._torch.write_and_go_on(log)
+        except Exception as error:  # whatever PyTorch raises, the program goes on
+            self._give_up_torch(began, f"torch.profiler failed ({error}).")
+        finally:
+            self._is_in_torch = False
+        if not has_room:
+            self._give_up_torch(began, _TOO_LARGE)
+
+    def _give_up_torch(self, at_ns: int, why: str) -> None:
+        """Going on without the GPU's events would show it as idle, so the whole recording ends."""
+        self.settings["sink"] = "host"
+        if self.log and self._torch:
+            self.log.note("Z", at_ns, why)
+            self.end()
+        elif self.log:
+            self.log.note("W", f"Only host code was recorded, because {why}")
+
+    def leave_torch(self) -> None:
+        """The program is about to start a profiler of its own."""
+        if self.log and getpid() == self._pid and self.settings["sink"] == "torch" and not self._is_in_torch:
+            self._give_up_torch(self.log.now(), _GAVE_WAY)
+
+    def look_after_torch(self) -> None:
+        """Called from another thread, since the one that owns the profiler may open no range for a long time."""
+        is_main = self._owner == threading.main_thread().ident
+        if is_main and self.settings["sink"] == "torch" and perf_counter() - self._owner_polled > 2 * POLL_S:
+            self._poll_soon.request()
+
+    def _note_cost(self) -> None:
+        if self.log:
+            self.log.note("O", int(1e9 * (self._cost_s + self._other_cost_s)))
 
     def end(self) -> None:
         if self.log is None or getpid() != self._pid:
             return
-        self._note_counts()
+        self._note_cost()
         log, torch, self.log, self._torch, self.sink = self.log, self._torch, None, None, None
-        self.sites.clear()
         try:
             if torch:
                 torch.close()
@@ -129,9 +160,7 @@ class Tracker:
         """This process's log, if it is being recorded."""
         if self.log is None:
             return None
-        if getpid() != self._pid:
-            self._forked()
-        if perf_counter() - self._polled > POLL_S:
+        if getpid() != self._pid or perf_counter() - self._polled > POLL_S:
             self.poll()
         return self.log if self.sink else None
 
@@ -139,8 +168,18 @@ class Tracker:
         """Add to our estimate of our own cost."""
         self._other_cost_s += min(seconds, MAX_COST_S)
 
+    def charge_open_range(self, seconds: float) -> None:
+        if self._stack.open:
+            self._stack.open[-1][3] += min(seconds, MAX_COST_S)
+
     def enter(self, name: str) -> bool:
-        """Open a range. If this returns True, `leave` must follow."""
+        """Open the range of a function or loop. If this returns True, `leave` must follow."""
+        if self.log is None:  # the recording is over, and the program goes on
+            self._fold(name)
+        return self.enter_marked(name)
+
+    def enter_marked(self, name: str) -> bool:
+        """Open a range that the user marked, and that is therefore never folded."""
         if self.active_log() is None:
             return False
         began = perf_counter()
@@ -151,50 +190,42 @@ class Tracker:
             self._gate.passed(name)
         sink.push(name)
         now = perf_counter()
-        self._stack.open.append((name, sink, now, min(now - began, MAX_COST_S)))
+        self._stack.open.append([name, sink, now, min(now - began, MAX_COST_S)])
         return True
 
-    def leave(self, name: str) -> None:
+    def leave(self, name: str, can_fold: bool = True) -> None:
         if getpid() != self._pid:
             self._forked()
         stack, ended = self._stack.open, perf_counter()
+        if not (stack and stack[-1][0] == name) and all(each[0] != name for each in stack):
+            return
         while stack:  # an interrupt can come between a range's opening and its `try`
             opened, sink, began, cost = stack.pop()
             sink.pop()
             if opened == name:
-                self._account(name, ended - began, cost + min(perf_counter() - ended, MAX_COST_S))
+                self.account(name, ended - began, cost + min(perf_counter() - ended, MAX_COST_S), can_fold)
                 break
 
-    def _account(self, name: str, seconds: float, cost: float) -> None:
+    def account(self, name: str, seconds: float, cost: float, can_fold: bool = True) -> None:
         totals = self._totals.setdefault(name, [0, 0.0, 0.0])
         totals[0] += 1
         totals[1] += seconds
         totals[2] += cost
         self._cost_s += cost
         if seconds > LONG_RANGE_S and self.log:  # a process may end without running its exit handlers
-            self.poll() if perf_counter() - self._polled > POLL_S else self._note_counts()
-        if totals[0] % REVIEW_EVERY == 0 and name in self.sites and name not in self._folded:
+            self.poll() if perf_counter() - self._polled > POLL_S else self._note_cost()
+        if can_fold and totals[0] % REVIEW_EVERY == 0:
             run_s = perf_counter() - self._began
             for (times, share), spent in ((TINY, totals[2]), (SHORT, self._cost_s)):
                 if totals[1] < times * totals[2] and spent > share * run_s + ALLOWANCE_S:
                     self._fold(name)
-                    break
 
     def _fold(self, name: str) -> None:
-        """From now on the site only counts, by using up an iterator: no Python frame runs for that."""
-        self._folded[name] = itertools.repeat(False, _MANY)
-        self.sites[name] = self._folded[name].__next__
-        if not self._folded_call_s:
-            sites, began = {name: itertools.repeat(False).__next__}, perf_counter()
-            for _ in range(1000):
-                sites[name]()
-            self._folded_call_s = (perf_counter() - began) / 1000
+        if name not in self.folded:
+            self.folded.add(name)
+            self.on_fold(name)
+            if self.log:
+                self.log.note("F", name)
 
 
 TRACKER = Tracker()
-
-
-def install() -> None:
-    """Provide the names that instrumented code uses."""
-    vars(builtins).update({SITES: TRACKER.sites, LEAVE: TRACKER.leave})
-    vars(builtins).setdefault(COMPILING, None)

@@ -1,28 +1,38 @@
-"""Tell the user's files from libraries, and compile them with ranges."""
+"""Tell the user's files from libraries, and read them."""
 
+import linecache
 import os
 import re
 import sys
+import tokenize
 from types import CodeType, ModuleType
-from typing import Dict, List, Optional, Set, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Set
 
-from gpuwhy_agent import rewrite
 from gpuwhy_agent.tracker import TRACKER
 
 MAX_FILE_BYTES = 1 << 20
-Key = Tuple[str, str, int]
 
-ORIGINALS: Dict[Key, CodeType] = {}
 LABELS: Dict[str, str] = {}  # of the user's files, by the name that their code has
 _INSTALLED = re.compile(r"[\\/](site-packages|dist-packages|gpuwhy_agent|src[\\/]gpuwhy)[\\/]")
 
 
-def key_of(code: CodeType) -> Key:
-    return code.co_filename, code.co_name, code.co_firstlineno
+class Source(NamedTuple):
+    filename: str
+    label: str
+    text: str
 
 
 def _is_under(path: str, folder: str) -> bool:
     return path.startswith(os.path.join(folder, ""))
+
+
+def folder_of(script: str) -> str:
+    return os.path.dirname(os.path.realpath(script))
+
+
+def file_of(code: CodeType, space: Dict[str, Any]) -> str:
+    """cloudpickle sends a function without the name of its file, but with its module's __file__."""
+    return str(space.get("__file__")) if code.co_filename == "<dynamic-code>" else code.co_filename
 
 
 def label_of(filename: str, roots: List[str]) -> Optional[str]:
@@ -39,39 +49,34 @@ def label_of(filename: str, roots: List[str]) -> Optional[str]:
     return os.path.relpath(path, base).replace(os.sep, "/")
 
 
-def compiled(text: str, filename: str, label: str) -> Optional[CodeType]:
-    """The instrumented code, or None to let Python compile the file, and report its errors, as usual."""
-    try:
-        original = compile(text, filename, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+def read(filename: str, roots: List[str], is_cell: bool = False) -> Optional[Source]:
+    """None for anything but the user's code. A notebook's cell has no file."""
+    if is_cell:
+        label, text = os.path.basename(filename).strip("<>"), "".join(linecache.getlines(filename))
+        return Source(filename, label if label.endswith(".py") else label + ".py", text) if text else None
+    found = label_of(filename, roots)
+    if found is None or not os.path.isfile(filename):
         return None
-    LABELS[filename] = label
-    if TRACKER.log:
-        TRACKER.log.note("S", label, text)
-    try:
-        if len(text) > MAX_FILE_BYTES:
-            raise ValueError("it is over 1 MiB")
-        code = rewrite.instrumented(text, filename, label)
-    except (SyntaxError, ValueError, RecursionError) as error:  # such as Python's limit of 20 nested blocks
-        if TRACKER.log:
-            TRACKER.log.note("W", f"{label} ran without ranges: {error}.")
-        return None
-    ORIGINALS.update((key_of(each), each) for each in rewrite.functions_in(original))
-    return code
-
-
-def compiled_file(filename: str, roots: List[str]) -> Optional[CodeType]:
-    label = label_of(filename, roots)
-    if label is None or not os.path.isfile(filename):
-        return None
-    import tokenize
-
     try:
         with tokenize.open(filename) as file:
-            text = file.read()
+            return Source(filename, found, file.read())
     except (OSError, SyntaxError, UnicodeError):
         return None
-    return compiled(text, filename, label)
+
+
+def warn(text: str) -> None:
+    if TRACKER.log:
+        TRACKER.log.note("W", text)
+
+
+def adopt(source: Source) -> bool:
+    """Put a file on record as the user's, and say whether it can have ranges."""
+    LABELS[source.filename] = source.label
+    if TRACKER.log:
+        TRACKER.log.note("S", source.label, source.text)
+    if len(source.text) > MAX_FILE_BYTES:
+        warn(f"{source.label} ran without ranges: it is over 1 MiB.")
+    return len(source.text) <= MAX_FILE_BYTES
 
 
 def note_unranged(roots: List[str], loaded_before_us: Set[str]) -> None:
@@ -86,8 +91,6 @@ def note_unranged(roots: List[str], loaded_before_us: Set[str]) -> None:
     labels = sorted(
         {label_of(each, roots) or "" for each in others if os.path.isfile(each)} - {"", *LABELS.values()}
     )
-    if labels and TRACKER.log:
+    if labels:
         named = ", ".join(labels[:3]) + (f" and {len(labels) - 3} more" if len(labels) > 3 else "")
-        TRACKER.log.note(
-            "W", f"{named} ran without ranges, because another loader, such as pytest's, compiled that code."
-        )
+        warn(f"{named} ran without ranges, because another loader, such as pytest's, compiled that code.")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import gpuwhy
-from tests.support.optional import need, program, python36
+from tests.support.optional import need, newest_python, program, python36
 
 
 class Shell:
@@ -97,9 +97,10 @@ def shell(tmp_path):
         process.kill()
 
 
-@pytest.fixture(params=["current", "3.6"])
+@pytest.fixture(params=["current", "3.6", "newest"])
 def python(request):
-    return sys.executable if request.param == "current" else python36()
+    """Before 3.12 the program's code is rewritten, and from then on it is monitored."""
+    return {"current": lambda: sys.executable, "3.6": python36, "newest": newest_python}[request.param]()
 
 
 @pytest.fixture

@@ -88,8 +88,8 @@ def test_preparing_to_record_is_not_recorded(shell):
     text = """
         import gpuwhy
         from gpuwhy_agent import api
-        instrument = api.live.instrument
-        api.live.instrument = lambda folders: print(api.TRACKER.log) or instrument(folders)
+        install = api.instrumentation.install_in_running
+        api.instrumentation.install_in_running = lambda folders: print(api.TRACKER.log) or install(folders)
         with gpuwhy.recording(): print(api.TRACKER.log is not None)
         """
     shell.write("main.py", text)

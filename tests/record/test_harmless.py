@@ -2,7 +2,6 @@
 
 import os
 import re
-import signal
 import subprocess
 import sys
 
@@ -31,28 +30,6 @@ def test_the_program_does_not_outlive_a_killed_gpuwhy(shell, backend):
     process.kill(), process.wait()
     shell.wait_until(lambda: not shell.is_alive(pid))
     assert "cut short" in " ".join(shell.gpuwhy("fetch").out.split())
-
-
-def test_a_second_ctrl_c_says_how_to_fetch_what_was_kept(shell):
-    text = """
-        import os, signal, time
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
-        def serve(): time.sleep(0.02)
-        serve()
-        print(os.getpid())
-        while True: serve()
-        """
-    process = shell.begin_gpuwhy(
-        "run", "--backend", "host", "--", sys.executable, shell.write("deaf.py", text)
-    )
-    pid = process.stdout.readline()
-    process.send_signal(signal.SIGINT)
-    assert any("Stopping" in line for line in process.stderr)
-    process.send_signal(signal.SIGINT)
-    said = process.stderr.read()
-    assert process.wait() == 130 and "cut short" in said and not shell.is_alive(pid)
-    assert "Saved" in shell.gpuwhy(*re.search(r"`gpuwhy (fetch \S+)`", said)[1].split()).err
-    assert shell.counts()["serve (deaf.py:3)"] > 0
 
 
 def test_ranges_that_no_longer_fit_are_said_to_be_cut(shell):

@@ -4,7 +4,8 @@ import sys
 
 import pytest
 
-from tests.support.optional import package
+from gpuwhy.readers.load import read
+from tests.support.optional import nsys
 
 TRICKY = '''
     """The module's text."""
@@ -106,7 +107,7 @@ def test_output_tracebacks_and_exit_code_are_the_same(shell, python, how):
     recorded = shell.record("--", python, *how, "a b")
     assert "KeyError" in plain.err and plain.returncode == recorded.returncode == 1
     assert recorded.out.startswith(plain.out) and own_lines(recorded.err) == own_lines(plain.err)
-    assert not (shell.folder / "__pycache__").exists()
+    assert shell.run(python, "-B", *how, "a b").out == plain.out  # nothing of ours is left in a .pyc
     counts = shell.counts()
     expected = {
         "plain (tricky.py:6)": 1,
@@ -114,12 +115,12 @@ def test_output_tracebacks_and_exit_code_are_the_same(shell, python, how):
         "while True (tricky.py:15)": 1,
         "counter.step (tricky.py:23)": 1,
         "managed (tricky.py:39)": 2,
-        "task (tricky.py:44)": 4,
         "Child.size (tricky.py:61)": 1,
         "work (helper.py:1)": 1,
         "fail (helper.py:4)": 2,
     }
     assert {name: counts.get(name) for name in expected} == expected
+    assert counts["task (tricky.py:44)"] >= 4  # it has one for each stretch between its pauses
     assert [each["id"] for each in shell.report()["notices"]] == ["no-cuda"]
 
 
@@ -147,12 +148,164 @@ def test_child_processes_are_recorded(shell, python, method):
     assert shell.counts()["square (pool.py:2)"] == 7
 
 
-def test_a_hot_tiny_function_is_folded_and_every_call_is_counted(shell, python):
-    shell.write("hot.py", "def tiny(x):\n    return x + 1\nfor i in range(200000):\n    tiny(i)\n")
-    assert "only counted: tiny (hot.py:1)" in " ".join(shell.record("--", python, "hot.py").out.split())
-    facts, ranges = shell.report()["recording"], shell.counts()["tiny (hot.py:1)"]
-    assert ranges < 50_000 and facts["folded"] == [{"name": "tiny (hot.py:1)", "count": 200_000 - ranges}]
-    assert facts["overhead_ns"] > 0
+HOT = """
+    import dis, sys, time
+    def tiny(x):
+        return x + 1
+    def fib(n):
+        return n if n < 2 else fib(n - 1) + fib(n - 2)
+    def closure(i):
+        def inner():
+            return i
+        return inner
+    def slow():
+        time.sleep(0.01)
+    for i in range(100000):
+        tiny(i), closure(i)()
+    fib(20), slow()
+    for function in tiny, fib, closure(0):
+        print(function.__code__.co_names, list(dis.findlinestarts(function.__code__)))
+    if hasattr(sys, "monitoring"):
+        print([sys.monitoring.get_local_events(4, each.__code__) for each in (tiny, fib, closure(0))])
+    """
+
+
+def test_a_hot_function_is_folded_and_has_its_own_code_again(shell, python):
+    plain = shell.run(python, shell.write("hot.py", HOT))
+    assert shell.record("--", python, "hot.py").out.startswith(plain.out)
+    report, counts = shell.report(), shell.counts()
+    folded = {each["name"]: each["count"] for each in report["recording"]["folded"]}
+    assert folded.items() >= dict.fromkeys(["tiny (hot.py:2)", "fib (hot.py:4)"]).items()
+    assert counts["tiny (hot.py:2)"] < 50_000 and counts["slow (hot.py:10)"] == 1
+    assert report["recording"]["overhead_ns"] > 0
+
+
+LOOPS = """
+    import time
+    class Restarts:
+        def __iter__(self):
+            self.count = 0
+            return self
+        def __next__(self):
+            self.count += 1
+            if self.count > 2000:
+                print("exhausted")
+                raise StopIteration
+            return self.count
+    class OnlyNext:
+        __next__, count = Restarts.__next__, 0
+    class Gives:
+        def __iter__(self): return OnlyNext()
+    def total(items, stop):
+        found = 0
+        for item in items:
+            if item % 2: continue
+            if item == stop: break
+            found += abs(item)
+        else:
+            found = -found
+        return found
+    def count_to(limit, stop):
+        tests, at = [], 0
+        while tests.append(at) or at < limit:
+            at += abs(1)
+            if at == stop: break
+        else:
+            at = -at
+        return at, len(tests)
+    def down(depth):
+        for _ in range(600 if depth else 0):
+            yield_ = _ == 300 and down(depth - 1)
+        return depth
+    import threading
+    for stop in 10, 1500, -1:
+        for run in [(total, each) for each in (range(2000), Restarts(), Gives())] + [(count_to, 2000), (count_to, 3)]:
+            thread = threading.Thread(target=lambda: print(run[0](run[1], stop), run[0](run[1], stop)))
+            thread.start(), thread.join()
+    print(down(2))
+    """
+
+
+def test_a_loop_goes_on_where_it_was_when_its_passes_are_no_longer_marked(shell, python):
+    plain = shell.run(python, shell.write("loops.py", LOOPS))
+    assert plain.returncode == 0 and shell.record("--", python, "loops.py").out.startswith(plain.out)
+
+
+def test_loops_have_a_range_each_time_however_they_end(shell, python):
+    text = """
+        import time
+        def frame(n):
+            at = 0
+            while at < 50:
+                at += 1
+                if at % 2: continue
+            time.sleep(0.002)
+            try:
+                for i in range(9):
+                    if i == n: raise KeyError
+                    if n == 3:
+                        while True:
+                            break
+            except KeyError:
+                pass
+            time.sleep(0.02)
+        for n in range(12): frame(n)
+        """
+    shell.record("--", python, shell.write("p.py", text))
+    ranges = {row["name"].split(" (p.py")[0]: row for row in shell.report()["ranges"]}
+    counts = {
+        "frame": 12,
+        "while at < 50": 12,
+        "for i in range(9)": 12,
+        "while True": 3,
+        "for n in range(12)": 1,
+    }
+    assert {name: row["count"] for name, row in ranges.items()} == counts
+    assert ranges["for i in range(9)"]["total_ns"] < ranges["frame"]["total_ns"] - 12 * 20e6
+
+
+def test_a_loop_is_named_without_its_strings(shell, python):
+    shell.write("p.py", "for word in 'hunter2 #'.split():  # note\n    print(word)\n")
+    shell.record("--", python, "p.py")
+    assert shell.counts() == {"for word in '...'.split() (p.py:1)": 1}
+
+
+@pytest.mark.parametrize("backend", ["host", "nsys"])
+def test_one_long_loop_of_short_passes_is_found_and_is_not_the_iterations(shell, python, backend):
+    backend == "host" or nsys()
+    text = """
+        def count(n):
+            found = 0
+            for i in range(n):
+                found += sum(j % 7 for j in range(20))
+            return found
+        count(400000)
+        """
+    shell.record("--", python, shell.write("p.py", text), backend=backend)
+    report = shell.report()
+    first = report["findings"][0]
+    assert (first["id"], first["locations"][0]["line"], report["iterations"]["count"]) == (
+        "cpu-loop",
+        3,
+        None,
+    )
+
+
+def test_a_loop_that_ends_in_an_if_is_sampled_at_its_own_lines(shell, python):
+    text = """
+        def keep(scores):
+            for score in scores:
+                if score > 0.5:
+                    print(score)
+        scores = [0.1] * 2000000
+        for _ in range(20):
+            keep(scores)
+        """
+    shell.record("--", python, shell.write("p.py", text))
+    trace = read(shell.folder / "run.gpuwhy")
+    sampled = {trace.names[name].split(";")[0] for name in trace.lines.name}
+    in_keep = {each for each in sampled if each.endswith("keep")}
+    assert in_keep and in_keep <= {f"p.py({line}): keep" for line in (1, 2, 3)}
 
 
 def test_a_crash_keeps_the_ranges_so_far(shell):
@@ -173,47 +326,3 @@ def test_a_file_that_cannot_take_ranges_runs_without(shell):
     shell.write("deep.py", f"{loops}{' ' * 15}print('ran')\n")
     assert shell.record("--", sys.executable, "deep.py").out.startswith("ran\n")
     assert "deep.py ran without ranges" in str(shell.report()["notices"])
-
-
-def test_numba_compiles_functions_with_and_without_a_decorator(shell):
-    package("numba")
-    text = """
-        import numba
-        def total(n):
-            result = 0
-            for i in range(n):
-                result += i
-            return result
-        later = numba.njit(total)
-        @numba.njit
-        def twice(n):
-            return 2 * later(n)
-        def main():
-            print(twice(10), later(4))
-        main()
-        """
-    shell.write("jit.py", text)
-    assert shell.record("--", sys.executable, "jit.py").out.startswith("90 6\n")
-    assert shell.counts() == {"main (jit.py:11)": 1}
-
-
-def test_torch_compile_sees_one_unbroken_graph(shell):
-    package("torch")
-    text = """
-        import torch
-        def activate(x):
-            for _ in range(2):
-                x = x.relu() + 1
-            return x
-        class Net(torch.nn.Module):
-            def forward(self, x):
-                return activate(x) * 2
-        graphs = []
-        net = torch.compile(Net(), fullgraph=True, backend=lambda graph, _: graphs.append(graph) or graph)
-        def step():
-            return net(torch.ones(1)).item()
-        print([step() for _ in range(3)], len(graphs), torch.jit.script(Net())(torch.ones(1)).item())
-        """
-    shell.write("net.py", text)
-    assert shell.record("--", sys.executable, "net.py").out.startswith("[6.0, 6.0, 6.0] 1 6.0\n")
-    assert shell.counts()["step (net.py:11)"] == 3

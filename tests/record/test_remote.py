@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.optional import need, nsys, program
+from tests.support.recording import HANDLES
 
 ODD_WORDS = ["a b", '"$HOME"', "it's", "", "`id`", "é\n;"]
 SHOW = """
@@ -39,31 +40,75 @@ def test_a_run_comes_back_whole(shell, board, host, backend):
     ]
 
 
-def test_ctrl_c_ends_the_program_and_brings_the_recording(shell, board):
-    process = shell.begin_gpuwhy("run", "--backend", "host", *board, "--", "python3", shell.service())
-    pid = process.stdout.readline()  # while it runs, so output is live
-    os.killpg(process.pid, signal.SIGINT)
-    process.communicate()
-    assert (
-        process.returncode == 130
-        and not shell.is_alive(pid)
-        and "while True (service.py:5)" in shell.counts()
-    )
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM"])
+def test_a_signal_reaches_the_program_and_the_recording_comes_back(shell, board, name):
+    shell.write("p.py", HANDLES)
+    process = shell.begin_gpuwhy("run", "--backend", "host", *board, "--", "python3", "p.py")
+    process.stdout.readline()  # while it runs, so output is live
+    os.killpg(process.pid, getattr(signal, name))
+    out, _ = process.communicate()
+    assert (process.returncode, out.split()[:2]) == (5, [name, "done"]) and shell.counts()[
+        "serve (p.py:2)"
+    ] == 7
 
 
-@pytest.mark.parametrize("backend", ["host", "nsys"])
-def test_after_a_dropped_link_nothing_runs_and_the_recording_can_be_fetched(shell, board, backend):
-    backend == "host" or nsys()
-    process = shell.begin_gpuwhy("run", "--backend", backend, *board, "--", "python3", shell.service())
-    pid = process.stdout.readline()
+def cut_the_link(process):
     (ssh,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
     os.kill(int(ssh), signal.SIGKILL)
     said = process.communicate()[1]
     assert process.returncode == 2 and "was lost" in said
-    suggested = said.split("`")[-2].split()
-    assert shell.gpuwhy(*suggested[1:]).returncode == 0
-    assert not shell.is_alive(pid) and "while True (service.py:5)" in shell.counts()
-    assert "No run is kept" in shell.gpuwhy("fetch", "--on", "board").err
+    return said.split("`")[-2].split()[1:]
+
+
+TALKS = """
+    import os, time
+    def serve(n):
+        print("beat", n, "." * 9000)
+        open("alive", "w").close()
+        time.sleep(0.02)
+    print(os.getpid())
+    while not os.path.exists("finish"):
+        serve(os.path.exists("cut"))
+    raise SystemExit(4)
+    """
+
+
+def goes_on(shell):
+    """Long enough to fill any pipe that nobody reads."""
+    for _ in range(12):
+        (shell.folder / "alive").unlink(missing_ok=True)
+        shell.wait_until((shell.folder / "alive").exists)
+
+
+@pytest.mark.parametrize("backend", ["host", "nsys"])
+def test_the_program_outlives_a_dropped_link_and_the_fetching_of_its_recording(shell, board, backend):
+    backend == "host" or nsys()
+    process = shell.begin_gpuwhy(
+        "run", "--backend", backend, *board, "--", "python3", shell.write("p.py", TALKS)
+    )
+    pid = int(process.stdout.readline())
+    try:
+        fetch = cut_the_link(process)
+        shell.write("cut", ""), goes_on(shell)
+        done = shell.gpuwhy(*fetch)
+        assert done.returncode == 0 and f"running as process {pid}" in done.err and "beat True" in done.out
+        assert shell.counts()["serve (p.py:2)"] >= 10
+        goes_on(shell)
+        assert "No run is kept" in shell.gpuwhy("fetch", "--on", "board").err
+    finally:
+        os.kill(pid, signal.SIGKILL)
+
+
+def test_a_run_that_ends_after_its_terminal_closed_is_whole(shell, board):
+    process = shell.begin_gpuwhy(
+        "run", "--backend", "host", *board, "--", "python3", shell.write("p.py", TALKS)
+    )
+    pid = process.stdout.readline()
+    os.killpg(process.pid, signal.SIGHUP)
+    process.wait(), goes_on(shell), shell.write("finish", "")
+    shell.wait_until(lambda: not shell.is_alive(pid))
+    assert shell.gpuwhy("fetch", "--on", "board").returncode == 0
+    assert shell.report()["recording"]["exit_code"] == 4
 
 
 @pytest.mark.parametrize("form", ["%s", "[sudo: %s] Password: "], ids=["sudo", "sudo-rs"])

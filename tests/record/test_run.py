@@ -3,7 +3,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
 import sys
 
 import pytest
@@ -172,45 +171,6 @@ def test_a_range_or_skipped_iterations(shell, backend, options, expected):
     shell.write("p.py", text)
     shell.record(*options, "--", sys.executable, "p.py", backend=backend)
     assert {name: count for name, count in shell.counts().items() if not name.startswith("for ")} == expected
-
-
-def test_ctrl_c_keeps_the_recording_and_ends_every_process(shell, backend):
-    text = """
-        import os, signal, subprocess, time
-        def serve(): time.sleep(0.02)
-        daemon = subprocess.Popen(["sleep", "600"], start_new_session=True)
-        serve()
-        print(os.getpid(), daemon.pid)
-        while True: serve()
-        """
-    shell.write("service.py", text)
-    process = shell.begin_gpuwhy("run", "--backend", backend, "--", sys.executable, "service.py")
-    pids = process.stdout.readline().split()
-    os.killpg(process.pid, signal.SIGINT)
-    process.communicate()
-    assert process.returncode == 130 and shell.counts()[SERVE] > 0
-    assert [shell.is_alive(pid) for pid in pids] == [False, False]
-
-
-@pytest.mark.parametrize("input_is", ["a terminal", "nothing"])
-def test_ctrl_c_reaches_the_program_once_and_loses_none_of_its_last_events(shell, backend, input_is):
-    text = """
-        import os, signal, time
-        def serve(): time.sleep(0.02)
-        signal.signal(signal.SIGINT, lambda *_: (os.write(1, b"interrupted"), os._exit(1)))
-        for i in range(7): serve()
-        print("ready")
-        time.sleep(600)
-        """
-    shell.write("service.py", text)
-    words = [sys.executable, "-m", "gpuwhy", "run", "--backend", backend, "--", sys.executable, "service.py"]
-    ours, theirs = os.openpty()
-    with os.fdopen(ours, "rb"), os.fdopen(theirs, "rb") as terminal:
-        process = shell.begin(*words, stdin=terminal if input_is == "a terminal" else subprocess.DEVNULL)
-        process.stdout.readline()
-        os.killpg(process.pid, signal.SIGINT)
-        out, _ = process.communicate()
-    assert out.count("interrupted") == 1 and shell.counts()[SERVE] == 7
 
 
 @pytest.mark.parametrize(

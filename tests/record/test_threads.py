@@ -68,7 +68,9 @@ TASKS = """
     asyncio.new_event_loop().run_until_complete(main())
     """
 THREADS = QUEUES.format(module="queue, threading", queue="queue.Queue", thread="threading.Thread")
-PROCESSES = QUEUES.format(module="multiprocessing as mp", queue="mp.Queue", thread="mp.Process")
+PROCESSES = QUEUES.format(
+    module="multiprocessing; mp = multiprocessing.get_context('fork')", queue="mp.Queue", thread="mp.Process"
+)
 LOCKED = """
     import queue, threading
     from stages import infer, show

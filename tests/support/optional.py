@@ -3,6 +3,7 @@
 import importlib.util
 import os
 import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 
@@ -31,6 +32,15 @@ def package(name):
 
 def python36():
     return program("python3.6 from conda-forge", "GPUWHY_TEST_PYTHON36")
+
+
+def newest_python():
+    return program("the newest Python from conda-forge", "GPUWHY_TEST_PYTHON_NEWEST")
+
+
+def package_of(python, name):
+    probe = f"import importlib.util as u; exit(u.find_spec({name!r}) is None)"
+    need(subprocess.run([python, "-c", probe]).returncode == 0, f"{name} in {python}")
 
 
 def nsys():

@@ -28,3 +28,19 @@ def write(path, length_ms, host_log=(), thread_log=""):
         archive.writestr(f"host-{PID}-1.log", "\n".join(map(json.dumps, host_log)))
         archive.writestr("threads.log", thread_log)
     return path
+
+
+# A program that says which signals it gets, and ends with code 5 some time after the first.
+HANDLES = """
+    import os, signal, sys, time
+    def serve(): time.sleep(0.02)
+    got = []
+    for name in "SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1":
+        signal.signal(getattr(signal, name), lambda number, _: got.append(signal.Signals(number).name))
+    for i in range(7): serve()
+    print(os.getpid())
+    while not got: time.sleep(0.01)
+    time.sleep(float(sys.argv[1]) if sys.argv[1:] else 1)
+    print(*got, "done")
+    os._exit(5)
+    """

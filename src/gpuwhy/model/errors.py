@@ -9,6 +9,10 @@ class CaptureError(GpuwhyError):
     """A capture cannot be read."""
 
 
+class NoEventsError(CaptureError):
+    """A profiler ran, and saw nothing happen."""
+
+
 class ForeignFileError(CaptureError):
     """The file is not from any profiler."""
 

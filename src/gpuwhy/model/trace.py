@@ -298,7 +298,7 @@ class Folded:
     """A function or loop too short and frequent for ranges, and its calls after it was folded."""
 
     name: str
-    count: int
+    count: int | None
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from typing import Any
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.record.archive import agent_archive
 from gpuwhy.record.job import Place
-from gpuwhy_agent import serve
+from gpuwhy_agent import serve, signals
 
 _READY = b"gpuwhy-agent-ready\n"
 _PASSWORD_PROMPT = "gpuwhy-asks-for-the-password"
@@ -57,12 +57,17 @@ def transport(place: Place, python: str) -> list[str]:
     return command
 
 
+def _ignore_signals() -> None:
+    for name in set(signals.NAMES) - {"SIGHUP"}:
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
+
+
 def _shielded(place: Place) -> dict[str, Any]:
-    """Ctrl-C must reach us alone, so that we can ask for an orderly end. ssh still needs the terminal."""
+    """Signals must reach us alone, so that we can pass them on. ssh still needs the terminal."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     if place.host:
-        return {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)}
+        return {"preexec_fn": _ignore_signals}
     return {"start_new_session": True}
 
 
@@ -88,6 +93,10 @@ class Link:
         with self._lock, suppress(OSError, ValueError):
             self._process.stdin.write(data)
             self._process.stdin.flush()
+
+    def pass_on(self, signal_name: str) -> None:
+        """From another thread, since the code that the signal interrupted may hold our lock."""
+        threading.Thread(target=self.send, args=(serve.SIGNALS[signal_name],)).start()
 
     def _relay_errors(self) -> None:
         assert self._process.stderr

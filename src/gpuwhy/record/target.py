@@ -4,7 +4,6 @@ import json
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.record.archive import agent_archive
 from gpuwhy.record.job import Place
 from gpuwhy.record.link import Link, LostLinkError
-from gpuwhy_agent import AgentError, collect, runs, serve, supervise
+from gpuwhy_agent import AgentError, collect, runs, serve, signals, supervise
 
 Request = dict[str, Any]
 Delivery = tuple[Path, dict[str, Any]]  # a packed run, and its manifest
@@ -41,19 +40,18 @@ class Target(Protocol):
 
 
 @contextmanager
-def _on_interrupt(stop: Callable[[], None], screen: Screen) -> Iterator[None]:
-    """The first Ctrl-C ends the recording in good order. The second is an ordinary one."""
+def _passing_signals(
+    inbox: signals.Inbox, pass_on: Callable[[str], None], names: list[str]
+) -> Iterator[None]:
+    """They are the program's for as long as it runs. After that Ctrl-C is an ordinary one."""
 
-    def announce() -> None:
-        stop()
-        screen.say("Stopping. What was recorded is kept.")
+    def handle(number: int, _: object) -> None:
+        if inbox.is_open:
+            pass_on(signal.Signals(number).name)
+        elif number == signal.SIGINT:
+            raise KeyboardInterrupt
 
-    def handle(*_: Any) -> None:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        threading.Thread(target=announce).start()  # the interrupted code may hold their locks
-
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    before = {number: signal.signal(number, handle) for number in numbers}
+    before = {number: signal.signal(number, handle) for number in (getattr(signal, name) for name in names)}
     try:
         yield
     finally:
@@ -110,23 +108,17 @@ class _Here:
         collect.discard(folder)
 
     def _recorded(self, request: Request) -> tuple[str, Delivery]:
-        screen, interrupted = self.screen, threading.Event()
+        screen, inbox = self.screen, signals.Inbox()
         with _in_place(request):
             if request["verb"] == "run":
+                streams = (screen.out, screen.err, screen.say)
                 console = supervise.Console(
-                    screen.out,
-                    screen.err,
-                    screen.say,
-                    screen.is_terminal,
-                    True,
-                    interrupted,
-                    screen.is_merged,
-                    (screen.out_file, 2),
+                    *streams, screen.is_terminal, True, screen.is_merged, (screen.out_file, 2), inbox
                 )
-                with _on_interrupt(interrupted.set, screen):
+                with _passing_signals(inbox, inbox.signals.append, signals.not_ignored()):
                     folder = supervise.record(request["job"], agent_archive(), console)
             else:
-                folder = serve.finished_run(request["id"])
+                folder = serve.finished_run(request["id"], screen.out, screen.say)
             return folder, (Path(collect.packed(folder)), runs.read_manifest(folder))
 
 
@@ -144,14 +136,18 @@ class _Linked:
         screen, size, manifest = self.screen, 0, {}
         frames = link.ask(request | {"is_terminal": screen.is_terminal, "is_merged": screen.is_merged})
         kind, data = next(frames)  # until the agent answers, Ctrl-C just ends the attempt
-        with path.open("wb") as file, _on_interrupt(lambda: link.send(serve.INTERRUPT), screen):
+        inbox = signals.Inbox()
+        inbox.is_open = request["verb"] == "run"
+        # A closed terminal is a lost link, which a program on another machine outlives.
+        names = [name for name in signals.not_ignored() if not (name == "SIGHUP" and self.place.host)]
+        with path.open("wb") as file, _passing_signals(inbox, link.pass_on, names):
             while kind:
                 if kind in (serve.OUT, serve.ERR):
                     (screen.out if kind == serve.OUT else screen.err)(data)
                 elif kind == serve.SAY:
                     screen.say(json.loads(data))
                 elif kind == serve.SIZE:
-                    size = json.loads(data)
+                    size, inbox.is_open = json.loads(data), False
                 elif kind == serve.DATA:
                     file.write(data)
                     screen.transferred(file.tell(), size)
@@ -171,7 +167,8 @@ class _Linked:
                 self.screen.say(f"Interrupted, so the recording may be cut short. {again}")
                 raise
             except LostLinkError as error:
-                raise GpuwhyError(f"{error} {again}") from error
+                lives = " The program is left running." if request["verb"] == "run" else ""
+                raise GpuwhyError(f"{error}{lives} {again}") from error
             except OSError as error:
                 raise GpuwhyError(
                     f"Cannot store the run in {scratch}: {error.strerror}. Make room; {again}"

@@ -11,7 +11,7 @@ import numpy as np
 from gpuwhy.frameworks.cuda import api_name
 from gpuwhy.frameworks.operators import type_named
 from gpuwhy.model.arrays import Ints
-from gpuwhy.model.errors import CaptureError, MalformedError
+from gpuwhy.model.errors import MalformedError, NoEventsError
 from gpuwhy.model.facts import MIB, Gauge
 from gpuwhy.model.trace import (
     Allocations,
@@ -326,7 +326,7 @@ def read(file: CaptureFile) -> Trace:
         )
         trace.notices.append(Notice("cut-short", text))
     if is_empty:
-        raise CaptureError(
+        raise NoEventsError(
             f"{file.name} holds no PyTorch profiler events. Save one with torch.profiler's export_chrome_trace, "
             "after at least one active step."
         )

@@ -1,4 +1,4 @@
-"""The agent's logs of ranges, counts and sources. gpuwhy_agent/hostlog.py gives their lines."""
+"""The agent's logs of ranges, hand-offs and sources. gpuwhy_agent/hostlog.py gives their lines."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.trace import HandoffKind, Handoffs, Lines, Notice, Passes, Ranges
+from gpuwhy.readers.own.pauses import Pause
 from gpuwhy.readers.plumbing.assemble import Assembler
 from gpuwhy.readers.plumbing.changes import until_next
 
@@ -43,8 +44,25 @@ class _OwnThread(_Line, tag="G"):
 
 
 class _Count(_Line, tag="C"):
+    """In place of F, in recordings from a release that went on counting."""
+
     text: str
     calls: int
+
+
+class _Folded(_Line, tag="F"):
+    text: str
+
+
+class _Pause(_Line, tag="R"):
+    thread: int
+    began: int
+    ended: int
+
+
+class _EndOfAll(_Line, tag="Z"):
+    ns: int
+    text: str
 
 
 class _Overhead(_Line, tag="O"):
@@ -87,6 +105,10 @@ class _Pass(_Line, tag="P"):
     name: int
 
 
+class _LastPass(_Pass, tag="X"):
+    pass
+
+
 class _Lines(_Line, tag="L"):
     thread: int
     ns: int
@@ -105,17 +127,37 @@ _DECODER = msgspec.json.Decoder(
     | _Handoff
     | _Pass
     | _Lines
+    | _LastPass
     | _Count
+    | _Folded
+    | _Pause
+    | _EndOfAll
     | _Overhead
     | _Source
     | _Warning
 )
 
 
+def _without_mere_beginnings(
+    passes: list[tuple[int, ...]], given_up: list[_LastPass], names: dict[int, int], end_ns: int
+) -> list[tuple[int, ...]]:
+    """Marks end where passes prove too short. If most of the time came after that, they were no iterations."""
+    first_ns = {(thread, name): ns for thread, ns, name in reversed(passes)}
+    loops = {(each.thread, names[each.name]): each.ns for each in given_up}
+    dropped = {loop for loop, ns in loops.items() if ns - first_ns[loop] < end_ns - ns}
+    return [row for row in passes if (row[0], row[2]) not in dropped]
+
+
 @dataclass
 class HostLogs:
     out: Assembler = field(default_factory=Assembler)
-    folded: Counter[str] = field(default_factory=Counter)
+    folded: Counter[str] = field(
+        default_factory=Counter
+    )  # calls after folding, or 0 if they were not counted
+    endings: list[tuple[int, str]] = field(
+        default_factory=list
+    )  # when a process ended the recording, and why
+    pauses: list[Pause] = field(default_factory=list)
     sources: dict[str, str] = field(default_factory=dict)
     own_threads: set[tuple[int, int]] = field(default_factory=set)  # each as its pid and tid
     overhead_ns: int | None = None  # of the process that paid the most
@@ -129,6 +171,7 @@ class HostLogs:
         handoffs: list[tuple[int, ...]] = []
         passes: list[tuple[int, ...]] = []
         lines: list[tuple[int, ...]] = []
+        given_up: list[_LastPass] = []
         for text in raw.splitlines():
             try:
                 line = _DECODER.decode(text)
@@ -142,6 +185,7 @@ class HostLogs:
                 handoffs.append(msgspec.structs.astuple(line))
             elif isinstance(line, _Pass) and line.name in names:
                 passes.append((line.thread, line.ns, names[line.name]))
+                given_up += [line] if isinstance(line, _LastPass) else []
             elif isinstance(line, _Lines):
                 lines.append((line.thread, line.ns, names.get(line.name, -1), line.holds_gil))
             elif isinstance(line, _Task):
@@ -157,6 +201,12 @@ class HostLogs:
                 self.own_threads.add((pid, line.thread))
             elif isinstance(line, _Count):
                 counts[line.text] = line.calls
+            elif isinstance(line, _Folded):
+                counts[line.text] = 0
+            elif isinstance(line, _Pause) and 0 <= line.began <= line.ended < 2**62:
+                self.pauses.append((pid, line.thread, line.began, line.ended))
+            elif isinstance(line, _EndOfAll) and 0 <= line.ns < 2**62:
+                self.endings.append((line.ns, line.text))
             elif isinstance(line, _Overhead):
                 self.overhead_ns = max(self.overhead_ns or 0, line.ns)
             elif isinstance(line, _Source):
@@ -173,7 +223,8 @@ class HostLogs:
         if handoffs:
             thread, start, end, kind, channel, capacity, polls = self._columns(pid, handoffs)
             self.out.handoffs.append(Handoffs(start, end, thread, kind, channel, capacity, polls))
-        if passes:
+        last_ns = max([row[2] for row in rows] + [row[1] for row in lines], default=ended_ns)
+        if passes := _without_mere_beginnings(passes, given_up, names, last_ns):
             thread, start, name = self._columns(pid, passes)
             self.out.passes.append(Passes(start, name, thread))
         if lines:

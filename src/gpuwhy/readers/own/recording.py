@@ -5,6 +5,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -15,10 +16,10 @@ import numpy as np
 from gpuwhy.files import scratch_folder
 from gpuwhy.model.canonical import of_one_machine
 from gpuwhy.model.cut import cut
-from gpuwhy.model.errors import CaptureError, MalformedError
+from gpuwhy.model.errors import CaptureError, MalformedError, NoEventsError
 from gpuwhy.model.trace import TABLES, Folded, Notice, RunFacts, SourceFile, Trace
-from gpuwhy.model.units import SECOND, clipped, counted
-from gpuwhy.readers.own import board_state, thread_log
+from gpuwhy.model.units import SECOND, clipped, counted, duration
+from gpuwhy.readers.own import board_state, pauses, thread_log
 from gpuwhy.readers.own.host_log import HostLogs
 from gpuwhy.readers.plumbing.protocol import CaptureFile
 from gpuwhy.store.archive import checked_entry, first_member_is, member
@@ -31,7 +32,7 @@ FORMATS = {
     "host": "host code only",
     "ncu": "Nsight Compute",
 }
-_CAPTURE = re.compile(r"(capture[\w.-]*|torch-\d+)\.(sqlite|nsys-rep|qdrep|qdstrm|nvvp|csv|json)")
+_CAPTURE = re.compile(r"(capture[\w.-]*|torch-[\d-]+)\.(sqlite|nsys-rep|qdrep|qdstrm|nvvp|csv|json)")
 MAX_TIME_NS = 2 * 10**18
 _Date = Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
 
@@ -73,7 +74,10 @@ def _captures(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str
                     (scratch / entry).open("wb") as plain,
                 ):
                     shutil.copyfileobj(packed, plain, 1 << 20)
-                traces.append(read_one(scratch / entry, f"{entry} in {name}"))
+                with suppress(
+                    NoEventsError
+                ):  # a launcher, such as torchrun, imports PyTorch and runs nothing
+                    traces.append(read_one(scratch / entry, f"{entry} in {name}"))
     return traces
 
 
@@ -146,11 +150,19 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
     trace = of_one_machine([*traces, logs.out.finish(rebase=True)], manifest.began_ns)
     # The id of a thread of ours that has ended can go to one of the program's.
     trace = _without_threads(trace, logs.own_threads - logs.out.thread_names.keys())
+    zero_ns = manifest.began_ns
+    trace = pauses.bridged(trace, [(pid, tid, a - zero_ns, b - zero_ns) for pid, tid, a, b in logs.pauses])
     if any(len(start := getattr(trace, each).start) and abs(start).max() > MAX_TIME_NS for each in TABLES):
         raise MalformedError("its events lie decades from its start")
     if manifest.delay and backend == "nvprof":  # it has no delay of its own
         trace = cut(trace, round(min(manifest.delay * SECOND, 2**60)), 2**61)
-    folded = [Folded(text, calls) for text, calls in logs.folded.most_common()]
+    if logs.endings:
+        end_ns, why = min(logs.endings)
+        text = f"The recording ends after {duration(end_ns - zero_ns)}, before the program did, because {why}"
+        trace = cut(
+            replace(trace, notices=[*trace.notices, Notice("ended-early", text)]), -(2**61), end_ns - zero_ns
+        )
+    folded = [Folded(text, calls or None) for text, calls in logs.folded.most_common()]
     facts = RunFacts(
         manifest.command, backend, manifest.host, manifest.exit_code, logs.overhead_ns, folded, manifest.cores
     )

@@ -233,7 +233,7 @@ def _recording(report: ReportData) -> Document:
         if report.window.name == "all"
         else "."
     )
-    folded = [f"{each.name} {counted(each.count, 'more time')}" for each in facts.folded[:SHOWN]]
+    folded = [each.name for each in facts.folded[:SHOWN]]
     if len(facts.folded) > SHOWN:
         folded.append(counted(len(facts.folded) - SHOWN, "other"))
     text += f" Too short for ranges, and only counted: {listed(folded)}." if folded else ""

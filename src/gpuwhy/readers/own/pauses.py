@@ -1,0 +1,42 @@
+"""The agent stops PyTorch's profiler now and then to write its trace, and starts it again."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from gpuwhy.model.canonical import canonical
+from gpuwhy.model.trace import OverheadKind, Overheads, RangeKind, Trace
+
+Pause = tuple[int, int, int, int]  # pid, tid, start and end
+NAME = "gpuwhy starts or empties PyTorch's profiler"
+
+
+def bridged(trace: Trace, pauses: list[Pause]) -> Trace:
+    """Each pause becomes the profiler's own time, and a range that it cut in two becomes one again."""
+    positions = {(trace.processes[each.process].pid, each.tid): at for at, each in enumerate(trace.threads)}
+    known = sorted(
+        (began, ended, positions[pid, tid]) for pid, tid, began, ended in pauses if (pid, tid) in positions
+    )
+    if not known:
+        return trace
+    ranges, end, is_kept = trace.ranges, trace.ranges.end.copy(), np.ones(len(trace.ranges), np.bool_)
+    for began, ended, thread in known:
+        own = is_kept & (ranges.thread == thread) & (ranges.kind == RangeKind.USER)
+        before = np.flatnonzero(own & (ranges.start < began) & (end >= began) & (end < ended))
+        after = np.flatnonzero(
+            own & (ranges.start > began) & (ranges.start <= ended) & (end > ended)
+        ).tolist()
+        for first in before.tolist():  # both go from the outermost inwards
+            if after and ranges.name[first] == ranges.name[after[0]]:
+                second = after.pop(0)
+                end[first], is_kept[second] = end[second], False
+    start, stop, threads = np.array(known, np.int64).T
+    overheads = Overheads(start, stop, np.array(len(trace.names)), threads, np.array(OverheadKind.PROFILER))
+    return canonical(
+        replace(
+            trace,
+            names=[*trace.names, NAME],
+            ranges=replace(ranges, end=end).take(is_kept),
+            overheads=Overheads.concat([trace.overheads, overheads]),
+        )
+    )
