@@ -7,7 +7,7 @@ import shutil
 import socket
 from typing import Any, Dict, List, Optional
 
-from gpuwhy_agent import AgentError, machine, monitors, plan, runs, tools
+from gpuwhy_agent import AgentError, conversion, machine, monitors, plan, runs, tools
 
 Check = Dict[str, Any]
 _ENOUGH_BYTES = 2 * 10**9
@@ -36,6 +36,13 @@ def _tool(name: str, gives: str) -> Check:
     if not version:
         return _check(name, False, f"{tool} does not run", f"Run `{tool} --version` to see why.")
     return _check(name, True, f"{version.group(1)} at {tool}: {gives}")
+
+
+def _conversion() -> Check:
+    fault = conversion.fault_of(plan.tool_for("nsys") or "nsys")
+    if fault:
+        return _check("nsys reports", False, f"it writes only a .qdstrm, since {fault.cause}", fault.mend)
+    return _check("nsys reports", True, "it converts what it records")
 
 
 def _permissions(is_root: bool) -> List[Check]:
@@ -85,6 +92,7 @@ def examine() -> Dict[str, Any]:
         _check("Python", True, f"{platform.python_version()}: functions and loops"),
         _gpu(),
         *vendors,
+        *([_conversion()] if vendors[0]["ok"] else []),
         _check(
             "torch",
             torch,
@@ -102,5 +110,9 @@ def examine() -> Dict[str, Any]:
     ]
     order = plan.vendor_tools(False)
     usable = [name for name in order if any(each["name"] == name and each["ok"] for each in vendors)]
-    backend = [*usable, "torch" if torch else "host"][0]
-    return {"host": socket.gethostname(), "backend": backend, "checks": checks}
+    return {
+        "host": socket.gethostname(),
+        "backend": plan.ranked(usable, torch)[0],
+        "backend_without_torch": plan.ranked(usable, False)[0],
+        "checks": checks,
+    }

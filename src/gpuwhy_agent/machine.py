@@ -45,7 +45,7 @@ def jetson_model() -> Optional[str]:
     return _text("proc/device-tree/model") or (chip[1] if chip else "Jetson")
 
 
-def _capabilities() -> List[Capability]:
+def capabilities() -> List[Capability]:
     chip = _chip()
     if chip:
         return [chip[2]]
@@ -61,7 +61,7 @@ def has_old_jetson_gpu() -> bool:
 
 def is_too_new_for_nvprof(for_metrics: bool = False) -> bool:
     """It traces up to compute capability 7.5, and has metrics only before that."""
-    found = _capabilities()
+    found = capabilities()
     return bool(found) and min(found) >= ((7, 5) if for_metrics else (8, 0))
 
 

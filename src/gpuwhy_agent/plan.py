@@ -6,7 +6,7 @@ import re
 import shutil
 from typing import Any, Dict, List, NamedTuple, Optional
 
-from gpuwhy_agent import AgentError, machine, tools
+from gpuwhy_agent import AgentError, conversion, machine, tools
 
 Job = Dict[str, Any]  # the fields of gpuwhy.record.job.Job
 
@@ -25,6 +25,7 @@ _NCU_SECTIONS = (
     "Occupancy",
 )
 _SHARED_MEMORY_METRICS = "lts__d_sectors_fill_sysmem.sum,lts__t_sectors_aperture_sysmem_op_write.sum"
+_PYTHON = r"(python|pypy)[\d.]*w?(\.exe)?"
 FOREVER_S = 30 * 86400
 METRIC_LAUNCHES = 500  # each is replayed many times
 HOW_TO_GET = {
@@ -38,16 +39,32 @@ class Plan(NamedTuple):
     backend: str
     prefix: List[str]  # what goes before the program
     session: Optional[str]  # an nsys session that can be started and stopped
+    warning: Optional[str] = None  # what to tell the user before the run
+
+
+def interpreter_of(command: List[str]) -> Optional[str]:
+    """The Python that runs this command, if one does."""
+    if re.fullmatch(_PYTHON, os.path.basename(command[0])):
+        return command[0]
+    script = shutil.which(command[0]) or command[0]
+    try:
+        with open(script, "rb") as file:
+            head = os.fsdecode(file.read(1000))
+    except OSError:
+        return None
+    # Where a path does not fit a #! line, pip and uv write a shell script whose second line starts Python.
+    in_shell = re.match(r"#!/bin/sh\n'''exec' (.*) \"\$0\" \"\$@\"", head)
+    if in_shell:
+        path = re.sub("[\"']", "", in_shell.group(1))
+        beside = os.path.join(os.path.dirname(os.path.realpath(script)), os.path.basename(path))
+        words = [beside if path.startswith("$(dirname") else path]
+    else:
+        words = head[2:].partition("\n")[0].split() if head.startswith("#!") else []
+    return next((each for each in words if re.search(_PYTHON + "$", each)), None)
 
 
 def is_python(command: List[str]) -> bool:
-    if re.fullmatch(r"(python|pypy)[\d.]*w?(\.exe)?", os.path.basename(command[0])):
-        return True
-    try:
-        with open(shutil.which(command[0]) or command[0], "rb") as file:
-            return re.match(rb"#!.*python", file.read(200)) is not None
-    except OSError:
-        return False
+    return interpreter_of(command) is not None
 
 
 def has_torch(python: str) -> bool:
@@ -69,21 +86,63 @@ def vendor_tools(for_metrics: bool) -> List[str]:
     return ["nvprof", newer] if machine.has_old_jetson_gpu() else [newer, "nvprof"]
 
 
+def _nsys_fault() -> Optional[conversion.Fault]:
+    tool = tool_for("nsys")
+    return conversion.fault_of(tool) if tool else None
+
+
+def ranked(vendors: List[str], with_torch: bool) -> List[str]:
+    """The back ends for a timeline, the best first, given the vendor's tools that are here in their order."""
+    torch = ["torch"] if with_torch else []
+    if vendors[:1] == ["nsys"] and _nsys_fault():
+        return [*torch, *vendors[1:], "nsys"]
+    return [*vendors, *torch, "host"]
+
+
+def _refusal(job: Job, backend: str) -> Optional[str]:
+    if job["metrics"] and backend not in ("ncu", "nvprof"):
+        return f"--metrics needs the back end ncu or nvprof, not {backend}."
+    if backend in ("host", "torch"):
+        if job["extra"]:
+            return f"The back end {backend} takes no flags, so leave out --flag."
+        if not job["instrument"] and (job["delay"] or job["duration"] or job["start_later"]):
+            return f"The back end {backend} starts and stops at ranges, so leave out --no-instrument."
+    elif backend != "nsys" and (job["start_later"] or job["keep_running"]):
+        return f"{backend} cannot start later or leave the program running. Use nsys, or --backend torch."
+    return None
+
+
 def choose(job: Job) -> str:
     if job["backend"] == "nvprof" and machine.is_too_new_for_nvprof(job["metrics"]):
         raise AgentError("nvprof cannot profile a GPU as new as this one. Leave out --backend.")
     if job["backend"] != "auto":
         return job["backend"]
-    for backend in vendor_tools(job["metrics"]):
-        if tool_for(backend):
-            return backend
+    vendors = [each for each in vendor_tools(job["metrics"]) if tool_for(each)]
+    if vendors and (job["metrics"] or job["extra"]):  # flags were written for the usual tool
+        return vendors[0]
     if job["metrics"]:
         raise AgentError(
             f"--metrics needs ncu, or on older GPUs nvprof, and found neither. {HOW_TO_GET['ncu']}"
         )
-    program = job["command"][0]
-    python = program if os.path.basename(program).startswith("python") else "python3"
-    return "torch" if is_python(job["command"]) and has_torch(python) else "host"
+    python = interpreter_of(job["command"])
+    order = ranked(vendors, python is not None and has_torch(python))
+    if order[-1] == "nsys":  # it was passed over, which must not cost the user an option
+        return next(each for each in order if not _refusal(job, each))
+    return order[0]
+
+
+def _warning(job: Job, backend: str) -> Optional[str]:
+    comes_after_nsys = backend == "torch" or (backend == "nvprof" and not machine.has_old_jetson_gpu())
+    replaces_nsys = comes_after_nsys and job["backend"] == "auto" and not job["metrics"]
+    fault = _nsys_fault() if backend == "nsys" or replaces_nsys else None
+    if not fault:
+        return None
+    instead = {
+        "nsys": "The recording will be a raw .qdstrm, which only a whole Nsight Systems of the same version reads.",
+        "torch": "PyTorch's profiler is used instead. If the program does not import torch, add --backend nsys.",
+        "nvprof": "nvprof is used instead.",
+    }
+    return f"{tool_for('nsys')} cannot make a report, since {fault.cause}. {fault.mend} {instead[backend]}"
 
 
 def _nsys(tool: str, job: Job, folder: str) -> Plan:
@@ -165,6 +224,8 @@ def _ncu(tool: str, job: Job, folder: str) -> Plan:
     options = tools.options_of([tool, "--help"])
     flags = ["--csv", "--page", "raw", "--log-file", os.path.join(folder.replace("%", "%%"), "capture.csv")]
     wishes = {"--target-processes": "all", "--launch-count": str(METRIC_LAUNCHES), "--print-units": "base"}
+    # Locking the clocks fails on a partition of a GPU, and where it works it slows the GPU's other users too.
+    wishes["--clock-control"] = "none"
     for flag, value in wishes.items():
         if flag in options and not any(each.startswith(flag) for each in job["extra"]):
             flags += [flag, value]
@@ -186,21 +247,13 @@ def make(job: Job, folder: str) -> Plan:
             f"{program} is not a program in {os.getcwd()} or on PATH. {hint or 'Check the name.'}"
         )
     backend = choose(job)
-    if job["metrics"] and backend not in ("ncu", "nvprof"):
-        raise AgentError(f"--metrics needs the back end ncu or nvprof, not {backend}.")
+    refusal = _refusal(job, backend)
+    if refusal:
+        raise AgentError(refusal)
     if backend in ("host", "torch"):
-        if job["extra"]:
-            raise AgentError(f"The back end {backend} takes no flags, so leave out --flag.")
-        if not job["instrument"] and (job["delay"] or job["duration"] or job["start_later"]):
-            raise AgentError(
-                f"The back end {backend} starts and stops at ranges, so leave out --no-instrument."
-            )
-        return Plan(backend, [], None)
-    if backend != "nsys" and (job["start_later"] or job["keep_running"]):
-        raise AgentError(
-            f"{backend} cannot start later or leave the program running. Use nsys, or --backend torch."
-        )
+        return Plan(backend, [], None, _warning(job, backend))
     tool = tool_for(backend)
     if not tool:
         raise AgentError(f"{backend} was not found. {HOW_TO_GET[backend]}")
-    return {"nsys": _nsys, "nvprof": _nvprof, "ncu": _ncu}[backend](tool, job, folder)
+    made = {"nsys": _nsys, "nvprof": _nvprof, "ncu": _ncu}[backend](tool, job, folder)
+    return made._replace(warning=_warning(job, backend))

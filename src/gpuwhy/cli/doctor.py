@@ -19,6 +19,8 @@ def run(options: Namespace) -> int:
     document: Document = [
         Text(f"On {found['host']}, gpuwhy run records {_RECORDS[found['backend']]}.", "strong")
     ]
+    if found["backend_without_torch"] != found["backend"]:
+        document.append(Text(f"Without PyTorch, it records {_RECORDS[found['backend_without_torch']]}."))
     for check in found["checks"]:
         lead = f"[{'ok' if check['ok'] else 'no'}] {check['name']}:"
         document.append(Item(lead, check["found"], [check["mend"]] if check["mend"] else []))
