@@ -1,123 +1,156 @@
-"""Time each program's variants, record it with each back end that is here, and put all of that in one archive.
-
-python3 -m benchmarks.lab.gpu.record lab.zip [CASE...]
-"""
+"""Time each case's variants, record it, and put all of that in small archives. docs/lab.md is the manual."""
 
 import argparse
 import json
 import re
-import subprocess
+import shlex
+import shutil
 import sys
 import tempfile
-import threading
 import time
-import zipfile
-from dataclasses import asdict
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
 
-ROOT = Path(__file__).resolve().parents[3]
-sys.path.insert(0, str(ROOT / "src"))  # nothing needs to be installed
+from benchmarks.lab.gpu import profilers
+from benchmarks.lab.gpu.archives import Archives, OutOfRoomError, TooLargeError
+from benchmarks.lab.gpu.cases import CASES, Case, Kind
+from benchmarks.lab.gpu.running import OutOfTimeError, Programs, Shell, StepError
+from gpuwhy_agent import AgentError, doctor, tools
 
-from benchmarks.lab.gpu.cases import CASES, Case  # noqa: E402
-from gpuwhy.record.archive import agent_archive  # noqa: E402
-from gpuwhy.record.job import Job  # noqa: E402
-from gpuwhy_agent import AgentError, collect, machine, plan, supervise, tools  # noqa: E402
-
-PROGRAMS = Path(__file__).parent / "programs"
-RESULTS = "results.json"
-MAX_BYTES = 15_500_000
-MAX_SECONDS = 465
-MAX_RUN_SECONDS = 45
+SECONDS = 560  # of ten minutes, the rest is for ending a step and writing its archive
+# A step that hangs must leave time for the other cases. A first torch.compile under a profiler is the longest.
+STEP_SECONDS = {".cu": 30, ".py": 120}
+MAX_LOG_CHARACTERS = 200_000
 
 
-class SkippedError(Exception):
-    pass
+@dataclass
+class Result:
+    """Saved as CASE.json."""
+
+    true_lines: list[int]
+    backend: str | None = None
+    measured: dict[str, dict[str, float]] = field(default_factory=dict)  # by measure, then by variant
+    errors: list[str] = field(default_factory=list)
+    seconds: float = 0
 
 
-def _output(command: list[str], seconds: float) -> str:
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, timeout=seconds)
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise SkippedError(str(error)) from error
-    if done.returncode:
-        raise SkippedError(done.stderr.strip()[-500:])
-    return done.stdout
+class _Attempt:
+    def __init__(self, case: Case, programs: Programs, folder: Path, deadline: float) -> None:
+        self.case, self.programs, self.folder, self.deadline = case, programs, folder, deadline
+        self.result = Result(case.true_lines())
+        self.log: list[str] = []
 
+    @contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        """Whatever goes wrong in one step, the other can still yield something."""
+        try:
+            yield
+        except OutOfTimeError:
+            raise
+        except Exception as error:
+            self.result.errors.append(f"{name}: {error}")
+            self.log.append(
+                str(error) if isinstance(error, StepError | AgentError) else traceback.format_exc()
+            )
 
-def command_of(case: Case, folder: Path) -> list[str]:
-    source, binary = PROGRAMS / case.program, folder / Path(case.program).stem
-    if source.suffix == ".py":
-        return [sys.executable, str(source), case.finding]
-    if not binary.exists():
-        flags = ["-O2", "-std=c++14", f"-I{ROOT / 'src/gpuwhy/record'}"]
-        _output([tools.find("nvcc") or "nvcc", *flags, str(source), "-o", str(binary)], 2 * MAX_RUN_SECONDS)
-    return [str(binary), case.finding]
-
-
-def _is_here(backend: str) -> bool:
-    if backend == "nvprof" and machine.is_too_new_for_nvprof():
-        return False
-    return backend in ("host", "torch") or bool(plan.tool_for(backend))
-
-
-def _recorded(command: list[str], backend: str, seconds: float) -> bytes:
-    extra = ["--launch-count=3"] if backend == "ncu" else ["--sample=none"] if backend == "nsys" else []
-    job = Job(
-        [*command, "planted"],
-        backend,
-        extra,
-        backend == "ncu",
-        source=[str(PROGRAMS), str(ROOT / "examples")],
-    )
-    over = threading.Event()
-    timer = threading.Timer(seconds, over.set)
-    timer.start()
-    try:
-        folder = supervise.record(
-            asdict(job), agent_archive(), supervise.Console(len, len, len, False, False, over)
+    def _shell(self, home: str) -> Shell:
+        return Shell(
+            self.folder / home, self.deadline, STEP_SECONDS[Path(self.case.program).suffix], self.log
         )
-    finally:
-        timer.cancel()
-    packed = Path(collect.packed(folder)).read_bytes()
-    collect.discard(folder)
-    return packed
+
+    def _time(self, variants: list[str]) -> None:
+        command = [*self.programs.command(self.case, variants[0], self.log), *variants]
+        printed = self._shell("home").run(command)
+        for measure, variant, value in re.findall(r"^(\w+_ms|result) (\S+) (\S+)$", printed, re.MULTILINE):
+            self.result.measured.setdefault(measure, {})[variant] = float(value)
+
+    def _record(self, variant: str) -> None:
+        case = self.case
+        self.result.backend = backend = profilers.backend_for(case)
+        command = [*self.programs.command(case, variant, self.log), variant]
+        home = "cold" if case.kind == Kind.ONCE else "home"  # timing has warmed the caches
+        output = self.folder / profilers.file_name(case, variant, backend)
+        profilers.record(command, backend, output, self._shell(home))
+
+    def work(self) -> None:
+        case, began = self.case, time.monotonic()
+        is_apart = case.kind == Kind.ONCE or case.planted_flags
+        with self._step("timing"):
+            for variants in [[each] for each in case.variants] if is_apart else [case.variants]:
+                self._time(variants)
+        with self._step("recording"):
+            for variant in case.variants if case.kind == Kind.KERNEL else ["planted"]:
+                self._record(variant)
+        self.result.seconds = round(time.monotonic() - began, 1)
+
+    def _notes(self) -> dict[str, bytes]:
+        return {
+            f"{self.case.name}.json": json.dumps(asdict(self.result)).encode(),
+            f"{self.case.name}.log": "\n".join(self.log)[-MAX_LOG_CHARACTERS:].encode(),
+        }
+
+    def save(self, archives: Archives) -> None:
+        recordings = {path.name: path.read_bytes() for path in self.folder.glob(f"{self.case.name}.*")}
+        try:
+            archives.add(self._notes() | recordings)
+        except TooLargeError as error:
+            self.result.errors.append(f"saving: {error}")
+            archives.add(self._notes())
 
 
-def _run(case: Case, folder: Path, archive: zipfile.ZipFile, deadline: float, result: dict[str, Any]) -> None:
-    def seconds() -> float:
-        if (left := deadline - time.monotonic()) < 10:
-            raise SkippedError("there was no time left")
-        return min(left, MAX_RUN_SECONDS)
+def _machine() -> bytes:
+    query = "--query-gpu=name,driver_version,compute_cap,memory.total,clocks.max.sm"
+    gpus = tools.output_of(["nvidia-smi", query, "--format=csv"])
+    nvcc = tools.output_of([tools.find("nvcc") or "nvcc", "--version"])
+    return json.dumps({"gpus": gpus, "nvcc": nvcc, "checks": doctor.examine()["checks"]}, indent=1).encode()
 
-    seconds()
-    command = command_of(case, folder)
-    printed = _output([*command, "planted", "fix", case.decoy], seconds())
-    result["ms"] = {name: float(ms) for name, ms in re.findall(r"pace_ms (\S+) (\S+)", printed)}
-    for backend in filter(_is_here, case.backends):
-        packed = _recorded(command, backend, seconds())
-        if len(packed) + sum(each.file_size for each in archive.infolist()) > MAX_BYTES:
-            raise SkippedError("the archive is full")
-        archive.writestr(f"{case.name}.{backend}.gpuwhy", packed)
+
+def record(cases: list[Case], folder: Path, seconds: float) -> list[Case]:
+    """Returns the cases that there was no time or no room for."""
+    deadline, archives = time.monotonic() + seconds, Archives(folder)
+    archives.add({"machine.json": _machine()})
+    with tempfile.TemporaryDirectory(prefix="lab-", ignore_cleanup_errors=True) as scratch:
+        programs = Programs(cases, Path(scratch), deadline)
+        for at, case in enumerate(cases):
+            print(f"{case.name}: ", end="", flush=True)
+            attempt = _Attempt(case, programs, Path(tempfile.mkdtemp(dir=scratch)), deadline)
+            try:
+                attempt.work()
+                attempt.save(archives)
+            except (OutOfTimeError, OutOfRoomError) as error:
+                print("no time is left" if isinstance(error, OutOfTimeError) else "the archives are full")
+                return cases[at:]
+            shutil.rmtree(attempt.folder, ignore_errors=True)
+            outcome = next(iter(attempt.result.errors), f"recorded with {attempt.result.backend}")
+            print(f"{outcome[:120]} ({attempt.result.seconds:.0f} s)", flush=True)
+    return []
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("archive", type=Path)
+    names = [case.name for case in CASES]
+    parser = argparse.ArgumentParser(prog="python3 -m benchmarks.lab.gpu.record", description=__doc__)
+    parser.add_argument("folder", type=Path, help="where the archives go")
     parser.add_argument("cases", nargs="*", help="parts of their names; all by default")
+    parser.add_argument(
+        "--from", dest="first", default=names[0], choices=names, metavar="CASE", help="go on here"
+    )
+    parser.add_argument("--seconds", type=float, default=SECONDS, help="for the whole command (%(default)s)")
     args = parser.parse_args()
-    deadline, partial = time.monotonic() + MAX_SECONDS, Path(f"{args.archive}.part")
-    results: dict[str, dict[str, Any]] = {}
-    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(partial, "w") as archive:
-        for case in (each for each in CASES if any(part in each.name for part in args.cases or [""])):
-            result = results[case.name] = {}
-            try:
-                _run(case, Path(folder), archive, deadline, result)
-            except (SkippedError, AgentError) as error:
-                result["skipped"] = str(error)
-            print(case.name, result, flush=True)
-        archive.writestr(RESULTS, json.dumps(results))
-    partial.replace(args.archive)
+    later = CASES[names.index(args.first) :]
+    cases = [case for case in later if any(part in case.name for part in args.cases or [""])]
+    if not cases:
+        parser.error(f"no case is named like that. They are: {', '.join(names)}")
+    try:
+        args.folder.mkdir(parents=True, exist_ok=True)
+        left = record(cases, args.folder, args.seconds)
+    except OSError as error:
+        sys.exit(f"Cannot write {error.filename or args.folder}: {error.strerror}. Choose another folder.")
+    if left:
+        words = shlex.join([str(args.folder), *args.cases, "--from", left[0].name])
+        print(f"{len(left)} of {len(cases)} cases are left. To go on: {parser.prog} {words}")
 
 
 if __name__ == "__main__":

@@ -30,6 +30,16 @@ def unfused_elementwise(fixed: bool) -> Step:
     return lambda: function(image)
 
 
+def cupy_compilation(_: bool) -> Step:
+    """CuPy compiles a kernel for each function and type. The fix is a second process, which finds them cached."""
+    images = [xp.ones(1_000_000 if HAS_GPU else 100, each) for each in (np.float32, np.float64)]
+    return lambda: [xp.tanh(shade(image)).max() for image in images]
+
+
 if __name__ == "__main__":
-    faults = {"cpu-loop": cpu_loop, "unfused-elementwise": unfused_elementwise}
+    faults = {
+        "cpu-loop": cpu_loop,
+        "unfused-elementwise": unfused_elementwise,
+        "cupy-compilation": cupy_compilation,
+    }
     main(faults, xp.cuda.Device().synchronize if HAS_GPU else int)

@@ -53,7 +53,7 @@ static void double_buffered(cudaStream_t stream) {
 
 int main(int count, char **words) {
     for (int at = 2; at < count; at++) {
-        variant = words[at];
+        begin(words[at]);
         std::thread([] { (fixed() ? double_buffered : one_at_a_time)(new_stream()); }).join();
     }
 }

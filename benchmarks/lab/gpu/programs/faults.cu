@@ -175,7 +175,7 @@ int main(int count, char **words) {
         {"page-faults", page_faults}, {"memory-bound", memory_bound},
     };
     for (int at = 2; at < count; at++) {
-        variant = words[at];
+        begin(words[at]);
         measure(faults.at(words[1])());
     }
 }

@@ -19,7 +19,9 @@ using Step = std::function<void()>;
 
 // One of planted, fix, and the decoys faster-kernel, faster-host and no-sync.
 static std::string variant;
+static Clock::time_point variant_began;
 static bool fixed() { return variant == "fix"; }
+static void begin(const char *name) { variant = name, variant_began = Clock::now(); }
 
 // Arithmetic, and not a timer, whose ticks are too coarse for short kernels.
 __global__ void work(long rounds, float *sink) {
@@ -67,8 +69,9 @@ static cudaStream_t new_stream() {
     return stream;
 }
 
-static void measure(const Step &step) {
-    const int warmup = 3, count = 30;
+// Prints the time of a steady step, and that of the whole variant with its set-up.
+static void measure(const Step &step, int count = 30) {
+    const int warmup = 3;
     Clock::time_point began;
     for (int index = 0; index < warmup + count; index++) {
         if (index == warmup) {
@@ -80,6 +83,7 @@ static void measure(const Step &step) {
     }
     CHECK(cudaDeviceSynchronize());
     CHECK(cudaGetLastError());
-    std::chrono::duration<double, std::milli> taken = Clock::now() - began;
+    std::chrono::duration<double, std::milli> taken = Clock::now() - began, whole = Clock::now() - variant_began;
     std::printf("pace_ms %s %f\n", variant.c_str(), taken.count() / count);
+    std::printf("whole_ms %s %f\n", variant.c_str(), whole.count());
 }

@@ -73,8 +73,24 @@ def growing_input(fixed: bool) -> Step:
     return generate
 
 
+def autotuning(fixed: bool) -> Step:
+    """With `benchmark`, cuDNN tries its algorithms on each new shape, which a short run never wins back."""
+    torch.backends.cudnn.benchmark = not fixed
+    images = [random(8, SIZE // 32, side, side) for side in range(24, 88, 8)]
+    weights = random(SIZE // 32, SIZE // 32, 3, 3)
+    return lambda: [functional.conv2d(each, weights) for each in images]
+
+
+def torch_compilation(_: bool) -> Step:
+    """The fix is a second process, which finds the compiled code cached."""
+    data = random(SIZE, SIZE)
+    compiled = torch.compile(lambda x: (x.sin() * x).softmax(-1), backend="inductor" if HAS_GPU else "eager")
+    return lambda: compiled(data)
+
+
 if __name__ == "__main__":
-    faults = (input_bound, full_precision, slow_matmul, unfused_attention, unfused_elementwise, growing_input)
+    faults = [input_bound, full_precision, slow_matmul, unfused_attention, unfused_elementwise, growing_input]
+    faults += [autotuning, torch_compilation]
     main(
         {each.__name__.replace("_", "-"): each for each in faults}, torch.cuda.synchronize if HAS_GPU else int
     )
