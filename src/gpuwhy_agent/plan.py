@@ -138,7 +138,8 @@ def _warning(job: Job, backend: str) -> Optional[str]:
     if not fault:
         return None
     instead = {
-        "nsys": "The recording will be a raw .qdstrm, which only a whole Nsight Systems of the same version reads.",
+        "nsys": "The recording will be a raw .qdstrm, which only a whole Nsight Systems of the same version reads. "
+        "It can hold the environment of any process here, so do not publish it.",
         "torch": "PyTorch's profiler is used instead. If the program does not import torch, add --backend nsys.",
         "nvprof": "nvprof is used instead.",
     }

@@ -5,6 +5,7 @@ import re
 import sys
 import zipfile
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 
 from benchmarks.lab.gpu import ROOT
@@ -24,6 +25,17 @@ _FLAGS = {
     "nsys": ["--trace=cuda,nvtx", "--sample=none", "--cpuctxsw=none"],
     "ncu": ["--launch-count=3"],
 }
+
+
+@cache
+def isolation() -> list[str]:
+    """What hides the machine's other processes from a command, or nothing where that is not allowed.
+
+    nsys saves the environment of every process that it can read, and not only that of the program.
+    """
+    alone = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    prefix = alone if machine.is_root() else [*alone, "--map-current-user"]
+    return prefix if tools.output_of([*prefix, "sh", "-c", "echo $$"]).strip() == "1" else []
 
 
 def backend_for(case: Case) -> str:
@@ -53,6 +65,7 @@ def _with_agent(command: list[str], backend: str, output: Path, shell: Shell) ->
     sources = [str(PROGRAMS), str(ROOT / "examples")]
     job = Job(command, backend, _FLAGS.get(backend, []), backend == "ncu", source=sources)
     agent = [sys.executable, str(Path(__file__).with_name("supervised.py"))]
+    agent = [*isolation(), *agent] if backend == "nsys" else agent
     try:
         shell.run([*agent, str(output), json.dumps(asdict(job))])
     finally:

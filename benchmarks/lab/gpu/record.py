@@ -22,7 +22,11 @@ from gpuwhy_agent import AgentError, doctor, tools
 
 SECONDS = 560  # of ten minutes, the rest is for ending a step and writing its archive
 # A step that hangs must leave time for the other cases. A first torch.compile under a profiler is the longest.
-STEP_SECONDS = {".cu": 30, ".py": 120}
+STEP_SECONDS = {".cu": 45, ".py": 120}
+NOT_ISOLATED = (
+    "`unshare` cannot hide other processes here, so nsys's files may hold their environments. "
+    "Publish only what `score --save` writes."
+)
 MAX_LOG_CHARACTERS = 200_000
 
 
@@ -105,13 +109,16 @@ def _machine() -> bytes:
     query = "--query-gpu=name,driver_version,compute_cap,memory.total,clocks.max.sm"
     gpus = tools.output_of(["nvidia-smi", query, "--format=csv"])
     nvcc = tools.output_of([tools.find("nvcc") or "nvcc", "--version"])
-    return json.dumps({"gpus": gpus, "nvcc": nvcc, "checks": doctor.examine()["checks"]}, indent=1).encode()
+    facts = {"gpus": gpus, "nvcc": nvcc, "is_isolated": bool(profilers.isolation())}
+    return json.dumps({**facts, "checks": doctor.examine()["checks"]}, indent=1).encode()
 
 
 def record(cases: list[Case], folder: Path, seconds: float) -> list[Case]:
     """Returns the cases that there was no time or no room for."""
     deadline, archives = time.monotonic() + seconds, Archives(folder)
     archives.add({"machine.json": _machine()})
+    if not profilers.isolation():
+        print(NOT_ISOLATED, flush=True)
     with tempfile.TemporaryDirectory(prefix="lab-", ignore_cleanup_errors=True) as scratch:
         programs = Programs(cases, Path(scratch), deadline)
         for at, case in enumerate(cases):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import site
@@ -81,8 +82,9 @@ class Shell:
             raise OutOfTimeError
         if code != 0:
             ending = f"took over {seconds} s" if code is None else f"ended with code {code}"
-            last = printed.strip().rpartition("\n")[2][-200:]
-            raise StepError(f"{Path(command[0]).name} {ending}: {last}")
+            lines = printed.strip().splitlines() or ["it printed nothing"]
+            reason = next((each for each in lines if re.search("(?i)error[:=]", each)), lines[-1])
+            raise StepError(f"{Path(command[0]).name} {ending}: {reason[:200]}")
         return printed
 
 
