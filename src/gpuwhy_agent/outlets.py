@@ -9,6 +9,8 @@ import threading
 import time
 from typing import Callable, Optional
 
+LAST_READS = 256  # more than a pipe or a terminal holds, but a bound for a writer that never pauses
+
 
 class Outlet:
     """The program opens `path` and writes to it. `kind` is terminal, pipe, or a file that outlives us."""
@@ -34,25 +36,27 @@ class Outlet:
         self._thread.start()
 
     def _pump(self) -> None:
-        while True:
-            was_closing = self._is_closing
-            data = os.read(self._read, 1 << 16) if select.select([self._read], [], [], 0.05)[0] else None
-            if data:
-                self._deliver(data)
-            elif was_closing:
-                return
-            elif data is not None:
+        while not self._is_closing:
+            if self._pass_on(0.05) == b"":
                 time.sleep(0.05)  # the end of a file that may yet grow
+        for _ in range(LAST_READS):
+            if not self._pass_on(0):
+                break
+
+    def _pass_on(self, timeout_s: float) -> Optional[bytes]:
+        data = os.read(self._read, 1 << 16) if select.select([self._read], [], [], timeout_s)[0] else None
+        if data:
+            self._deliver(data)
+        return data
 
     def close(self, heir: Optional[int] = None) -> None:
         """`heir` is a file that takes whatever is still written, so that no writer meets a broken pipe."""
         self._is_closing = True
-        self._thread.join(2)
-        if not self._thread.is_alive():
-            if heir is not None:
-                os.set_blocking(self._read, True)
-                subprocess.Popen(
-                    ["cat"], stdin=self._read, stdout=heir, stderr=subprocess.DEVNULL, start_new_session=True
-                )
-            os.close(self._read)
-            os.close(self._held)
+        self._thread.join()
+        if heir is not None:
+            os.set_blocking(self._read, True)
+            subprocess.Popen(
+                ["cat"], stdin=self._read, stdout=heir, stderr=subprocess.DEVNULL, start_new_session=True
+            )
+        os.close(self._read)
+        os.close(self._held)

@@ -165,6 +165,7 @@ def _nsys(tool: str, job: Job, folder: str) -> Plan:
         "--accelerator-trace": accelerators,
         "--cpuctxsw": ["process-tree"],
         "--cuda-graph-trace": ["node"],
+        "--wait": ["primary"],  # a run ends with its program, and not with the daemons that it started
         "--cuda-memory-usage": ["true"] if job["memory"] else [],
     }
     for flag, values in wishes.items():
@@ -182,7 +183,7 @@ def _nsys(tool: str, job: Job, folder: str) -> Plan:
         flags["--nvtx-capture"] = job["range"].replace("@", "\\@") + "@*"
     if job["duration"] and not job["start_later"]:
         need("--duration", math.ceil(job["duration"]), "--duration")
-    if job["keep_running"]:
+    if job["keep_running"] or "--kill" in options:  # if the program is to end, the supervisor sees to that
         need("--kill", "none", "--keep-running")
     flags["--output"] = os.path.join(folder, "capture").replace("%", "%%")
     given = {re.sub("=.*", "", each).replace("-t", "--trace", each[:2] == "-t") for each in job["extra"]}

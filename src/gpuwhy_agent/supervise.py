@@ -311,6 +311,8 @@ def record(job: plan.Job, archive: bytes, console: Console) -> str:
         _prepare(job, chosen, folder, archive)
         runs.write_manifest(folder, facts)
         console.say(f"Run {job['id']} on {facts['host']}, with the back end {chosen.backend}.")
+        if chosen.warning:
+            console.say(chosen.warning)
         if job["start_later"]:
             console.say(f"Waiting for `gpuwhy start {job['id']}{job['where']}`.")
         run.launch(env)
@@ -341,5 +343,7 @@ def record(job: plan.Job, archive: bytes, console: Console) -> str:
     facts.update(began_ns=int(run.launched * 1e9), ended_ns=int((run.stopped or time.time()) * 1e9))
     runs.write_manifest(folder, dict(facts, is_whole=not run.filled_disk))
     collect.packed(folder)
+    if run.is_nsys and not (run.was_cut or run.was_signalled) and processes.of_program(folder):
+        console.say("The program left other processes running. To record those too, add --flag=--wait=all.")
     os.remove(os.path.join(folder, runs.SUPERVISOR))
     return folder

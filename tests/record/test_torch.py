@@ -86,8 +86,8 @@ def test_operators_are_marked_without_their_shapes(shell):
     text = """
         import torch
         from gpuwhy_agent import operators
-        make = torch.autograd.profiler.ProfilerConfig
-        torch.autograd.profiler.ProfilerConfig = lambda state, shapes, *more: print(shapes) or make(state, shapes, *more)
+        profiler, make = torch.autograd.profiler, torch.autograd.profiler.ProfilerConfig
+        profiler.ProfilerConfig = lambda state, shapes, *more: print(shapes) or make(state, shapes, *more)
         operators.mark(torch, torch.autograd.ProfilerState.ITT)
         """
     assert shell.run(sys.executable, shell.write("p.py", text)).out == "False\n"

@@ -3,7 +3,6 @@
 import json
 import shutil
 import sys
-import threading
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[3] / "src"))  # nothing needs to be installed
@@ -19,7 +18,7 @@ def _write(printed: bytes) -> None:
 
 def main() -> None:
     output, job = sys.argv[1], json.loads(sys.argv[2])
-    console = supervise.Console(_write, _write, print, False, False, interrupted=threading.Event())
+    console = supervise.Console(_write, _write, print, False, False)
     try:
         folder = supervise.record(job, agent_archive(), console)
     except AgentError as error:
