@@ -60,7 +60,7 @@ def prediction(
     run, notes, estimates = diagnoser.run, [], []
     rules = [rule_named(each) for each in dict.fromkeys(fix_ids)]
     _check_replayable(run.trace)
-    fixes = [requests.speedup(run.nesting, pattern, factor) for pattern, factor in speedups.items()]
+    fixes = requests.speedups(run.nesting, speedups)
     fixes += [requests.removal(run.activity, each) for each in removed]
     fixes += [requests.workers(run.pipeline, pattern, count) for pattern, count in workers.items()]
     for rule in rules:

@@ -3,7 +3,8 @@
 import fnmatch
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from numbers import Integral, Real
 from pathlib import PurePath
 
 import numpy as np
@@ -20,6 +21,9 @@ from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import clipped, counted, listed, number
 
 CHOICES = 10
+MAX_SLOWDOWN = 1000  # the longest capture, made this much slower, still fits in 64 bits of nanoseconds
+MAX_SPEEDUP = 10**9  # a second then takes a nanosecond, the least time that is kept
+MAX_WORKERS = 10**6  # more threads than any machine runs
 
 
 def _aliases(meaning: Meaning, name: str) -> list[str]:
@@ -73,8 +77,10 @@ def _sampled(trace: Trace, pattern: str, is_known: bool) -> dict[int, Intervals]
 
 
 def workers(pipeline: Pipeline, pattern: str, count: int) -> Fix:
-    if count < 1:
-        raise GpuwhyError(f"The number of workers for {pattern!r} must be 1 or more, not {count}.")
+    if not (isinstance(count, Integral) and 1 <= count <= MAX_WORKERS):
+        raise GpuwhyError(
+            f"The number of workers for {pattern!r} must be a whole number from 1 to {MAX_WORKERS:,}."
+        )
     stages = [each for each in pipeline.stages if each.name == pattern]
     stages = stages or [each for each in pipeline.stages if _glob(pattern).match(each.name)]
     if not stages or not pipeline.is_concurrent:
@@ -85,11 +91,22 @@ def workers(pipeline: Pipeline, pattern: str, count: int) -> Fix:
     return Fix(Change(workers=parts), text)
 
 
-def speedup(nesting: Nesting, pattern: str, factor: float) -> Fix:
-    if not 0 < factor < math.inf:
+def speedups(nesting: Nesting, factors: Mapping[str, float]) -> list[Fix]:
+    for pattern, factor in factors.items():
+        if not (isinstance(factor, Real) and 1 / MAX_SLOWDOWN <= factor <= MAX_SPEEDUP):
+            raise GpuwhyError(
+                f"The factor for {pattern!r} must be a number from {1 / MAX_SLOWDOWN} to {MAX_SPEEDUP:,}, "
+                "such as 2 for twice as fast."
+            )
+    # Several patterns can match one event, and their factors then multiply.
+    if math.prod(min(factor, 1) for factor in factors.values()) < 1 / MAX_SLOWDOWN:
         raise GpuwhyError(
-            f"The factor for {pattern!r} must be a number above 0, such as 2 for twice as fast."
+            f"Together these factors could make an event over {MAX_SLOWDOWN:,} times slower. Give fewer at once."
         )
+    return [_speedup(nesting, pattern, float(factor)) for pattern, factor in factors.items()]
+
+
+def _speedup(nesting: Nesting, pattern: str, factor: float) -> Fix:
     trace, activity = nesting.trace, nesting.activity
     work, ranges = trace.work, trace.ranges
     kernels = np.flatnonzero(activity.is_kernel)
