@@ -7,6 +7,7 @@ from pathlib import Path
 
 from gpuwhy.analysis.job.alignment import named_rank
 from gpuwhy.files import as_text, is_export
+from gpuwhy.model.errors import CaptureError, OtherFormatError
 from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import listed
 
@@ -32,6 +33,15 @@ def members(path: str | os.PathLike[str], is_absolute: bool = False) -> dict[str
     root = Path(path) if Path(path).is_dir() else archives.folder_of(Path(path))
     found = [str(root)] if is_export(root) else folder.files_in(str(root.absolute()), is_capture)
     return {as_text(Path(path) / Path(each).relative_to(root.absolute())): each for each in found}
+
+
+def left_out(name: str, place: str, error: CaptureError) -> list[Notice]:
+    """For a file of a collection that was not read, if it may be a part of the run."""
+    from gpuwhy.readers.plumbing import archives, folder
+
+    is_named_as_capture = name.endswith(folder.CAPTURE_SUFFIXES) and not isinstance(error, OtherFormatError)
+    is_part = is_named_as_capture or archives.is_archive(Path(place))
+    return [Notice("left-out", f"Left out: {error}")] if is_part else []
 
 
 def twins(identities: Mapping[str, str], places: Mapping[str, str]) -> dict[str, str]:

@@ -200,33 +200,35 @@ class Loaded:
         return run
 
 
-def _in_collection(path: str, tell: Callable[[str], None]) -> list[InputFile]:
-    found, unusable = [], []
+def _in_collection(path: str, tell: Callable[[str], None]) -> tuple[list[InputFile], list[Notice]]:
+    found, unusable, notices = [], [], []
     for name, place in inputs.members(path).items():
         try:
             found.append(InputFile(Path(place), name, tell))
-        except ForeignFileError:  # notes, and other files that no profiler wrote
-            continue
-        except TextError as error:
-            unusable.append(error)
+        except (ForeignFileError, TextError) as error:  # notes, logs, and other files that no profiler wrote
+            unusable += [error] if isinstance(error, TextError) else []
+            notices += inputs.left_out(name, place, error)
     if unusable and not any(each.trace.holds(Content.TIMELINE | Content.ENGINE) for each in found):
         raise unusable[0]
     if not found:
-        raise CaptureError(f"{path} holds no capture. Check the path.")
-    return found
+        raise CaptureError(f"{path} holds no capture. {notices[0].text if notices else 'Check the path.'}")
+    return found, notices
 
 
 def load(paths: Iterable[str | os.PathLike[str]], choices: Choices, tell: Callable[[str], None]) -> Loaded:
     """A folder or an archive stands for the captures in it, and a capture counts once, in whatever forms it comes."""
     files: dict[str, InputFile] = {}
+    left_out: list[Notice] = []
     for path in (named := list(dict.fromkeys(os.fspath(each) for each in paths))):
         if "://" not in path and inputs.is_collection(path):
-            files |= {each.source.path: each for each in _in_collection(path, tell)}
+            members, notices = _in_collection(path, tell)
+            files |= {each.source.path: each for each in members}
+            left_out += notices
         else:
             files[as_text(Path(path))] = InputFile(Path(path), as_text(Path(path)), tell)
     identities = {name: file.identity for name, file in files.items()} if len(files) > 1 else {}
     repeats = inputs.twins(identities, {name: str(file.path) for name, file in files.items()})
     loaded = Loaded([file for name, file in files.items() if name not in repeats], choices, tell)
-    loaded.notices = inputs.notices_of(repeats.items())
+    loaded.notices = [*left_out, *inputs.notices_of(repeats.items())]
     loaded.paths = [*named, *(str(file.path) for file in files.values())]
     return loaded
