@@ -10,16 +10,19 @@ import xxhash
 
 from gpuwhy.model.arrays import Ints, group_order, is_constant, order_by
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.exits import has_crashed
 from gpuwhy.model.facts import joined_engines
 from gpuwhy.model.table import Table, renumbered
 from gpuwhy.model.threads import side_by_side
-from gpuwhy.model.trace import TABLES, Content, Device, Notice, Process, Trace
+from gpuwhy.model.trace import TABLES, Content, Counters, Device, Notice, Process, Trace
 from gpuwhy.model.units import SECOND, listed
 
 Item = TypeVar("Item")
 Columns: TypeAlias = dict[str, Any]
 KINDS = {name: type(getattr(Trace(), name)) for name in TABLES}
-QUARTER_HOUR_NS = 900 * SECOND
+HOUR_NS = 3600 * SECOND
+# The hours by which the world's clocks are ahead of UTC, in winter or in summer.
+ZONES = (*range(-12, 15), -9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 8.75, 9.5, 10.5, 12.75, 13.75)
 LATE_START_NS = 30 * SECOND  # a log may be started this long after its program
 
 
@@ -131,24 +134,41 @@ def _place_device(devices: list[Device], device: Device) -> int:
     return len(devices) - 1
 
 
+def _unplaced(log: Trace, why: str) -> Trace:
+    """What it says of the board stays. Its samples could be from any time, so they go."""
+    name = listed([source.path for source in log.sources]) or "the board's log"
+    text = f"The samples of {name} are left out, since {why} To see them, open that log alone."
+    notices = [each for each in log.notices if each.id != "undated"]
+    return replace(log, counters=Counters(), notices=[*notices, Notice("log-unplaced", text)])
+
+
 def _beside(log: Trace, traces: list[Trace]) -> Trace:
-    """A board's log, on the clock of the captures. Time zones differ by quarters of an hour."""
+    """A board's log, on the clock of the captures, if its dates leave only one place for it."""
     if not (traces and len(log.counters)):
         return log
-    epoch, first = (
-        traces[0].epoch_ns,
-        min(int(t.start.min()) for t in (traces[0].calls, traces[0].work, traces[0].ranges) if len(t)),
-    )
-    if log.epoch_ns is not None and epoch is not None:
-        for quarters in sorted(
-            range(-56, 57) if log.epoch_is_local else [0], key=lambda n: (n % 4 != 0, abs(n))
-        ):
-            lead = log.epoch_ns - quarters * QUARTER_HOUR_NS - epoch
-            if lead - LATE_START_NS <= first <= lead + log.counters.start[-1]:
-                text = f"The board's log was placed by its dates, taking its zone as UTC{quarters / 4:+g}."
-                return replace(shifted(log, lead), notices=[*log.notices, Notice("aligned-by-date", text)])
-    text = "The board's log could not be placed by its dates, so it was aligned with the capture's start."
-    return replace(shifted(log, first), notices=[*log.notices, Notice("unaligned", text)])
+    capture = traces[0]
+    if log.epoch_ns is None or capture.epoch_ns is None:
+        undated = "it" if log.epoch_ns is None else "the capture"
+        return _unplaced(log, f"{undated} has no dates. `gpuwhy run` records both on one clock.")
+    first = min(int(t.start.min()) for t in (capture.calls, capture.work, capture.ranges) if len(t))
+    leads = {
+        zone: log.epoch_ns - round(zone * HOUR_NS) - capture.epoch_ns
+        for zone in (ZONES if log.epoch_is_local else [0])
+    }
+    last = int(log.counters.start[-1])
+    zones = sorted(zone for zone, lead in leads.items() if lead - LATE_START_NS <= first <= lead + last)
+    if not zones:
+        return _unplaced(
+            log, "its dates do not cover the capture in any time zone. Check that it is of this run."
+        )
+    if len(zones) > 1:
+        return _unplaced(
+            log,
+            f"it names no time zone, and would cover the capture in {len(zones)} of them, from UTC{zones[0]:+g} "
+            f"to UTC{zones[-1]:+g}. Cut it down to the minutes around the run.",
+        )
+    text = f"The board's log was placed by its dates, which cover the capture only in UTC{zones[0]:+g}."
+    return replace(shifted(log, leads[zones[0]]), notices=[*log.notices, Notice("aligned-by-date", text)])
 
 
 def _on_one_clock(traces: list[Trace]) -> tuple[list[Trace], list[Notice]]:
@@ -228,12 +248,13 @@ def _joined(traces: list[Trace], notices: list[Notice], share_processes: bool = 
         whole.files.extend(file for file in trace.files if file not in whole.files)
         whole.notices.extend(notice for notice in trace.notices if notice not in whole.notices)
     engines = [trace.engine for trace in traces if trace.engine]
+    recordings = [trace.recording for trace in traces if trace.recording]
     tables = {name: KINDS[name].concat([getattr(p, name) for p in parts]) for name in TABLES}
     return canonical(
         replace(
             whole,
             epoch_ns=traces[0].epoch_ns,
-            recording=next(filter(None, (trace.recording for trace in traces)), None),
+            recording=max(recordings, key=lambda each: has_crashed(each.exit_code), default=None),
             engine=reduce(joined_engines, engines) if engines else None,
             board=next(filter(None, (trace.board for trace in traces)), None),
             flow=next(filter(None, (trace.flow for trace in traces)), None),
