@@ -61,6 +61,11 @@ def cleaned(text: str) -> str:
     )
 
 
+def ends_within_a_line(tail: bytes) -> bool:
+    """Tools end each line that they print. Only a paste's closing fence may go without."""
+    return bool(tail.splitlines(keepends=True)[-1].strip(b"`~ \t")) and not tail.endswith((b"\n", b"\r"))
+
+
 def unread(lines: Iterable[tuple[int, str]], count: int | None = None) -> list[Notice]:
     """`count` is for when only the first lines are given."""
     ordered = sorted(set(lines))

@@ -172,8 +172,7 @@ def pieces(file: IO[bytes]) -> Iterator[bytes]:
         yield piece
 
 
-def _read_stream(file: IO[bytes]) -> tuple[Trace, str]:
-    rest = pieces(file)
+def _read_pieces(rest: Iterator[bytes]) -> tuple[Trace, str]:
     first = next(rest, b"")
     is_long_log = len(first) >= PIECE_BYTES and 2 * first.count(b" CPU [") > first.count(b"\n") > 0
     texts = (lines.cleaned(each.decode("ascii", "replace")) for each in chain([first], rest))
@@ -192,5 +191,19 @@ def recognises(file: CaptureFile) -> bool:
 
 
 def read(file: CaptureFile) -> Trace:
+    tail = bytearray()
+
+    def noting_tail(stream: IO[bytes]) -> Iterator[bytes]:
+        for piece in pieces(stream):
+            tail[:] = piece[-lines.MAX_LINE :]
+            yield piece
+
     with file.stream() as stream:
-        return file.labelled(*_read_stream(stream))
+        trace, format_name = _read_pieces(noting_tail(stream))
+    # A summary's figures are of the whole run wherever it ends. A log of events has lost all that followed.
+    if trace.holds(Content.TIMELINE | Content.BOARD | Content.FLOW) and lines.ends_within_a_line(bytes(tail)):
+        text = (
+            f"{file.name} ends within a line, so it seems cut short. If it is whole, end or delete that line."
+        )
+        trace = replace(trace, notices=[*trace.notices, Notice("cut-short", text)])
+    return file.labelled(trace, format_name)

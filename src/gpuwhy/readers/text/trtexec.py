@@ -149,6 +149,10 @@ def read_log(raw: str) -> Trace:
     skipped: list[tuple[int, str]] = []
     try:
         count, rate = fact(r"^Timing trace has (\d{1,15}) queries"), fact(rf"^[Tt]hroughput: ({_REAL}) qps")
+        # A paste of the summary alone lacks the count, of which the throughput was made.
+        wall_s = fact(rf"^(?:Total Host Walltime|walltime): ({_REAL}) s")
+        if rate and wall_s and not count:
+            count = str(round(min(_real(rate) * _real(wall_s), 1e15)) or "")
         spreads = (
             _spread(text, "Latency", "Host [Ll]atency"),
             _spread(text, "Enqueue Time"),
@@ -201,6 +205,8 @@ def read_log(raw: str) -> Trace:
     )
     said = "trtexec ran under a profiler that replays kernels, so these times are not real. Run it alone."
     notices = [Notice("collected-metrics", said)] * replayed + unread(skipped)
+    if re.search(r"^&&&& FAILED TensorRT", text, re.MULTILINE):
+        notices.append(Notice("run-failed", "trtexec says that its run failed."))
     if listed_share:
         said = f"The rows of the profile add up to {listed_share:.1%} of an inference, so some are missing."
         notices.append(Notice("rows-missing", said))
