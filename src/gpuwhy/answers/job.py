@@ -19,6 +19,7 @@ from gpuwhy.model.ranks import Failure
 from gpuwhy.model.report import KernelSummary, RangeSummary, ReportData, Summary, Transfer
 from gpuwhy.model.told import Member
 from gpuwhy.model.trace import Source
+from gpuwhy.render.sentences.groups import of_derived
 from gpuwhy.render.sentences.notices import of_job
 
 
@@ -73,7 +74,9 @@ def with_ranks(
 ) -> ReportData:
     """`own` is the report on the job's focus."""
     number, path, _ = job.entries[job.focus]
+    groups = job.derived_groups
     notices = [
+        *([] if groups is None else [of_derived(groups, len(job.entries))]),
         *of_job((number, path), job.unaligned, list(failures), list(passed_over), job.unused),
         *own.notices,
     ]

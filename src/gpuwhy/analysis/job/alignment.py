@@ -52,7 +52,8 @@ class Job:
     ) -> None:
         self.entries, self._member, self.unused = entries, member, unused
         self.summaries = [summary for _, _, summary in self.entries]
-        self._groups, self._offsets = matched(self.summaries)
+        is_one_file = len({path for _, path, _ in entries}) == 1
+        self._groups, self._offsets = matched(self.summaries, has_one_clock=is_one_file)
         self.members = sorted({at for group in self._groups for at in group.members})
 
     @cached_property
@@ -106,6 +107,13 @@ class Job:
         return JobFacts(
             self._member, len(self.entries), alignment, float(np.median(exposed)), self._straggler()
         )
+
+    @property
+    def derived_groups(self) -> list[list[int]] | None:
+        """The ranks of each group that was told from its collectives. None if the traces name all their groups."""
+        if all(calls.names_group for each in self.summaries for calls in each.collectives.values()):
+            return None
+        return [[self.entries[at][0] for at in group.members] for group in self._groups if group.is_derived]
 
     @property
     def unaligned(self) -> list[int]:

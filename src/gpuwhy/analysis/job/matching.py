@@ -1,10 +1,12 @@
 """Find the ranks that take part in the same collectives, and put their arrivals on one clock."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from gpuwhy.analysis.job.membership import MIN_COLLECTIVES, derived_groups
 from gpuwhy.analysis.job.rank_summary import RankSummary
 from gpuwhy.model.arrays import Ints
 
@@ -15,6 +17,7 @@ MAX_SPREAD = 0.25  # how far apart the ends of one collective may lie, as a shar
 class Group:
     members: list[int]  # positions among the summaries
     arrival: Ints  # a row for each member, and a column for each collective in the stretch that is judged
+    is_derived: bool  # from when its collectives end, since the trace does not name it
 
 
 def _times(summaries: list[RankSummary], members: tuple[int, ...], names: list[str]) -> tuple[Ints, Ints]:
@@ -44,12 +47,35 @@ def _candidates(summaries: list[RankSummary]) -> list[tuple[tuple[int, ...], lis
     return [(key[1], shared[key]) for key in sorted(shared, key=lambda key: (key[0], -len(key[1]), key[1]))]
 
 
-def matched(summaries: list[RankSummary]) -> tuple[list[Group], dict[int, int]]:
-    """The groups, and how far each rank's clock is ahead of that of the largest group's first."""
-    arrivals: dict[tuple[int, ...], list[Ints]] = defaultdict(list)
-    offsets: dict[int, int] = {}
+def _shared(
+    summaries: list[RankSummary], has_one_clock: bool
+) -> Iterator[tuple[tuple[int, ...], Ints, Ints, bool]]:
+    """Ranks that share collectives, the starts and ends of those, and whether the group was derived."""
     for members, names in _candidates(summaries):
-        start, end = _times(summaries, members, names)
+        calls = summaries[members[0]].collectives
+        if named := [name for name in names if calls[name].names_group]:
+            yield members, *_times(summaries, members, named), False
+        # Each kernel can have groups of its own. Those that are too rare to show theirs are judged together.
+        unnamed = [name for name in names if not calls[name].names_group]
+        rare = [name for name in unnamed if calls[name].count < MIN_COLLECTIVES]
+        for kernels in filter(None, [*([name] for name in unnamed if name not in rare), rare]):
+            start, end = _times(summaries, members, kernels)
+            in_order = np.argsort(end[0], kind="stable")
+            start, end = start[:, in_order], end[:, in_order]
+            for rows, columns in derived_groups(start, end, has_one_clock):
+                yield (
+                    tuple(members[row] for row in rows),
+                    start[rows][:, columns],
+                    end[rows][:, columns],
+                    True,
+                )
+
+
+def matched(summaries: list[RankSummary], has_one_clock: bool) -> tuple[list[Group], dict[int, int]]:
+    """The groups, and how far each rank's clock is ahead of that of the largest group's first."""
+    arrivals: dict[tuple[tuple[int, ...], bool], list[Ints]] = defaultdict(list)
+    offsets: dict[int, int] = {}
+    for members, start, end, is_derived in _shared(summaries, has_one_clock):
         # A collective ends on every rank at once, so the usual difference between ends is that of the clocks.
         own = np.median(end - end[0], axis=1).astype(np.int64)
         if all(at in offsets for at in members):
@@ -58,7 +84,7 @@ def matched(summaries: list[RankSummary]) -> tuple[list[Group], dict[int, int]]:
         if spread > MAX_SPREAD * max(np.median(end - start), np.ptp(end[0]) / end.shape[1]):
             continue
         window = summaries[members[0]].window
-        arrivals[members].append(
+        arrivals[members, is_derived].append(
             (start - own[:, None])[:, (end[0] > window.start_ns) & (start[0] < window.end_ns)]
         )
         known = [offsets[at] - int(ns) for at, ns in zip(members, own, strict=True) if at in offsets]
@@ -66,4 +92,8 @@ def matched(summaries: list[RankSummary]) -> tuple[list[Group], dict[int, int]]:
             offsets = {
                 at: int(ns) + (known[0] if known else 0) for at, ns in zip(members, own, strict=True)
             } | offsets
-    return [Group(list(members), np.hstack(parts)) for members, parts in arrivals.items()], offsets
+    groups = [
+        Group(list(members), np.hstack(parts), is_derived)
+        for (members, is_derived), parts in arrivals.items()
+    ]
+    return groups, offsets

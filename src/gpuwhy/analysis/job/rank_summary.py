@@ -18,6 +18,7 @@ MAX_HOST_SHARES = 20
 class Collectives(msgspec.Struct):
     count: int
     is_point_to_point: bool
+    names_group: bool  # the trace says which ranks take part
     start: list[int]
     end: list[int]
 
@@ -46,8 +47,9 @@ def summarise(activity: Activity, device: int | None, focus: Selection, host: li
     for name, at in groups(named):
         rows = talking[at][:: -(-len(at) // MAX_COLLECTIVES)]
         is_pair = bool(work.role[rows[0]] == KernelRole.POINT_TO_POINT)
+        known = trace.meaning.collectives.get(name)
         collectives[trace.names[name]] = Collectives(
-            len(at), is_pair, work.start[rows].tolist(), work.end[rows].tolist()
+            len(at), is_pair, bool(known and known.group), work.start[rows].tolist(), work.end[rows].tolist()
         )
     computing = focus.work & on_device & (work.kind == WorkKind.KERNEL) & ~activity.is_communication
     return RankSummary(
