@@ -2,7 +2,8 @@
 
 Each line of threads.log is a change:  ns pid tid state channel ready_ns ran_ns.  The state is "running", "ended", or
 what the thread is blocked in. The channel is the address of a mutex. Since its last line, the thread waited ready_ns
-for a core and ran for ran_ns, which is left out where the kernel does not count it.
+for a core and ran for ran_ns, which is left out where the kernel does not count it. A line of
+ns pid accepted  says that the process has accepted a network connection, which is too brief to be seen as a state.
 """
 
 import contextlib
@@ -13,12 +14,13 @@ import threading
 import time
 from typing import Dict, List, Optional, Set, Tuple
 
-from gpuwhy_agent import processes, tools
+from gpuwhy_agent import connections, processes, tools
 
 PERIODS_S = (0.003, 0.005, 0.004, 0.0035, 0.0045)  # uneven, so as not to keep step with a loop
 TIMES_ITS_COST = 40  # with many threads the period grows, so that this takes little of one core
 NEW_THREADS_S = 0.03
 NEW_PROCESSES_S = 1.0
+CONNECTIONS_S = 0.5  # and at least TIMES_ITS_COST times as long as a look takes, since it lists every socket
 MAX_THREADS = 256
 MIN_NS = 200_000  # of running or waiting for a core unseen, to be worth a line
 _NAMES = (
@@ -107,7 +109,8 @@ class Probe:
         self._threads: Dict[int, _Thread] = {}
         self._pids: Set[int] = set()
         self._ended: Set[int] = set()
-        self._listed = self._searched = 0.0
+        self._accepting: Set[int] = set()
+        self._listed = self._searched = self._connections_due = 0.0
 
     def _find_threads(self) -> None:
         if time.monotonic() - self._searched > NEW_PROCESSES_S or not self._pids:
@@ -121,6 +124,15 @@ class Probe:
                 for tid in sorted(new)[: MAX_THREADS - len(self._threads)]:
                     self._threads[tid] = _Thread(pid, tid, spans)
 
+    def _connections(self) -> str:
+        """Said again each time, since only a part of the recording may be kept."""
+        began = time.monotonic()
+        if began < self._connections_due:
+            return ""
+        self._accepting.update(filter(connections.has_accepted, self._pids - self._accepting))
+        self._connections_due = began + max(CONNECTIONS_S, TIMES_ITS_COST * (time.monotonic() - began))
+        return "".join(f"{int(time.time() * 1e9)} {pid} accepted\n" for pid in self._accepting & self._pids)
+
     def _changes(self) -> str:
         if time.monotonic() - self._listed > NEW_THREADS_S:
             self._listed = time.monotonic()
@@ -129,7 +141,7 @@ class Probe:
         for tid in [tid for tid, thread in self._threads.items() if thread.state[0] == "ended"]:
             self._threads.pop(tid).close()
             self._ended.add(tid)
-        return lines
+        return lines + self._connections()
 
     def watch(self, done: threading.Event) -> None:
         if not os.path.isdir("/proc/self/task"):

@@ -113,6 +113,15 @@ class Run:
         """The one that the answers are about."""
         return self.loops.main if self._choice.number is None else self.loops.numbered(self._choice.number)
 
+    @property
+    def is_loop_chosen(self) -> bool:
+        return self._choice != MAIN_LOOP
+
+    def about(self, number: int) -> "Run":
+        """The same run, with answers about the loop of that number."""
+        device = None if self.device is None else self.trace.devices[self.device].id
+        return Run(self.activity, device, LoopChoice(number=number), self.job)
+
     @cached_property
     def phases(self) -> Phases:
         partition, has_gpu_work = self.partition(self.device), self.trace.holds(Content.GPU_WORK)

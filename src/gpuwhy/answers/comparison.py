@@ -1,23 +1,33 @@
 """What changed between two runs."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from gpuwhy.analysis.compare.differences import compare
+from gpuwhy.analysis.compare.differences import compare, item_scale, loop_change
+from gpuwhy.analysis.compare.loops import Loop, Pair, described, paired
 from gpuwhy.analysis.compare.side import Side
-from gpuwhy.analysis.loops.noise import margin_ns
-from gpuwhy.analysis.loops.statistics import classes
 from gpuwhy.analysis.operators.tables import categories, operators
 from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.summary import tables
 from gpuwhy.answers.measures import changes, measures
 from gpuwhy.answers.report import waits
 from gpuwhy.model.report import ComparisonData
+from gpuwhy.model.told import ComparisonDetail
 from gpuwhy.render.sentences import comparison as sentences
 
 
-def _side(run: Run, by_iteration: bool) -> Side:
+@dataclass(frozen=True)
+class Compared:
+    runs: tuple[Run, Run]  # each is about its side of the main pair
+    main: Pair
+    others: list[Pair]  # those that matter
+    scale: float  # to the time after for as many items as before
+    data: ComparisonData
+    detail: ComparisonDetail
+
+
+def _side(run: Run, loop: Loop | None) -> Side:
     trace, whole = run.trace, run.windows.everything
-    chosen = run.focus if by_iteration else whole
+    chosen = run.focus if loop else whole
     return Side(
         trace=trace,
         length_ns=chosen.length_ns,
@@ -25,8 +35,7 @@ def _side(run: Run, by_iteration: bool) -> Side:
         has_loop=run.focus.iteration_count > 0,
         passes=run.passes,
         noun=run.scale.noun,
-        margin_ns=margin_ns(run.loop.evened_ns) if by_iteration and run.loop else None,
-        classes=classes(run.loop) if by_iteration and run.loop else [],
+        loop=loop,
         devices=list(run.activity.busy),
         all_kernels=tables.kernels(trace, whole),
         time=chosen.time,
@@ -41,8 +50,43 @@ def _side(run: Run, by_iteration: bool) -> Side:
     )
 
 
+def _pairs(before: Run, after: Run) -> tuple[Pair, list[Pair]]:
+    """The pair that the comparison is about, and the others that matter. A change can make another loop main."""
+    if not (before.focus.iteration_count and after.focus.iteration_count):
+        return (None, None), []
+    first, second = (described(run.activity, run.loops.all) for run in (before, after))
+    mains = (
+        next(each for each in first if each.iterations is before.loop),
+        next(each for each in second if each.iterations is after.loop),
+    )
+    if before.is_loop_chosen or after.is_loop_chosen:
+        return mains, []
+    pairs = paired(first, second, mains)
+    main = next(pair for side in (0, 1) for pair in pairs if all(pair) and pair[side] is mains[side])
+    others = [
+        pair
+        for pair in pairs
+        if pair is not main and any(each and (each.matters or each in mains) for each in pair)
+    ]
+    return main, sorted(others, key=lambda pair: next(each.number for each in pair if each))
+
+
+def _about(run: Run, loop: Loop | None) -> Run:
+    return run if loop is None or loop.iterations is run.loop else run.about(loop.number)
+
+
+def compared(before: Run, after: Run, items: tuple[float, float] | None) -> Compared:
+    main, others = _pairs(before, after)
+    before, after, scale = _about(before, main[0]), _about(after, main[1]), item_scale(items)
+    result, detail = compare([_side(before, main[0]), _side(after, main[1])], items)
+    result = replace(
+        result,
+        measures=changes(measures(before), measures(after), scale),
+        loops=[loop_change(pair, pair is main, scale) for pair in (main, *others) if any(pair)],
+    )
+    result = replace(result, summary=sentences.summary(result, detail), warnings=sentences.warnings(detail))
+    return Compared((before, after), main, others, scale, result, detail)
+
+
 def comparison(before: Run, after: Run, items: tuple[float, float] | None) -> ComparisonData:
-    by_iteration = before.focus.iteration_count > 0 and after.focus.iteration_count > 0
-    result, detail = compare([_side(before, by_iteration), _side(after, by_iteration)], items)
-    result = replace(result, measures=changes(measures(before), measures(after), items))
-    return replace(result, summary=sentences.summary(result, detail), warnings=sentences.warnings(detail))
+    return compared(before, after, items).data

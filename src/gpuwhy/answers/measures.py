@@ -1,71 +1,101 @@
 """The figures that a gate can be put on. One that a capture lacks is absent, and so can never pass."""
 
-from typing import NamedTuple
-
 from gpuwhy.analysis.board.state import board, process_memory
+from gpuwhy.analysis.gates.reading import TIMES, Reading
+from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.run import Run
-from gpuwhy.model.facts import Spread, spread_of
+from gpuwhy.model.arrays import Ints
+from gpuwhy.model.facts import Gauge, Spread, spread_of
 from gpuwhy.model.report import MeasureChange
 from gpuwhy.model.trace import Content
 
-TIMES = ("mean", "median", "p99", "max")
-Measures = dict[str, list["Reading"]]  # a measure can be known in several ways, the best first
+Measures = dict[str, list[Reading]]  # a measure can be known in several ways, the best first
 
 
-class Reading(NamedTuple):
-    value: float
-    unit: str
-    of: str
+def _of_spread(spread: Spread, of: str, count: int | None, times: Ints | None = None) -> dict[str, Reading]:
+    return {
+        name: Reading(value, "ns", of, count, spread=spread, times=times)
+        for name in TIMES
+        if (value := getattr(spread, f"{name}_ns")) is not None
+    }
 
 
-def _times(run: Run) -> list[tuple[Spread, str]]:
-    engine, flow = run.trace.engine, run.trace.flow
+def of_loop(loop: Iterations) -> dict[str, Reading]:
+    return _of_spread(spread_of(loop.steady_ns), "an iteration", len(loop.steady_ns), loop.steady_ns)
+
+
+def _times(run: Run) -> list[dict[str, Reading]]:
+    timing, flow = run.trace.engine and run.trace.engine.timing, run.trace.flow
     if run.trace.collected_metrics:
         return []
     if run.loop:
-        return [(spread_of(run.loop.steady_ns), "an iteration")]
-    if engine and engine.timing:
-        return [(engine.timing.inference, "an inference"), (engine.timing.gpu, "an inference on the GPU")]
-    return [(flow.latency, "a frame from end to end")] if flow else []
+        return [of_loop(run.loop)]
+    if timing:
+        return [
+            _of_spread(timing.inference, "an inference", timing.count),
+            _of_spread(timing.gpu, "an inference on the GPU", timing.count),
+        ]
+    return [_of_spread(flow.latency, "a frame from end to end", flow.frames)] if flow else []
 
 
 def measures(run: Run) -> Measures:
-    window = run.windows.everything.window
+    window, times = run.windows.everything.window, _times(run)
     state = board(run.trace, run.gauges, window, run.focus, run.given_iterations)
     held = process_memory(run.gauges, window, run.focus)
-    known: dict[str, list[tuple[float | None, str, str]]] = {
-        name: [(getattr(spread, f"{name}_ns"), "ns", of) for spread, of in _times(run)] for name in TIMES
-    }
+    known: Measures = {name: [way[name] for way in times if name in way] for name in TIMES}
+
+    def add(
+        name: str, value: float | None, unit: str, of: str, gauge: Gauge | None, count: int | None = None
+    ) -> None:
+        if value is not None:
+            samples = len(run.gauges.series(gauge, window)[0]) if gauge else None
+            known.setdefault(name, []).append(Reading(value, unit, of, count, samples))
+
     # On a Jetson the process's memory includes the GPU's. Elsewhere the GPU's is the scarcer.
-    known["memory"] = [
-        (held.peak_bytes if held and held.nvmap_peak_bytes else None, "bytes", "the process with nvmap"),
-        (held.traced_gpu_peak_bytes if held else None, "bytes", "traced allocations on the GPU"),
-        (held.rss_peak_bytes if held else None, "bytes", "the process's RSS"),
-        (state.ram_peak_bytes if state else None, "bytes", "the whole board or GPU"),
-        (held.traced_host_peak_bytes if held else None, "bytes", "traced allocations on the host"),
-    ]
+    if held:
+        add(
+            "memory",
+            held.peak_bytes if held.nvmap_peak_bytes else None,
+            "bytes",
+            "the process with nvmap",
+            Gauge.RSS,
+        )
+        add("memory", held.traced_gpu_peak_bytes, "bytes", "traced allocations on the GPU", None)
+        add("memory", held.rss_peak_bytes, "bytes", "the process's RSS", Gauge.RSS)
     if state:
-        known["energy"] = [
-            (state.joules_per_iteration, "J", "an iteration"),
-            (state.energy_joules, "J", "the run" if run.trace.holds(Content.TIMELINE) else "the whole log"),
-        ]
-        known["power"] = [(state.power_watts_mean, "W", "the whole board or GPU")]
-        known["gpu_load"] = [(state.gpu_percent_mean, "%", "the GPU")]
-    found = {
-        name: [Reading(value, *words) for value, *words in ways if value is not None]
-        for name, ways in known.items()
-    }
-    return {name: ways for name, ways in found.items() if ways}
+        add("memory", state.ram_peak_bytes, "bytes", "the whole board or GPU", Gauge.RAM)
+    if held:
+        add("memory", held.traced_host_peak_bytes, "bytes", "traced allocations on the host", None)
+    if state:
+        whole = "the run" if run.trace.holds(Content.TIMELINE) else "the whole log"
+        count = run.focus.iteration_count or run.given_iterations
+        add("energy", state.joules_per_iteration, "J", "an iteration", Gauge.POWER, count)
+        add("energy", state.energy_joules, "J", whole, Gauge.POWER)
+        add("power", state.power_watts_mean, "W", "the whole board or GPU", Gauge.POWER)
+        add("gpu_load", state.gpu_percent_mean, "%", "the GPU", Gauge.GPU)
+    return {name: ways for name, ways in known.items() if ways}
 
 
-def changes(before: Measures, after: Measures, items: tuple[float, float] | None) -> list[MeasureChange]:
-    """Of the measures that both runs know in the same way."""
-    found = []
+def in_common(before: Measures, after: Measures) -> dict[str, tuple[Reading, Reading]]:
+    """The measures that both runs know in the same way."""
+    found = {}
     for name, ways in before.items():
         pairs = ((first, second) for first in ways for second in after.get(name, ()) if first.of == second.of)
         if pair := next(pairs, None):
-            first, second = pair
-            scale = items[0] / items[1] if items and name in (*TIMES, "energy") else 1
-            change = second.value * scale / first.value - 1 if first.value else None
-            found.append(MeasureChange(name, first.unit, first.of, first.value, second.value, change))
+            found[name] = pair
     return found
+
+
+def change_of(name: str, before: Reading, after: Reading, scale: float) -> float | None:
+    """`scale` turns a time or an energy after into that for as many items as before."""
+    scaled = after.value * (scale if name in (*TIMES, "energy") else 1)
+    return scaled / before.value - 1 if before.value else None
+
+
+def changes(before: Measures, after: Measures, scale: float) -> list[MeasureChange]:
+    return [
+        MeasureChange(
+            name, first.unit, first.of, first.value, second.value, change_of(name, first, second, scale)
+        )
+        for name, (first, second) in in_common(before, after).items()
+    ]

@@ -9,13 +9,13 @@ import msgspec
 import polars as pl
 
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.report import ComparisonData, Prediction, ReportData
+from gpuwhy.model.report import CheckData, ComparisonData, Prediction, ReportData
 from gpuwhy.render.document import Document
 from gpuwhy.render.formats import html, markdown, terminal
 from gpuwhy.render.pages import changes
 from gpuwhy.render.pages import report as report_page
 
-Data = TypeVar("Data", ReportData, Prediction, ComparisonData)
+Data = TypeVar("Data", ReportData, Prediction, ComparisonData, CheckData)
 
 _SCALARS: dict[Any, Any] = {int: pl.Int64, float: pl.Float64, bool: pl.Boolean}
 
@@ -99,6 +99,13 @@ class WhatIf(_Result[Prediction]):
 
     def _document(self) -> Document:
         return changes.prediction(self._data)
+
+
+class Checks(_Result[CheckData]):
+    """Whether a run keeps to its budgets."""
+
+    def _document(self) -> Document:
+        return changes.check(self._data)
 
 
 class Comparison(_Result[ComparisonData]):

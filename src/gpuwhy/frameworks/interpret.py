@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.frameworks import cuda, devices, kernels, operators, pytorch, ranges, system, tensorrt
+from gpuwhy.frameworks import cuda, devices, kernels, operators, pytorch, ranges, sockets, system, tensorrt
 from gpuwhy.model.arrays import Ints, compact, factorize
 from gpuwhy.model.canonical import canonical
 from gpuwhy.model.meaning import Collective, Direction, Frame, Meaning, RangeName, Role, Stack, WaitReason
@@ -192,6 +192,10 @@ def interpreted(trace: Trace) -> Trace:
             name: tuple(text.split(";")) for name, text in _stacks(trace, trace.samples.stack).items()
         },
         collectives={name: _collective(text) for name, text in _stacks(trace, trace.work.collective).items()},
+        server_threads=frozenset(
+            at for at, thread in enumerate(trace.threads) if sockets.is_server_thread(thread.name)
+        ),
+        socket_calls=sockets.calls_among(trace.names),
         backward_threads=frozenset(
             at for at, thread in enumerate(trace.threads) if pytorch.is_backward_thread(thread.name)
         ),

@@ -36,6 +36,10 @@ _CATEGORIES = [
 _COMMUNICATES = re.compile(
     r"(?i)\b(nccl|rccl|msccl|nvshmem)|cross_device_reduce|dpsk::ep|deep_ep::|all_?reduce|quickreduce|multimem_all"
 )
+# OpenMP and OpenACC compilers name a kernel after its line, and Clang also after its file's inode.
+_LINE_IN_NAME = re.compile(
+    r"_F\d+L\d+_\d*$|_\d+(?=_gpu(__red)?$)|(?<=^__omp_offloading)_[\da-f]+_[\da-f]+|_l\d+$"
+)
 _STACKS = {
     Stack.TENSORRT: re.compile(r"^trt_|nvinfer|_trt$|^__myl|cuInt8::"),
     Stack.PYTORCH: re.compile(r"at::native|^triton_"),
@@ -65,6 +69,7 @@ def _described(name: str, function: str, label: str) -> KernelName:
     head = name[:400]
     return KernelName(
         function,
+        _LINE_IN_NAME.sub("", function),
         label,
         signatures.common_key(name),
         _role(name),

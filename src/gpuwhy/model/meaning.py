@@ -139,6 +139,16 @@ class WaitReason(IntEnum):
     AWAIT = 12  # an asyncio task is suspended
 
 
+class SocketCall(IntEnum):
+    """What a call of the system has to do with a server's requests."""
+
+    NONE = 0
+    ACCEPT = 1
+    EVENT_LOOP = 2
+    RECEIVE = 3
+    POLL = 4  # a camera's driver and a data loader wait in this way too
+
+
 CODECS = (WaitReason.DECODER, WaitReason.ENCODER)
 
 
@@ -155,6 +165,7 @@ class Stack(StrEnum):
 @dataclass(frozen=True)
 class KernelName:
     function: str  # without its return type, namespaces, templates and parameters
+    placeless: str  # the function, less the line that a compiler may add to its name
     label: str  # short, and unlike that of any other kernel in the capture
     key: str  # the same whichever profiler demangled it
     role: KernelRole
@@ -243,11 +254,13 @@ class Meaning:
     backward_threads: frozenset[int] = frozenset()  # those whose names say that they run backward passes
     tool_threads: frozenset[int] = frozenset()  # a profiler's or the driver's own
     camera_threads: frozenset[int] = frozenset()
+    server_threads: frozenset[int] = frozenset()  # those that a web server names as its own
     frames: dict[int, tuple[Frame, ...]] = field(default_factory=dict)  # of each stack in `lines`, the user's
     functions: dict[int, tuple[str, ...]] = field(default_factory=dict)  # of each stack in `samples`
     stack: Stack = Stack.CUDA
     operators: list[OperatorCall] = field(default_factory=list)  # what `ranges.operator` refers to
     collectives: dict[int, Collective] = field(default_factory=dict)  # of each text in `work.collective`
+    socket_calls: dict[int, SocketCall] = field(default_factory=dict)  # by name, in `os_calls` and `off_cpu`
 
     def label(self, name: str) -> str:
         """A kernel's short name. Any other name is short already."""

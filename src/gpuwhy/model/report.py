@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from gpuwhy.model.gates import Outcome
 from gpuwhy.model.insights import (
     Board,
     Category,
@@ -453,6 +454,51 @@ class MeasureChange:
 
 
 @dataclass(frozen=True)
+class LoopChange:
+    """A loop of one run, and the same loop of the other. Where a run lacks it, its fields are None."""
+
+    name: str
+    is_main: bool
+    before_number: int | None
+    after_number: int | None
+    before_ns: int | None
+    after_ns: int | None
+    change: float | None = None
+    noise_ns: int | None = None
+    significant: bool | None = None
+
+
+@dataclass(frozen=True)
+class Gate:
+    measure: str
+    limit: float
+    outcome: Outcome
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    of: str | None
+    unit: str | None
+    value: float | None
+    limit: float
+    passed: bool
+    outcome: Outcome
+    reasons: list[str]
+
+
+@dataclass(frozen=True)
+class CheckData:
+    format_version: int
+    simulated: bool
+    passed: bool
+    outcome: Outcome
+    checks: list[Check]
+    notices: list[Notice]
+
+
+@dataclass(frozen=True)
 class ComparisonData:
     format_version: int
     simulated: bool
@@ -480,6 +526,8 @@ class ComparisonData:
     operators: list[Difference]
     short_names: dict[str, str]  # of the kernels
     measures: list[MeasureChange] = field(default_factory=list)
+    loops: list[LoopChange] = field(default_factory=list)
+    gate: Gate | None = None
 
 
 @dataclass(frozen=True)

@@ -183,6 +183,7 @@ class Doubt(Enum):
     DEVICES_DIFFER = auto()
     FEW_COMMON_KERNELS = auto()
     ONE_WITHOUT_KERNELS = auto()
+    FEW_COMMON_NAMES = auto()
     ONE_WITHOUT_ITERATIONS = auto()
     METRICS = auto()
     PROFILERS_DIFFER = auto()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from gpuwhy.analysis.compare.loops import means_ns, mixes_differ
 from gpuwhy.analysis.compare.side import Side
 from gpuwhy.analysis.summary.totals import left_out_ns
 from gpuwhy.model.errors import GpuwhyError
@@ -27,10 +28,6 @@ def _refuse(side: Side, lack: str) -> GpuwhyError:
     return GpuwhyError(f"{listed([source.path for source in side.trace.sources])} has {lack}")
 
 
-def _mix(side: Side) -> dict[str, float]:
-    return {each.name: round(each.count / side.iterations, 2) for each in side.classes}
-
-
 def _by_wall_time(sides: list[Side]) -> Basis:
     units = [max(side.iterations, 1) for side in sides]
     times = [round(side.length_ns / count) for side, count in zip(sides, units, strict=True)]
@@ -39,15 +36,10 @@ def _by_wall_time(sides: list[Side]) -> Basis:
             sides[times.index(0)],
             "no CUDA events or ranges to compare. `gpuwhy report` says how to record them.",
         )
-    before, after = ({each.name: each for each in side.classes} for side in sides)
-    if (common := before.keys() & after.keys()) and _mix(sides[0]) != _mix(sides[1]):
-        count = sum(before[name].count for name in common)
-        times = [
-            round(sum(before[name].count * side[name].mean_ns for name in common) / count) or 1
-            for side in (before, after)
-        ]
-        return Basis(Measure.ITERATION, times, units, [Doubt.CLASSES_DIFFER])
-    if all(side.iterations for side in sides):
+    before, after = (side.loop for side in sides)
+    if before and after:
+        if mixes_differ(before, after):
+            return Basis(Measure.ITERATION, means_ns(before, after), units, [Doubt.CLASSES_DIFFER])
         return Basis(Measure.ITERATION, times, units, [])
     doubts = [Doubt.ONE_WITHOUT_ITERATIONS] if any(side.has_loop for side in sides) else []
     return Basis(Measure.RUN, times, units, doubts)

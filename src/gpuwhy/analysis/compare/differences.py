@@ -1,22 +1,21 @@
 """Two runs side by side: what changed, whether that is more than noise, and where time only moved."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from gpuwhy.analysis.compare import kinship
 from gpuwhy.analysis.compare.basis import basis
+from gpuwhy.analysis.compare.loops import Pair, mean_margin, means_ns
 from gpuwhy.analysis.compare.side import Side
 from gpuwhy.model.errors import GpuwhyError
-from gpuwhy.model.report import FORMAT_VERSION, ComparisonData, Difference, Move
+from gpuwhy.model.report import FORMAT_VERSION, ComparisonData, Difference, LoopChange, Move
 from gpuwhy.model.told import ComparisonDetail, Doubt, Measure
 from gpuwhy.model.trace import Content
-from gpuwhy.model.units import SECOND, share
+from gpuwhy.model.units import SECOND
 
-RELATED_FROM = (
-    0.2  # the share of kernel time, or of kernel names, that two runs of one program have in common
-)
 MOVED_FROM = 0.02  # of the time before
+MAX_ITEMS = 1e15  # more than any GPU handles in an iteration, and few enough that rates stay finite
 
 
 class _Row(NamedTuple):
@@ -59,22 +58,8 @@ def _doubts(sides: list[Side]) -> Iterator[Doubt]:
     models = [{side.trace.meaning.devices[each].model for each in side.devices} - {""} for side in sides]
     if all(models) and models[0] != models[1]:
         yield Doubt.DEVICES_DIFFER
-    kernels = [
-        [(side.trace.meaning.kernels[k.name].function, k.total_ns) for k in side.all_kernels]
-        for side in sides
-    ]
-    names = [{name for name, _ in side} for side in kernels]
-    common = names[0] & names[1]
-    by_time = [
-        share(sum(ns for name, ns in side if name in common), sum(ns for _, ns in side)) for side in kernels
-    ]
-    by_name = share(len(common), len(names[0] | names[1]))
-    operators = [{row.name for row in side.operators} for side in sides]
-    by_name = max(by_name, share(len(operators[0] & operators[1]), len(operators[0] | operators[1])))
-    if all(kernels) and min(by_time) < RELATED_FROM and by_name < RELATED_FROM:
-        yield Doubt.FEW_COMMON_KERNELS
-    elif any(kernels) and not all(kernels):
-        yield Doubt.ONE_WITHOUT_KERNELS
+    if unrelated := kinship.doubt(sides):
+        yield unrelated
     if any(side.trace.collected_metrics and not side.trace.holds(Content.COUNTERS) for side in sides):
         yield Doubt.METRICS
     if len({source.format for side in sides for source in side.trace.sources[:1]}) > 1:
@@ -100,17 +85,42 @@ def _layer_means(side: Side) -> list[_Row]:
     return [_Row(each.name, None, round((each.total_ns or 0) / (each.count or 1))) for each in layers]
 
 
+def item_scale(items: tuple[float, float] | None) -> float:
+    """What turns a time after into the time for as many items as before."""
+    if items and not all(1 / MAX_ITEMS <= each <= MAX_ITEMS for each in items):
+        raise GpuwhyError(
+            f"The items in an iteration must be more than 0, and from {1 / MAX_ITEMS:g} to {MAX_ITEMS:g}."
+        )
+    return items[0] / items[1] if items else 1.0
+
+
+def _noise(times: list[int], margin: float | None, scale: float) -> tuple[float, int | None, bool | None]:
+    """The change, its noise in nanoseconds, and whether the change exceeds that."""
+    change = times[1] * scale / times[0] - 1
+    if margin is None:
+        return change, None, None
+    noise_ns = round(margin * times[1] * scale)
+    return change, noise_ns, abs(change) * times[0] > noise_ns
+
+
+def loop_change(pair: Pair, is_main: bool, scale: float) -> LoopChange:
+    before, after = pair
+    name = next(each.iterations.name for each in pair if each)
+    if before and after:
+        times = means_ns(before, after)
+        noise = _noise(times, mean_margin(before, after), scale)
+        return LoopChange(name, is_main, before.number, after.number, times[0], times[1], *noise)
+    numbers = [each.number if each else None for each in pair]
+    means = [each.mean_ns if each else None for each in pair]
+    return LoopChange(name, is_main, numbers[0], numbers[1], means[0], means[1])
+
+
 def compare(sides: list[Side], items: tuple[float, float] | None) -> tuple[ComparisonData, ComparisonDetail]:
     """The summary and the warnings are left to `render`."""
-    if items and not all(0 < each < math.inf for each in items):
-        raise GpuwhyError("The items in an iteration must be more than 0.")
-    (before, after), chosen = sides, basis(sides)
+    (before, after), scale, chosen = sides, item_scale(items), basis(sides)
     times = chosen.times
-    scale = items[0] / items[1] if items else 1.0  # to the time after for as many items as before
-    change = times[1] * scale / times[0] - 1
-    noise = None
-    if before.margin_ns is not None and after.margin_ns is not None:
-        noise = round(math.hypot(before.margin_ns, after.margin_ns * scale))
+    margin = mean_margin(before.loop, after.loop) if before.loop and after.loop else None
+    change, noise_ns, significant = _noise(times, margin, scale)
 
     def table(rows: Callable[[Side], list[_Row]]) -> list[Difference]:
         return _differences(zip(map(rows, sides), chosen.units, strict=True))
@@ -129,8 +139,8 @@ def compare(sides: list[Side], items: tuple[float, float] | None) -> tuple[Compa
         before_ns=times[0],
         after_ns=times[1],
         change=change,
-        noise_ns=noise,
-        significant=None if noise is None else abs(change) * times[0] > noise,
+        noise_ns=noise_ns,
+        significant=significant,
         before_iterations=before.iterations or None,
         after_iterations=after.iterations or None,
         before_items_per_second=items[0] * SECOND / times[0] if items else None,
@@ -150,7 +160,13 @@ def compare(sides: list[Side], items: tuple[float, float] | None) -> tuple[Compa
         ranges=table(_ranges),
         short_names={row.name: row.short_name for side in reversed(sides) for row in side.kernels},
         classes=_differences(
-            ([_Row(each.name, None, each.mean_ns) for each in side.classes], 1) for side in sides
+            (
+                [_Row(each.name, None, each.mean_ns) for each in side.loop.classes.values()]
+                if side.loop
+                else [],
+                1,
+            )
+            for side in sides
         ),
         layers=_differences((_layer_means(side), 1) for side in sides),
     )

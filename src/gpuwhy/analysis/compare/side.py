@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from gpuwhy.analysis.compare.loops import Loop
 from gpuwhy.analysis.operators.networks import Networks
 from gpuwhy.model.insights import Category, Operator
-from gpuwhy.model.report import KernelSummary, PassClass, RangeSummary, Summary, Transfer, Wait
+from gpuwhy.model.report import KernelSummary, RangeSummary, Summary, Transfer, Wait
 from gpuwhy.model.trace import Trace
 
 
@@ -18,8 +19,7 @@ class Side:
     has_loop: bool
     passes: int | None  # in the whole run
     noun: str
-    classes: list[PassClass]
-    margin_ns: float | None
+    loop: Loop | None  # if the tables are of it
     devices: list[int]  # those that worked
     all_kernels: list[KernelSummary]
     time: dict[str, int]

@@ -12,6 +12,7 @@ from gpuwhy.readers.plumbing.changes import until_next
 _LINE = re.compile(
     rb"^([1-3]\d{18}) (\d{1,9}) (\d{1,9}) ([a-z_]{1,20}) (\d{1,18}) (\d{1,13})(?: (\d{1,13}))?$", re.MULTILINE
 )
+_ACCEPTED = re.compile(rb"^([1-3]\d{18}) (\d{1,9}) accepted$", re.MULTILINE)
 HALF_A_PERIOD_NS = 2_000_000  # on average, a change is seen this long after it happened
 
 
@@ -32,8 +33,19 @@ def _fit_to_counters(
     np.maximum(end, start, out=end)
 
 
+def _add_accepts(out: Assembler, log: bytes) -> None:
+    """Each is an instant on thread 0, which stands for the whole process."""
+    seen, pid = np.array(_ACCEPTED.findall(log)).reshape(-1, 2).astype(np.int64).T
+    if len(seen):
+        thread = out.threads(pid, np.zeros_like(pid))
+        out.off_cpu.append(
+            OffCpu(seen, seen, np.array(out.name("accept")), thread, is_sampled=np.array(True))
+        )
+
+
 def add_states(out: Assembler, log: bytes, ended_ns: int, traced: set[int]) -> None:
     """A profiler knows more about the processes whose OS calls it `traced`, except how long they wait for a core."""
+    _add_accepts(out, log)
     rows = np.array(_LINE.findall(log)).reshape(-1, 7)
     if not len(rows):
         return

@@ -1,14 +1,26 @@
-"""The pages of `whatif` and `compare`."""
+"""The pages of `whatif`, `check` and `compare`."""
 
 from collections.abc import Callable
 
-from gpuwhy.model.report import IDLE_LABELS, LABELS, ComparisonData, Difference, PathPart, Prediction
+from gpuwhy.model.gates import Outcome
+from gpuwhy.model.report import (
+    IDLE_LABELS,
+    LABELS,
+    CheckData,
+    ComparisonData,
+    Difference,
+    LoopChange,
+    PathPart,
+    Prediction,
+)
 from gpuwhy.model.units import duration, number, percent
 from gpuwhy.render.document import NAME, Column, Document, Heading, Item, Table, Text
-from gpuwhy.render.sentences.comparison import amount
+from gpuwhy.render.sentences.comparison import MEASURES, amount
 
 SHOWN = 5
 VISIBLE_SHARE = 0.005
+_OUTCOMES = {Outcome.PASSED: "Passed:", Outcome.FAILED: "Failed:", Outcome.UNDECIDED: "Cannot tell:"}
+_CHANGE_COLUMNS = [Column("change"), Column("before"), Column("after"), NAME]
 
 
 def _lead(text: str, simulated: bool) -> Text:
@@ -80,11 +92,38 @@ def _state(label: str) -> str:
     return f"{'idle' if label in IDLE_LABELS else 'busy'}: {LABELS[label]}"
 
 
+def check(result: CheckData) -> Document:
+    blocks: Document = []
+    for each in result.checks:
+        said = each.reasons
+        if each.value is not None and each.unit:
+            value, limit = amount(each.value, each.unit), amount(each.limit, each.unit)
+            said = [f"{MEASURES[each.name]} of {each.of} is {value}, and the limit {limit}.", *said]
+        blocks.append(Item(_OUTCOMES[each.outcome], " ".join(said)))
+    told = " ".join(reason for each in result.checks for reason in each.reasons)
+    blocks += [Text(each.text, "warning") for each in result.notices if each.text not in told]
+    return blocks + ([Text("This capture is simulated.", "warning")] if result.simulated else [])
+
+
+def _loops(loops: list[LoopChange]) -> Document:
+    rows = [
+        [
+            "" if each.change is None else f"{each.change:+.1%}",
+            *("none" if ns is None else duration(ns) for ns in (each.before_ns, each.after_ns)),
+            each.name,
+        ]
+        for each in loops
+    ]
+    return [Heading("Loops"), Table(_CHANGE_COLUMNS, rows)] if len(rows) > 1 else []
+
+
 def comparison(result: ComparisonData) -> Document:
     blocks: Document = [
         _lead(result.summary, result.simulated),
         *(Text(f"Warning: {text}", "warning") for text in result.warnings),
     ]
+    if result.gate:
+        blocks.append(Item(_OUTCOMES[result.gate.outcome], " ".join(result.gate.reasons)))
     for move in result.moved:
         blocks.append(
             Text(f"{duration(move.moved_ns)} of waiting only moved, from {move.from_api} to {move.to_api}.")
@@ -94,6 +133,7 @@ def comparison(result: ComparisonData) -> Document:
             f"{result.before_iterations:,} steady iterations before and {result.after_iterations:,} after"
         )
         blocks.append(Text(f"Times are for one iteration, from {counts}.", "quiet"))
+    blocks += _loops(result.loops)
     rows = [
         [
             f"{each.change:+.1%}" if each.change is not None else "",
@@ -105,10 +145,7 @@ def comparison(result: ComparisonData) -> Document:
         if each.name != "mean"
     ]
     if rows and result.before_iterations != 1:
-        blocks += [
-            Heading("Other measures"),
-            Table([Column("change"), Column("before"), Column("after"), NAME], rows),
-        ]
+        blocks += [Heading("Other measures"), Table(_CHANGE_COLUMNS, rows)]
     whole_ns = max(result.before_ns, result.after_ns)
     if result.kernels or result.transfers or result.api:
         blocks += _differences("GPU time", result.time, whole_ns, _state)

@@ -1,8 +1,8 @@
 """The summary and the warnings of `compare`."""
 
-from gpuwhy.model.report import ComparisonData, MeasureChange
+from gpuwhy.model.report import ComparisonData, LoopChange, MeasureChange
 from gpuwhy.model.told import ComparisonDetail, Doubt, Measure
-from gpuwhy.model.units import duration, listed, number, percent, size
+from gpuwhy.model.units import clipped, duration, listed, number, percent, size
 
 _MEASURES = {
     Measure.RUN: "The run",
@@ -23,16 +23,12 @@ MEASURES = {
     "power": "The mean power",
     "gpu_load": "The mean load",
 }
-HOW_TO_MEASURE = {
-    "memory": "`gpuwhy run` records it, as do tegrastats and torch.profiler's profile_memory=True.",
-    "energy": "`gpuwhy run` records it on a Jetson, as does a log of tegrastats or nvidia-smi with its dates.",
-}
-NEEDS_ITERATIONS = "It needs a loop on a timeline, which --iteration-range can name, or the times of trtexec."
 _DOUBTS = {
     Doubt.DEVICES_DIFFER: "The runs used different devices: {before} before, {after} after.",
     Doubt.FEW_COMMON_KERNELS: "The runs have few kernels in common, so they may be unrelated programs.",
+    Doubt.FEW_COMMON_NAMES: "The runs have few functions or layers in common, so they may be unrelated programs.",
     Doubt.ONE_WITHOUT_KERNELS: "Only one of the runs has kernels on record, so they may be unrelated programs.",
-    Doubt.ONE_WITHOUT_ITERATIONS: "Only one of the runs has iterations, so whole runs are compared.",
+    Doubt.ONE_WITHOUT_ITERATIONS: "Whole runs are compared. Record more iterations, or give --iteration-range.",
     Doubt.METRICS: "A run collected metrics, which replays kernels, so its times are not the program's own.",
     Doubt.PROFILERS_DIFFER: "The runs were recorded by different profilers, whose overheads differ.",
     Doubt.CLASSES_DIFFER: (
@@ -64,7 +60,20 @@ def of_measure(each: MeasureChange) -> str:
     )
 
 
+def _other_loop(loop: LoopChange) -> str:
+    name = f"The loop {clipped(loop.name)!r}"
+    if loop.change is None:
+        return f"{name} is only in the run {'before' if loop.before_number else 'after'}."
+    how_much = f"{percent(abs(loop.change))} {'more' if loop.change > 0 else 'less'} time"
+    return f"{name} went from {duration(loop.before_ns)} to {duration(loop.after_ns)} ({how_much})."
+
+
 def summary(result: ComparisonData, detail: ComparisonDetail) -> str:
+    others = [_other_loop(each) for each in result.loops[1:] if each.significant or each.change is None]
+    return " ".join([_of_main(result, detail, is_all=not others), *others])
+
+
+def _of_main(result: ComparisonData, detail: ComparisonDetail, is_all: bool) -> str:
     if detail.measure == Measure.LOG:
         said = [of_measure(each) for each in result.measures if each.name in ("power", "gpu_load")]
         return " ".join([*said, "A log does not show how fast the program ran."])
@@ -76,8 +85,10 @@ def summary(result: ComparisonData, detail: ComparisonDetail) -> str:
         measure = _MEASURES[detail.measure].format(noun=detail.noun)
         text = f"{measure} went from {duration(result.before_ns)} to {duration(result.after_ns)}"
         how_much = f"{percent(abs(change))} {'more' if change > 0 else 'less'} time"
+    if Doubt.ONE_WITHOUT_ITERATIONS in detail.doubts:
+        return f"{text}, but only one of the runs has iterations, so they may not have done the same work."
     if not change:
-        return f"No change. {text}."
+        return f"No change{'' if is_all else ' in the main loop'}. {text}."
     text, direction = f"{text} ({how_much})", "slower" if change > 0 else "faster"
     if result.noise_ns is None:
         return f"{text}: {direction}, though without repeated iterations the noise is unknown."

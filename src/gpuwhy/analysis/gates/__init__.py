@@ -1,0 +1,1 @@
+"""Whether evidence can bear a gate, and what the gate then decides."""
