@@ -19,8 +19,9 @@ def state(ms, name, ready_ms=0, ran_ms=None, tid=PID):
     return " ".join(map(str, [at(ms), PID, tid, name, 0, *counters])) + "\n"
 
 
-def write(path, length_ms, host_log=(), thread_log=""):
+def write(path, length_ms, host_log=(), thread_log="", exit_code=None):
     manifest = {"format_version": 1, "command": ["app"], "backend": "host", "host": "nano", "cores": 2}
+    manifest["exit_code"] = exit_code
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr(
             "recording.json", json.dumps(manifest | {"began_ns": at(0), "ended_ns": at(length_ms)})

@@ -60,6 +60,9 @@ def of_ratio(measure: str, before: Reading, after: Reading) -> Noise | None:
         return None
     figure, ratio = TIMES[measure], after.value / before.value
     below, above = resampled_margins(lambda a, b: figure(b) / max(figure(a), 1), before.times, after.times)
+    # No draw exceeds a run's longest time, though another run can, by as much as the draws fall short.
+    if measure == "max":
+        below = above = below + above
     return Noise(below / ratio, above / ratio)
 
 
