@@ -11,7 +11,7 @@ a crash. It grows by blocks of zeros, which a reader drops.
     ["H", thread, began, ended, kind, channel, capacity, polls]      a hand-off; see handoffs.py
     ["P", thread, ns, name]  a pass of a loop begins ["G", thread]    a thread that is gpuwhy's own
     ["X", thread, ns, name]  as P, and the later passes have no marks
-    ["R", thread, began, ended]  PyTorch's profiler started, or wrote its trace so far and started again
+    ["R", thread, began, ended]  a profiler started, or wrote its trace so far and started again
     ["Z", ns, text]          the whole recording ends here, for this reason
     ["L", thread, ns, name, holds the GIL]                           a sample: it is at these lines, or -1
 """

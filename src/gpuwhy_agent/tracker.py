@@ -72,9 +72,12 @@ class Tracker:
         if self.log:
             self.begin(self.folder, dict(self.settings, sink="host"))
 
-    def _open_sink(self) -> Any:
-        functions = nvtx.connect() if self.settings["sink"] == "nvtx" else None
-        return NvtxSink(functions, self.settings.get("range")) if functions else self.log
+    def _open_sink(self, log: HostLog) -> Any:
+        if self.settings["sink"] != "nvtx":
+            return log
+        began, functions = log.now(), nvtx.connect()
+        log.note("R", log.thread(), began, log.now())
+        return NvtxSink(functions, self.settings.get("range")) if functions else log
 
     def poll(self) -> None:
         """Follow the supervisor's start and stop."""
@@ -91,7 +94,7 @@ class Tracker:
             return
         gated = self.settings.get("gated") and self.settings["sink"] != "nvtx"
         if self.sink is None and (not gated or access(f"{self.folder}/{START}", F_OK)):
-            self.sink = self._open_sink()
+            self.sink = self._open_sink(self.log)
         if self.sink and self.settings["sink"] == "torch" and self.can_start_torch():
             self._follow_torch(self.log)
         if self._gate and self.sink:

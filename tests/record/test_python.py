@@ -291,6 +291,16 @@ def test_one_long_loop_of_short_passes_is_found_and_is_not_the_iterations(shell,
     )
 
 
+@pytest.mark.parametrize("backend", ["host", "nsys"])
+def test_a_loop_of_long_passes_has_its_line_named_and_none_of_the_profilers_code(shell, backend):
+    backend == "host" or nsys()
+    shell.write("p.py", "found = 0\nfor i in range(300):\n    found += sum(j % 7 for j in range(100000))\n")
+    shell.record("--", sys.executable, "p.py", backend=backend)
+    report = shell.report()
+    assert (report["bottleneck"]["file"], report["bottleneck"]["line"]) == ("p.py", 3)
+    assert not [each for each in report["hot_functions"] if "nvperf" in each["name"]]
+
+
 def test_a_loop_that_ends_in_an_if_is_sampled_at_its_own_lines(shell, python):
     text = """
         def keep(scores):

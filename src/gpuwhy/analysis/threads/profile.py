@@ -6,13 +6,21 @@ import numpy as np
 
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.stalls import ThreadStates
-from gpuwhy.model.arrays import Ints, Mask, factorize, sum_by
+from gpuwhy.analysis.threads.workers import CONTENDED
+from gpuwhy.model.arrays import Ints, Mask, factorize, pick, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Frame
 from gpuwhy.model.report import HotFunction
-from gpuwhy.model.trace import Trace
+from gpuwhy.model.trace import Lines, Trace
 
 MAX_FUNCTIONS = 200
+
+
+def _instants(states: ThreadStates, thread: int, lines: Lines) -> Ints:
+    """The sampler takes the GIL from a running thread, so its sample is of the moment before that thread's wait."""
+    waits = states.stalls(thread).spans(*CONTENDED)
+    began = pick(waits.start, np.searchsorted(waits.start, lines.start, side="right") - 1)
+    return np.where(lines.holds_gil & waits.holds(lines.start), began - 1, lines.start)
 
 
 def time_by_stack(states: ThreadStates, spans: dict[int, Intervals]) -> Counter[tuple[Frame, ...]]:
@@ -25,7 +33,10 @@ def time_by_stack(states: ThreadStates, spans: dict[int, Intervals]) -> Counter[
         lines = trace.lines.take(states.rows("lines", thread))
         sampled_ns = int(chosen.covered(lines.start, lines.end).sum())
         # A sample that had to wait for the GIL stands for that wait too.
-        inside, weight = chosen.holds(lines.start), np.append(lines.duration[:1], lines.duration[:-1])
+        inside, weight = (
+            chosen.holds(_instants(states, thread, lines)),
+            np.append(lines.duration[:1], lines.duration[:-1]),
+        )
         names, name = factorize(lines.name[inside])
         totals = sum_by(name, weight[inside], len(names)).tolist()
         whole = max(sum(totals), 1)

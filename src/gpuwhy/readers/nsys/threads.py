@@ -1,5 +1,6 @@
 """What a Nsight Systems export says of the CPU's threads: backtraces, samples, scheduling and Python's lines."""
 
+import re
 import struct
 from collections.abc import Callable, Iterator
 
@@ -16,6 +17,8 @@ from gpuwhy.readers.plumbing.database import MISSING, Database
 
 MAX_DEPTH = 64
 _MARK = 34
+# The profiler's own code, which it loads into the program. Its Proxy library only wraps the program's OS calls.
+_OWN_LIBRARY = re.compile(r"lib(nvperf_\w+|ToolsInjection(?!Proxy)\w*)\.so")
 # A Python sample's payload follows a header of 32 bytes: an id, the state, the count of frames, and the frames.
 _COUNT, _FRAME = struct.Struct("<44xI"), struct.Struct("<QQi4x")
 
@@ -59,7 +62,8 @@ def add_samples(out: Assembler, database: Database, strings: dict[int, str]) -> 
     taken = set(samples["id"][samples["cpuCycles"] > 0].tolist())
     leaves, whole = [], []
     for functions, ids in _chains(database, strings, "SAMPLING_CALLCHAINS") if taken else ():
-        if ids := [each for each in ids if each in taken]:
+        ids = [each for each in ids if each in taken]
+        if ids and not _OWN_LIBRARY.match(functions[0]):
             leaf, stack = out.name(functions[0]), out.name(";".join(functions))
             leaves += [(each, leaf) for each in ids]
             whole += [(each, stack) for each in ids]

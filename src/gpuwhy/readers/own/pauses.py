@@ -1,4 +1,4 @@
-"""The agent stops PyTorch's profiler now and then to write its trace, and starts it again."""
+"""A program pauses while the agent starts its profiler, or has PyTorch's write its trace and start again."""
 
 from dataclasses import replace
 
@@ -8,11 +8,11 @@ from gpuwhy.model.canonical import canonical
 from gpuwhy.model.trace import OverheadKind, Overheads, RangeKind, Trace
 
 Pause = tuple[int, int, int, int]  # pid, tid, start and end
-NAME = "gpuwhy starts or empties PyTorch's profiler"
+NAME = "gpuwhy starts or empties the profiler"
 
 
 def bridged(trace: Trace, pauses: list[Pause]) -> Trace:
-    """Each pause becomes the profiler's own time, and a range that it cut in two becomes one again."""
+    """Each pause becomes the profiler's own time and loses its samples, and a range that it cut in two becomes one again."""
     positions = {(trace.processes[each.process].pid, each.tid): at for at, each in enumerate(trace.threads)}
     known = sorted(
         (began, ended, positions[pid, tid]) for pid, tid, began, ended in pauses if (pid, tid) in positions
@@ -20,7 +20,9 @@ def bridged(trace: Trace, pauses: list[Pause]) -> Trace:
     if not known:
         return trace
     ranges, end, is_kept = trace.ranges, trace.ranges.end.copy(), np.ones(len(trace.ranges), np.bool_)
+    samples = trace.samples
     for began, ended, thread in known:
+        samples = samples.take((samples.thread != thread) | (samples.start < began) | (samples.start > ended))
         own = is_kept & (ranges.thread == thread) & (ranges.kind == RangeKind.USER)
         before = np.flatnonzero(own & (ranges.start < began) & (end >= began) & (end < ended))
         after = np.flatnonzero(
@@ -36,6 +38,7 @@ def bridged(trace: Trace, pauses: list[Pause]) -> Trace:
         replace(
             trace,
             names=[*trace.names, NAME],
+            samples=samples,
             ranges=replace(ranges, end=end).take(is_kept),
             overheads=Overheads.concat([trace.overheads, overheads]),
         )
