@@ -12,7 +12,7 @@ NAME = "gpuwhy starts or empties the profiler"
 
 
 def bridged(trace: Trace, pauses: list[Pause]) -> Trace:
-    """Each pause becomes the profiler's own time and loses its samples, and a range that it cut in two becomes one again."""
+    """Each pause becomes the profiler's own time, without samples. A range that it cut in two is joined."""
     positions = {(trace.processes[each.process].pid, each.tid): at for at, each in enumerate(trace.threads)}
     known = sorted(
         (began, ended, positions[pid, tid]) for pid, tid, began, ended in pauses if (pid, tid) in positions
