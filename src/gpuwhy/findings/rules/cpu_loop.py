@@ -117,7 +117,7 @@ def _without_cuda(
         cost_ns=total_ns,
         evidence=[
             f"'{clipped(name)}' takes {scale.each(total_ns)}.",
-            "No CUDA events were recorded, so some of that may be waiting for a GPU.",
+            "If the program uses a GPU, some of that may be waiting for it.",
         ],
         fix=_fix({thread: spans & running}),
         absorbs=("slow-stage",) if scale.share(total_ns) >= MOST else (),

@@ -30,8 +30,10 @@ def _lack(lack: Lack, report: ReportData) -> Notice:
             )
             return Notice("no-graph-kernels", text)
         case Lack.CUDA:
-            how = "If the program uses a GPU, `gpuwhy doctor` says why." if report.recording else SHOWS_CUDA
-            return Notice("no-cuda", f"There are no CUDA events. {how}")
+            if report.recording:
+                how = f"`gpuwhy doctor` on {report.recording.host} says what is needed to record it."
+                return Notice("no-cuda", f"If the program uses a GPU, {how}")
+            return Notice("no-cuda", f"If the program uses a GPU: {SHOWS_CUDA}")
         case Lack.GPU_WORK:
             text = (
                 "The program launched work, but none of it was recorded. That happens when the profiler is older "
