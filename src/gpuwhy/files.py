@@ -1,7 +1,9 @@
 """Paths: atomic outputs, the cache, and what to call an input."""
 
+import errno
 import os
 import platform
+import re
 import secrets
 import signal
 import stat
@@ -10,13 +12,34 @@ import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import platformdirs
 
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy_agent import folders
 
+OWNER_ONLY = 0o600
+_CACHED = re.compile(r"[0-9a-f]{32}\.entry|nsys-(blobs-)?[0-9a-f]{32,64}\.sqlite")
+_IN_PASSING = re.compile(r"scratch-\w{8}|(\d+-[0-9a-f]{8}|tmp\w{8})\.part|runs")
 _STOPS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    """Even asking whether a file exists can fail, as when its name is too long."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None:
+            raise
+        step = (
+            "Give a shorter name"
+            if error.errno == errno.ENAMETOOLONG
+            else "Check the path and its permissions"
+        )
+        raise GpuwhyError(f"Cannot use {error.filename}: {error.strerror}. {step}.") from error
 
 
 @contextmanager
@@ -47,11 +70,21 @@ def _sweep(folder: Path, prefix: str) -> None:
                 part.unlink()
 
 
+def _usual_mode(unused: Path) -> int:
+    """What a new file gets there, by the umask or the folder's own rules."""
+    unused.touch(exist_ok=False)
+    mode = stat.S_IMODE(unused.stat().st_mode)
+    unused.unlink()
+    return mode
+
+
 @contextmanager
-def atomic_output(path: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
-    """A temporary path that replaces `path` once it is complete."""
-    if path.exists():
-        if any(Path(given).exists() and path.samefile(given) for given in inputs):
+def atomic_output(path: Path, inputs: Iterable[str] = (), mode: int | None = None) -> Iterator[Path]:
+    """A private path that replaces `path` once it is complete. Without `mode`, it gets that file's or the usual one."""
+    with explaining_errors():
+        exists = path.exists()
+    if exists:
+        if any(os.path.exists(given) and path.samefile(given) for given in inputs):  # noqa: PTH110
             raise GpuwhyError(
                 f"{path} is also an input, and inputs are never overwritten. Choose another name."
             )
@@ -64,12 +97,13 @@ def atomic_output(path: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
     try:
         _sweep(target.parent, prefix)
         with _removed_on_signal(partial):
-            mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
-            partial.touch(0o666 if mode is None else 0o600, exist_ok=False)
+            if mode is None:
+                mode = stat.S_IMODE(target.stat().st_mode) if exists else _usual_mode(partial)
+            partial.touch(OWNER_ONLY, exist_ok=False)
             yield partial
             with partial.open("rb+") as written:
                 os.fsync(written.fileno())
-            if mode is not None:
+            if mode not in (OWNER_ONLY, stat.S_IMODE(partial.stat().st_mode)):  # FAT refuses any change
                 partial.chmod(mode)
             partial.replace(target)
     except OSError as error:
@@ -80,10 +114,39 @@ def atomic_output(path: Path, inputs: Iterable[str] = ()) -> Iterator[Path]:
             partial.unlink()
 
 
+def _holds_only_a_cache(folder: str) -> bool:
+    names = os.listdir(folder)  # noqa: PTH208
+    return bool(names) and all(_CACHED.fullmatch(name) or _IN_PASSING.fullmatch(name) for name in names)
+
+
+@cache
+def _take_in_entries(outer: Path, folder: Path) -> None:
+    """An earlier release left its entries open to others, among the user's own files."""
+    for path in (each for each in outer.iterdir() if _CACHED.fullmatch(each.name)):
+        with suppress(OSError):
+            if path.lstat().st_uid == os.getuid():
+                path.replace(folder / path.name)
+
+
+def _named_cache() -> Path:
+    return Path(os.environ.get("GPUWHY_CACHE") or platformdirs.user_cache_dir("gpuwhy")).absolute()
+
+
+def close_earlier_cache() -> None:
+    """It must not stay open to others until a capture is large enough to be cached."""
+    with suppress(OSError, GpuwhyError):
+        if any(_CACHED.fullmatch(each.name) for each in _named_cache().iterdir()):
+            cache_folder()
+
+
 def cache_folder() -> Path:
-    folder = Path(os.environ.get("GPUWHY_CACHE") or platformdirs.user_cache_dir("gpuwhy")).absolute()
+    """Only its owner can read it."""
+    given = os.environ.get("GPUWHY_CACHE")
+    folder = outer = _named_cache()
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        folder = Path(folders.private(str(outer), _holds_only_a_cache if given else lambda _: True))
+        if folder != outer:
+            _take_in_entries(outer, folder)
         tempfile.TemporaryFile(dir=folder).close()
     except OSError as error:
         message = (
@@ -112,6 +175,11 @@ def scratch_folder() -> Iterator[Path]:
 def as_text(path: str | os.PathLike[str]) -> str:
     """A name that can be stored and shown, even if its bytes are not UTF-8."""
     return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def without_credentials(text: str) -> str:
+    """Each URL in it loses its user, its password and its query."""
+    return re.sub(r"(?<=://)(?:[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1", text)
 
 
 def is_export(path: Path) -> bool:

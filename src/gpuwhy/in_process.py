@@ -14,4 +14,10 @@ def _open(path: str) -> Any:
     return open(path)
 
 
-Library.error, Library.open = GpuwhyError, _open
+def _save(packed: str, output: str, whole_sources: bool) -> None:
+    from gpuwhy.api.recording import save
+
+    save(packed, output, whole_sources)
+
+
+Library.error, Library.open, Library.save = GpuwhyError, _open, _save

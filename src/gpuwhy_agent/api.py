@@ -2,16 +2,18 @@
 
 import atexit
 import builtins
+import contextlib
 import functools
+import linecache
 import os
 import shutil
 import sys
 import tempfile
 import threading
 import time
-from typing import Any, Callable, List, Optional
+from typing import Any, Callable, Dict, List, Optional, Type
 
-from gpuwhy_agent import AgentError, instrumentation, nvtx, runs, tracker
+from gpuwhy_agent import AgentError, instrumentation, nvtx, runs, tracker, usercode
 from gpuwhy_agent.tracker import TRACKER
 
 __all__ = ["Recording", "profile", "range", "recording", "start", "stop", "view"]
@@ -24,8 +26,9 @@ _made: List["Recording"] = []
 class Library:
     """The rest of gpuwhy fills this in, where it is installed. The agent never imports it."""
 
-    error: Callable[[str], Exception] = AgentError
+    error: Type[Exception] = AgentError
     open: Optional[Callable[[str], Any]] = None
+    save: Optional[Callable[[str, str, bool], None]] = None
 
 
 _profiler = functools.lru_cache(maxsize=None)(nvtx.connect)
@@ -83,10 +86,34 @@ def _place(title: str, filename: str, line: int) -> str:
     return f"{title} ({os.path.basename(filename)}:{line})"
 
 
+def _check_output(path: str) -> None:
+    try:
+        with contextlib.suppress(FileNotFoundError):
+            os.stat(path)
+    except OSError as error:
+        raise Library.error(f"Cannot write {path}: {error.strerror}. Choose another name.") from error
+    if not os.access(os.path.dirname(path), os.W_OK):
+        raise Library.error(f"Cannot write {path}: its folder is missing or read-only. Choose another.")
+
+
+def _write(folder: str, path: str, facts: Dict[str, Any], whole_sources: bool) -> None:
+    """The agent alone can neither choose functions nor tell a secret, so it keeps all of the sources or none."""
+    if Library.save or whole_sources:
+        texts = {label: "".join(linecache.getlines(name)) for name, label in list(usercode.LABELS.items())}
+        runs.write_sources(folder, texts)
+    if Library.save is None:
+        runs.pack(folder, path, facts, whole_sources)
+        return
+    packed = os.path.join(folder, runs.PACKED)
+    runs.pack(folder, packed, facts)
+    Library.save(packed, path, whole_sources)
+
+
 class Recording:
     """A recording of part of this process. `path` is its file, once it has stopped."""
 
-    def __init__(self, output: Any = None) -> None:
+    def __init__(self, output: Any = None, whole_sources: bool = False) -> None:
+        self._whole_sources = whole_sources
         self.path: Optional[str] = None
         self._output = output and os.path.abspath(output)
         self._capture: Any = None
@@ -97,10 +124,8 @@ class Recording:
     def __enter__(self) -> "Recording":
         if _made and _made[-1]._is_on:
             raise Library.error("A recording is running already. Stop it before you start another.")
-        if self._output and not os.access(os.path.dirname(self._output), os.W_OK):
-            raise Library.error(
-                f"Cannot write {self._output}: its folder is missing or read-only. Choose another."
-            )
+        if self._output:
+            _check_output(self._output)
         _made[:] = [self]
         self._is_on = True
         if TRACKER.log:  # under `gpuwhy run`, which keeps what lies in this range
@@ -131,11 +156,13 @@ class Recording:
             path = os.path.join(self._folder, "recording.gpuwhy")
         backend = "torch" if any(name.startswith("torch-") for name in os.listdir(self._folder)) else "host"
         try:
-            runs.pack(self._folder, path, runs.manifest(sys.argv, backend, self._began))
+            _write(self._folder, path, runs.manifest(sys.argv, backend, self._began), self._whole_sources)
         except OSError as error:
             raise Library.error(
                 f"Cannot write {path}: {error.strerror}. The records are in {self._folder}."
             ) from error
+        except Library.error as error:
+            raise Library.error(f"{error} The records are in {self._folder}.") from error
         self.path = path
         if os.path.dirname(path) != self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
@@ -157,17 +184,17 @@ class Recording:
         return self.capture.report(window)
 
     def view(self, output: Any = None) -> str:
-        return self.capture.view(output)
+        return self.capture.view(output, whole_sources=self._whole_sources)
 
 
-def recording(output: Any = None) -> Recording:
+def recording(output: Any = None, whole_sources: bool = False) -> Recording:
     """Record the body of a `with` statement."""
-    return Recording(output)
+    return Recording(output, whole_sources)
 
 
-def start(output: Any = None) -> Recording:
+def start(output: Any = None, whole_sources: bool = False) -> Recording:
     """Begin a recording."""
-    return Recording(output).__enter__()
+    return Recording(output, whole_sources).__enter__()
 
 
 def stop() -> Recording:
@@ -186,12 +213,17 @@ def view(output: Any = None) -> str:
 
 
 def profile(
-    function: Callable[..., Any], *args: Any, iterations: int = 5, output: Any = None, **kwargs: Any
+    function: Callable[..., Any],
+    *args: Any,
+    iterations: int = 5,
+    output: Any = None,
+    whole_sources: bool = False,
+    **kwargs: Any,
 ) -> Recording:
     """Record some calls of `function(*args, **kwargs)`, each as an iteration."""
     if not isinstance(iterations, int) or iterations < 1:
         raise Library.error(f"The number of iterations must be 1 or more, not {iterations!r}.")
-    with Recording(output) as made:
+    with Recording(output, whole_sources) as made:
         for _ in builtins.range(iterations):
             with range(ITERATION):
                 function(*args, **kwargs)

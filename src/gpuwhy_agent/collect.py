@@ -1,7 +1,6 @@
 """After a run: convert what the profiler wrote, gather sources, and pack it all."""
 
 import glob
-import json
 import os
 import shutil
 from typing import Dict, List
@@ -33,8 +32,7 @@ def sources(folder: str, roots: List[str]) -> None:
                     found.setdefault(os.path.relpath(path, root).replace(os.sep, "/"), tools.text_of(path))
             if entries > MAX_ENTRIES:
                 break
-    with open(os.path.join(folder, "sources.json"), "w") as file:
-        json.dump(found, file)
+    runs.write_sources(folder, found)
 
 
 def _captures(folder: str, *suffixes: str) -> List[str]:

@@ -7,7 +7,7 @@ import socket
 import time
 from typing import Any, Dict, List, Optional
 
-from gpuwhy_agent import AgentError
+from gpuwhy_agent import AgentError, commands, folders
 
 MANIFEST = "recording.json"
 RECORDED = "gpuwhy recording"  # the range that a program puts around what it wants kept
@@ -17,6 +17,7 @@ _RECORDS = re.compile(
     r"host-.*\.log|torch-.*\.json|capture.*\.(sqlite|nsys-rep|qdrep|qdstrm|nvvp|csv)|(tegrastats|memory|profiler|threads)\.log"
     r"|sources\.json"
 )
+_SOURCE_LINE = re.compile(rb'^\["S",.*\n?', re.MULTILINE)
 _ID = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}")
 
 
@@ -26,19 +27,21 @@ def new_id() -> str:
 
 def home() -> str:
     """Where runs are kept until they are fetched. It is on disk, and survives a restart."""
-    if os.environ.get("GPUWHY_CACHE") or os.name != "posix":
-        folder = os.path.join(os.environ.get("GPUWHY_CACHE") or os.path.expanduser("~/.gpuwhy"), "runs")
-    else:
-        folder = f"/var/tmp/gpuwhy-{os.getuid()}"
+    cache = os.environ.get("GPUWHY_CACHE") or (
+        None if os.name == "posix" else os.path.expanduser("~/.gpuwhy")
+    )
+    folder = os.path.join(cache, "runs") if cache else f"/var/tmp/gpuwhy-{os.getuid()}"
     try:
-        os.makedirs(folder, 0o700, exist_ok=True)
+        for each in filter(None, (cache, folder)):
+            os.makedirs(each, folders.OWNER_ONLY, exist_ok=True)
+        if os.name == "posix" and os.lstat(folder).st_uid != os.getuid():
+            raise AgentError(f"{folder} belongs to another user. Set GPUWHY_CACHE to a folder of your own.")
+        # Where GPUWHY_CACHE points, the user may keep a `runs` of their own.
+        return os.path.abspath(folders.private(folder, lambda _: not cache))
     except OSError as error:
         raise AgentError(
             f"Cannot make {folder}: {error.strerror}. Set GPUWHY_CACHE to a writable folder."
         ) from error
-    if os.name == "posix" and os.lstat(folder).st_uid != os.getuid():
-        raise AgentError(f"{folder} belongs to another user. Set GPUWHY_CACHE to a folder of your own.")
-    return os.path.abspath(folder)
 
 
 def is_running(folder: str) -> bool:
@@ -54,9 +57,9 @@ def is_running(folder: str) -> bool:
 
 def find(run_id: Optional[str], running: bool) -> str:
     """The folder of that run; without an id, of the newest that is running, or that can be fetched."""
-    folders = [os.path.join(home(), name) for name in sorted(os.listdir(home())) if _ID.fullmatch(name)]
-    folders = [each for each in folders if os.path.exists(os.path.join(each, MANIFEST))]
-    usable = [each for each in folders if is_running(each) or not running]
+    found = [os.path.join(home(), name) for name in sorted(os.listdir(home())) if _ID.fullmatch(name)]
+    found = [each for each in found if os.path.exists(os.path.join(each, MANIFEST))]
+    usable = [each for each in found if is_running(each) or not running]
     chosen = [each for each in usable if run_id in (None, os.path.basename(each))]
     if not chosen:
         others = ", ".join(map(os.path.basename, usable)) or "none"
@@ -90,24 +93,49 @@ def write_manifest(folder: str, facts: Dict[str, Any]) -> None:
     os.replace(path + ".part", path)
 
 
+def write_sources(folder: str, texts: Dict[str, str]) -> None:
+    with open(os.path.join(folder, "sources.json"), "w") as file:
+        json.dump(texts, file)
+
+
 def read_manifest(folder: str) -> Dict[str, Any]:
     with open(os.path.join(folder, MANIFEST)) as file:
         return json.load(file)
 
 
-def pack(folder: str, path: str, facts: Dict[str, Any]) -> None:
+def _host_log(path: str, with_sources: bool) -> bytes:
+    with open(path, "rb") as log:
+        lines = log.read().replace(b"\0", b"")
+    return lines if with_sources else _SOURCE_LINE.sub(b"", lines)
+
+
+def _profilers_log(path: str, command: List[str]) -> bytes:
+    """It can quote the command and the environment, and a report quotes it, unless it has a table of results."""
+    with open(path, "rb") as log:
+        said = log.read()
+    if path.endswith(".csv") and re.search(rb'^"', said, re.MULTILINE):
+        return said
+    values = commands.values_of(command) + commands.values_in_environment()
+    return commands.masked(said.decode(errors="replace"), values).encode()
+
+
+def pack(folder: str, path: str, facts: Dict[str, Any], with_sources: bool = True) -> None:
+    """A profiler's own files go in as they are, so only what has none can be shared."""
     import zipfile
 
-    partial = f"{path}.{os.getpid()}.part"
+    told = dict(facts, command=commands.without_values(facts["command"]))
+    partial = os.path.join(os.path.dirname(path), f".gpuwhy-{os.getpid()}-{os.urandom(4).hex()}.part")
     try:
         with zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
-            archive.writestr(MANIFEST, json.dumps(facts))  # first, so that its name identifies the file
+            archive.writestr(MANIFEST, json.dumps(told))  # first, so that its name identifies the file
             for name in sorted(filter(_RECORDS.fullmatch, os.listdir(folder))):
+                record = os.path.join(folder, name)
                 if name.startswith("host-"):
-                    with open(os.path.join(folder, name), "rb") as log:
-                        archive.writestr(name, log.read().replace(b"\0", b""))
+                    archive.writestr(name, _host_log(record, with_sources))
+                elif name == "profiler.log" or name.endswith(".csv"):
+                    archive.writestr(name, _profilers_log(record, facts["command"]))
                 else:
-                    archive.write(os.path.join(folder, name), name)
+                    archive.write(record, name)
         os.replace(partial, path)
     finally:
         if os.path.exists(partial):

@@ -89,6 +89,7 @@ def test_a_capture_without_cuda_says_what_it_holds_and_how_to_record(cli, saved)
     done = cli("report", saved(p))
     assert done.code == 0
     assert all(words in done.words for words in ("no CUDA events", "prepare", "nsys profile -t cuda"))
+    assert done.words.lower().count("no cuda") == 1
 
 
 def test_explain(cli):

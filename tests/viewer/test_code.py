@@ -69,3 +69,10 @@ def test_a_kernel_leads_to_its_launch_its_definition_and_each_source_line(show, 
     assert viewer.click("eliminate.m:4").code_line() == ("eliminate.m", 4)
     link = viewer.panel.locator('[data-line="4"] a').get_attribute("href")
     assert link == f"vscode://file{tmp_path}/eliminate.m:4"
+
+
+def test_a_page_says_which_lines_it_leaves_out(show, saved, tmp_path):
+    (tmp_path / "eliminate.cu").write_text(GENERATED + "\nint a() {\n  return 1;\n}\n")
+    viewer = show(gpuwhy.open(saved(steady(kernel="Fan2")), source=tmp_path)).find("Fan2").click("Go to code")
+    shown = viewer.panel.locator(".listing .source").all_inner_texts()
+    assert shown[11:14] == ["// … lines 12 to 14 are left out", "", "// … lines 12 to 14 are left out"]

@@ -13,7 +13,9 @@ from gpuwhy.answers.comparison import comparison
 from gpuwhy.answers.prediction import prediction
 from gpuwhy.answers.report import tables_of, with_story
 from gpuwhy.api import exporting, viewing
+from gpuwhy.api.code import Extent, shared_files
 from gpuwhy.api.loading import Loaded
+from gpuwhy.api.page import Page
 from gpuwhy.api.results import Report, WhatIf
 from gpuwhy.files import atomic_output
 from gpuwhy.findings.diagnoser import Diagnoser
@@ -23,9 +25,10 @@ from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.told import Diagnosed, Member
 from gpuwhy.model.trace import SourceFile
 from gpuwhy.model.view import View
+from gpuwhy.render.sentences.contents import contents
 from gpuwhy.source.index import SourceIndex
 from gpuwhy.source.tree import SourceTree
-from gpuwhy.store import trace_file
+from gpuwhy.store import private, trace_file
 from gpuwhy.store.cache import Result
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -83,9 +86,9 @@ class Capture:
         data = self._remembered(
             ("report", window, self._rank_names), ReportData, lambda: self._report(window)
         )
-        return Report(
-            replace(data, sources=self._loaded.sources, notices=[*self._loaded.notices, *data.notices])
-        )
+        notices = private.public_notices([*self._loaded.notices, *data.notices], data.recording)
+        recording = private.public_recording(data.recording)
+        return Report(replace(data, sources=self._loaded.sources, notices=notices, recording=recording))
 
     def whatif(
         self,
@@ -99,12 +102,15 @@ class Capture:
         fixes, removed = ([each] if isinstance(each, str) else each for each in (fix, remove))
         return WhatIf(prediction(self._diagnoser, fixes, speedup or {}, removed, workers or {}))
 
-    def save(self, path: PathLike) -> None:
-        """Write a .gpuwhy file, with the source files that the capture refers to."""
+    def save(self, path: PathLike, *, whole_sources: bool = False) -> str:
+        """Write a .gpuwhy file, with the functions that the capture points to. Returns a line on what it holds."""
         self._progress("Saving")
-        files = {file.path: file for file in (*viewing.used_files(self._diagnoser), *self._run.trace.files)}
-        with atomic_output(Path(path), self._inputs) as file:
-            trace_file.write(replace(self._loaded.recorded, files=list(files.values())), file)
+        trace = private.public(self._loaded.recorded)
+        files = shared_files(self._diagnoser, Extent.of(whole_sources))
+        with atomic_output(Path(path), self._inputs) as partial:
+            trace_file.write(replace(trace, files=files), partial)
+        is_whole = whole_sources and not any(file.left_out for file in files)
+        return contents(os.fspath(path), len(files), is_whole, trace.recording is not None)
 
     def export(self, path: PathLike, table: str | None = None) -> None:
         """Write every event, or one table of the report. The suffix chooses the format."""
@@ -113,23 +119,28 @@ class Capture:
         with atomic_output(Path(path), self._inputs) as file:
             write(self._run, self.report, file)
 
-    def _view(self, report: ReportData, window: str | tuple[int, int]) -> View:
-        return viewing.view_of(self._diagnoser, report, window)
+    def _view(self, report: ReportData, window: str | tuple[int, int], extent: Extent) -> View:
+        return viewing.view_of(self._diagnoser, report, window, extent)
 
-    def _page_data(
+    def _page(
         self,
         against: "Capture | None",
-        window: str | tuple[int, int] = "all",
+        window: str | tuple[int, int],
+        extent: Extent,
         job: dict[str, Any] | None = None,
         amend: Callable[[ReportData], ReportData] = lambda report: report,
-    ) -> list[bytes | memoryview]:
-        from gpuwhy.viewer import payload
-
+    ) -> Page:
         captures = [self, against] if against else [self]
         self._progress("Laying out the timeline")
-        runs = [each._view(amend(each.report()._data), window) for each in captures]
+        runs = [each._view(amend(each.report()._data), window, extent) for each in captures]
         compared = comparison(self._loaded.analysed(), against._loaded.analysed(), None) if against else None
-        return payload.pack(runs, compared, job)
+        return Page(runs, compared, job, extent)
+
+    def _page_data(
+        self, against: "Capture | None", window: str | tuple[int, int] = "all"
+    ) -> list[bytes | memoryview]:
+        """For this machine's own browser."""
+        return self._page(against, window, Extent.AS_THEY_ARE).data()
 
     def _predictor(self, against: "Capture | None") -> Callable[[int, str, float], list[str]]:
         from gpuwhy.viewer.payload import predicted
@@ -138,14 +149,15 @@ class Capture:
             (against if run and against else self).whatif(speedup={pattern: factor})._data
         )
 
-    def view(self, output: PathLike | None = None, *, against: "Capture | None" = None) -> str:
+    def view(
+        self, output: PathLike | None = None, *, against: "Capture | None" = None, whole_sources: bool = False
+    ) -> str:
         """Write the viewer as one HTML file, or else open it in a browser. Returns its path or address."""
-        from gpuwhy.viewer import page, server
+        from gpuwhy.viewer import server
 
-        data = self._page_data(against)
         if output is None:
-            of_window = None if against else partial(self._page_data, None)
+            data, of_window = self._page_data(against), None if against else partial(self._page_data, None)
             return server.start(data, 0, True, None, self._predictor(against), of_window).url
-        with atomic_output(Path(output), self._inputs + (against._inputs if against else [])) as file:
-            page.write(data, file)
+        inputs = self._inputs + (against._inputs if against else [])
+        self._page(against, "all", Extent.of(whole_sources)).write(Path(output), inputs)
         return str(output)

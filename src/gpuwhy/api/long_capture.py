@@ -21,6 +21,7 @@ from gpuwhy.answers.long_run import Examined
 from gpuwhy.answers.report import context, tables_of
 from gpuwhy.api import viewing
 from gpuwhy.api.capture import Capture
+from gpuwhy.api.code import Extent
 from gpuwhy.api.loading import InputFile, Loaded
 from gpuwhy.api.results import WhatIf
 from gpuwhy.findings.places import Places
@@ -289,7 +290,7 @@ class LongCapture(Capture):
             )
         )
 
-    def _view(self, report: ReportData, window: str | tuple[int, int]) -> View:
+    def _view(self, report: ReportData, window: str | tuple[int, int], extent: Extent) -> View:
         """A window that is given by its times is diagnosed by itself."""
         outline, pieces, stretch = self._outline, self._pieces, self._outline.typical
         if window == "last":
@@ -305,4 +306,4 @@ class LongCapture(Capture):
         capture = self._capture_of(stretch)
         shown = long_run.for_viewer(capture._report("all"), report, stretch, stretch == outline.typical)
         overview = [Piece(each.window.start_ns, each.window.end_ns, each.busy) for each in self._tallies]
-        return replace(viewing.view_of(capture._diagnoser, shown, "all"), pieces=overview)
+        return replace(viewing.view_of(capture._diagnoser, shown, "all", extent), pieces=overview)

@@ -5,7 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpuwhy.api.capture import Capture
+from gpuwhy.api.code import Extent
 from gpuwhy.api.loading import Choices, InputFile, Loaded
+from gpuwhy.api.page import Page
 from gpuwhy.findings.rules import straggler
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import ReportData
@@ -18,12 +20,13 @@ class RankPages:
     choices: Choices
     source: Sequence[Path]
     window: str | tuple[int, int]
-    is_served: bool
+    extent: Extent
     places: dict[str, str]  # where each rank's file is, by its name
 
-    def data(
-        self, number: int | None, tell: Callable[[str], None] = lambda _: None
-    ) -> list[bytes | memoryview]:
+    def data(self, number: int) -> list[bytes | memoryview]:
+        return self.page(number).data()
+
+    def page(self, number: int | None, tell: Callable[[str], None] = lambda _: None) -> Page:
         """One rank's timeline, with the heat map of all."""
         report = self.report
         number = report.shown_rank if number is None else number
@@ -35,7 +38,7 @@ class RankPages:
             "ranks": report.ranks,
             "failures": report.failed_ranks,
             "shown": number,
-            "canOpen": self.is_served,
+            "canOpen": self.extent == Extent.AS_THEY_ARE,
         }
 
         def amend(own: ReportData) -> ReportData:
@@ -50,6 +53,6 @@ class RankPages:
             )
 
         with on_disk(self.places[path]) as local:
-            return Capture(
-                Loaded([InputFile(local, path, tell)], self.choices, tell), self.source
-            )._page_data(None, self.window, job, amend)
+            return Capture(Loaded([InputFile(local, path, tell)], self.choices, tell), self.source)._page(
+                None, self.window, self.extent, job, amend
+            )

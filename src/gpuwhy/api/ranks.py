@@ -16,6 +16,7 @@ from gpuwhy.api.loading import Choices, InputFile, Loaded
 from gpuwhy.api.opening import open as open_capture
 from gpuwhy.api.results import Report
 from gpuwhy.api.workers import workers
+from gpuwhy.files import explaining_errors, without_credentials
 from gpuwhy.model.canonical import identity
 from gpuwhy.model.errors import CaptureError, ForeignFileError, GpuwhyError, OtherFormatError, TextError
 from gpuwhy.model.ranks import Failure
@@ -81,6 +82,14 @@ def _without_cut_ranks(outcomes: dict[str, _Outcome]) -> dict[str, _Outcome]:
     }
 
 
+def places_in(folder: PathLike) -> dict[str, str]:
+    """Where each file is, by the name that a report gives it."""
+    return {
+        without_credentials(name): place for name, place in inputs.members(folder, is_absolute=True).items()
+    }
+
+
+@explaining_errors()
 def report_ranks(
     folder: PathLike,
     *,
@@ -95,7 +104,7 @@ def report_ranks(
 ) -> Report:
     """Report on a folder, or an fsspec URL, with a capture for each rank. `cluster` is a Dask scheduler's address."""
     tell, choices = progress or (lambda _: None), Choices(None, iterations, iteration_range, loop=loop)
-    places = inputs.members(folder, is_absolute=True)
+    places = places_in(folder)
     if cluster and Path(folder).is_file():
         raise GpuwhyError(f"A cluster's workers cannot see inside {folder}. Unpack it where they all can.")
     paths, tasks = list(places), {name: f"{name}\0{place}" for name, place in places.items()}
@@ -115,7 +124,7 @@ def report_ranks(
         # A file that is named like the ranks is a damaged one, whatever it holds.
         suffixes = tuple({Path(path).suffix for path in found} & set(folders.CAPTURE_SUFFIXES))
         failures = [
-            Failure(path, error)
+            Failure(path, without_credentials(error))
             for path in paths
             if (error := outcomes[path].error)
             and (

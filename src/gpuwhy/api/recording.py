@@ -5,22 +5,30 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.run import Run
-from gpuwhy.api import viewing
 from gpuwhy.api.capture import Capture
 from gpuwhy.api.loading import Choices, InputFile, Loaded
-from gpuwhy.files import atomic_output
+from gpuwhy.files import OWNER_ONLY, atomic_output
 from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.cut import cut
-from gpuwhy.model.errors import CaptureError
+from gpuwhy.model.errors import CaptureError, GpuwhyError
 from gpuwhy.model.trace import Content, Notice, Source, Trace
 from gpuwhy.readers import load
 from gpuwhy.readers.own import recording
-from gpuwhy.store import trace_file
+from gpuwhy.render.sentences.contents import RAW
+from gpuwhy.store import private
+from gpuwhy_agent import AgentError, runs
 
 INTERRUPTED = 130
+
+
+class Stored(NamedTuple):
+    path: Path
+    capture: Capture
+    contents: str  # a line on what the file holds
 
 
 def _without_warmup(trace: Trace, count: int) -> Trace:
@@ -35,7 +43,7 @@ def unpack_captures(packed: Path, folder: Path) -> None:
     with zipfile.ZipFile(packed) as archive:
         for name in recording.capture_names(archive):
             with (
-                atomic_output(folder / name) as partial,
+                atomic_output(folder / name, mode=OWNER_ONLY) as partial,
                 archive.open(name) as source,
                 partial.open("wb") as copy,
             ):
@@ -50,27 +58,41 @@ def _is_useless(trace: Trace) -> bool:
     )
 
 
-def store(
-    packed: Path, output: Path, spare: Path, skip: int, progress: Callable[[str], None]
-) -> tuple[Path, Capture | CaptureError]:
-    """A useless run goes to `spare`, and so replaces no file. One that cannot be read is stored as it came."""
+def _kept_raw(packed: Path, error: CaptureError) -> CaptureError:
+    """Nothing can be taken out of what cannot be read, so it stays where only its owner can read it."""
     try:
-        trace = load.read(packed, progress, str(output))
+        path = Path(runs.home(), f"{runs.new_id()}.raw")
+    except AgentError as failure:
+        raise GpuwhyError(f"{error} {failure}") from failure
+    with atomic_output(path, mode=OWNER_ONLY) as partial:
+        shutil.copyfile(packed, partial)
+    return CaptureError(
+        f"{error} It is kept as {path}, and `gpuwhy save {path} -o run.gpuwhy` tries again. "
+        f"Do not share the .raw file: it holds whole source files, and {RAW}."
+    )
+
+
+def _capture(trace: Trace, output: Path, progress: Callable[[str], None]) -> Capture:
+    trace = replace(private.public(trace), sources=[Source(str(output), trace.sources[0].format)])
+    loaded = Loaded([InputFile(output, str(output), progress, trace=trace)], Choices(), progress)
+    loaded.paths = []  # it is named for its output, which it was not read from
+    return Capture(loaded, ())
+
+
+def store(
+    packed: Path, output: Path, spare: Path, skip: int, whole_sources: bool, progress: Callable[[str], None]
+) -> Stored | CaptureError:
+    """A useless run goes to `spare`, and so replaces no file."""
+    try:
+        trace = load.read(packed, progress, "the recording")
     except CaptureError as error:
-        with atomic_output(spare) as partial:
-            shutil.copyfile(packed, partial)
-        return spare, CaptureError(
-            f"{error} The recording is kept as {spare}, and `gpuwhy report` will try it again."
-        )
+        return _kept_raw(packed, error)
     output = spare if _is_useless(trace) else output
-    trace = replace(
-        _without_warmup(trace, skip) if skip else trace,
-        sources=[Source(str(output), trace.sources[0].format)],
-    )
-    capture = Capture(
-        Loaded([InputFile(output, str(output), progress, trace=trace)], Choices(), progress), ()
-    )
-    progress("Saving")
-    with atomic_output(output) as partial:
-        trace_file.write(replace(trace, files=viewing.used_files(capture._diagnoser)), partial)
-    return output, capture
+    capture = _capture(_without_warmup(trace, skip) if skip else trace, output, progress)
+    return Stored(output, capture, capture.save(output, whole_sources=whole_sources))
+
+
+def save(packed: str, output: str, whole_sources: bool) -> None:
+    """For a recording that a program made of itself."""
+    trace = load.read(Path(packed), name="the recording")
+    _capture(trace, Path(output), lambda _: None).save(output, whole_sources=whole_sources)

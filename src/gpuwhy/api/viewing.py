@@ -9,13 +9,15 @@ from gpuwhy.analysis.run import Run
 from gpuwhy.analysis.timeline import activity, states
 from gpuwhy.analysis.timeline.layout import Annotations
 from gpuwhy.answers.prediction import prediction
+from gpuwhy.api.code import Extent, kernel_definitions, shared_files
 from gpuwhy.findings.diagnoser import Diagnoser
-from gpuwhy.model.arrays import distinct, no_ints
+from gpuwhy.model.arrays import no_ints
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.report import Location, Prediction, ReportData
 from gpuwhy.model.trace import SourceFile
 from gpuwhy.model.view import Code, CodeFile, Spot, View
 from gpuwhy.source.index import function_name
+from gpuwhy.source.languages import comment_sign
 
 MAX_PREDICTIONS = 5
 
@@ -25,13 +27,37 @@ def _places(diagnoser: Diagnoser) -> np.ndarray:
     return np.concatenate([places.of_range, places.of_call, places.of_work])
 
 
-def _code(diagnoser: Diagnoser) -> Code:
+def _with_gaps_named(file: SourceFile) -> str:
+    """At both ends, since either may be all that is in view."""
+    rows = file.text.split("\n")
+    for first, last in file.left_out:
+        lines = f"line {first} is" if first == last else f"lines {first} to {last} are"
+        for number in (each for each in (first, last) if 0 < each <= len(rows)):
+            rows[number - 1] = f"{comment_sign(file.path)} … {lines} left out"
+    return "\n".join(rows)
+
+
+def _code(diagnoser: Diagnoser, extent: Extent) -> Code:
     """The files that events lie in or kernels are defined in, and those that these were generated from."""
     run, index, tree = diagnoser.run, diagnoser.index, diagnoser.index.tree
     paths: dict[str, int] = {}
+    shared = (
+        {} if extent == Extent.AS_THEY_ARE else {each.path: each for each in shared_files(diagnoser, extent)}
+    )
+
+    def is_shown(path: str) -> bool:
+        return extent == Extent.AS_THEY_ARE or path in shared
+
+    def file(path: str) -> SourceFile:
+        return tree.file(path) if extent == Extent.AS_THEY_ARE else shared[path]
+
+    def traced(path: str) -> dict[int, list[Spot]]:
+        return {line: spots(at) for line, at in index.origins(path).items() if not file(path).lacks(line)}
 
     def spots(locations: list[Location] | tuple[Location, ...]) -> list[Spot]:
-        files: list[list[str | None]] = [[*tree.find(at.file)] or [None] for at in locations]
+        files: list[list[str | None]] = [
+            [*filter(is_shown, tree.find(at.file))] or [None] for at in locations
+        ]
         return [
             Spot(at, None if path is None else paths.setdefault(path, len(paths)))
             for at, found in zip(locations, files, strict=True)
@@ -41,32 +67,24 @@ def _code(diagnoser: Diagnoser) -> Code:
     _places(diagnoser)
     places = [spots(place) for place in diagnoser.places.known]
     definitions, kernels = {}, {}
-    for name in distinct(run.trace.work.name[run.activity.is_kernel]).tolist() if tree.paths else ():
-        if found := index.kernel_definitions(run.trace.names[name]):
-            kernels[name] = function_name(run.trace.names[name])
-            definitions[kernels[name]] = spots(found)
-    origins = [{line: spots(found) for line, found in index.origins(path).items()} for path in list(paths)]
+    for name, found in kernel_definitions(diagnoser).items():
+        kernels[name] = function_name(run.trace.names[name])
+        definitions[kernels[name]] = spots(found)
+    origins = [traced(path) for path in list(paths)]
     origins += [{}] * (len(paths) - len(origins))
-    called = {word for path in paths for word in re.findall(r"(\w++)\s*+[(<\[]", tree.text(path))}
+    called = {word for path in paths for word in re.findall(r"(\w++)\s*+[(<\[]", file(path).text)}
     for path, position in paths.items():
         for each in index.symbols(path).definitions:
-            if each.name in called and each.name not in kernels.values():
+            if each.name in called and each.name not in kernels.values() and not file(path).lacks(each.line):
                 spot = Spot(Location(path, each.line, each.name, by_name=True), position)
                 definitions.setdefault(each.name, []).append(spot)
     files = [
-        CodeFile(path, tree.text(path), str(local) if (local := tree.on_disk(path)) else None, traced)
-        for path, traced in zip(paths, origins, strict=True)
+        CodeFile(
+            path, _with_gaps_named(file(path)), str(local) if (local := tree.on_disk(path)) else None, found
+        )
+        for path, found in zip(paths, origins, strict=True)
     ]
     return Code(files, places, definitions, kernels)
-
-
-def used_files(diagnoser: Diagnoser) -> list[SourceFile]:
-    index = diagnoser.index
-    if not index.tree.paths:
-        return []
-    paths = [file.path for file in _code(diagnoser).files]
-    paths += [graph for path in paths for graph in index.graphs_of(path)]
-    return [SourceFile(path, index.tree.text(path)) for path in dict.fromkeys(paths)]
 
 
 def _mark_host_code(run: Run, critical: np.ndarray) -> None:
@@ -87,7 +105,7 @@ def _predictions(diagnoser: Diagnoser, report: ReportData) -> dict[str, Predicti
     return found
 
 
-def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, int]) -> View:
+def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, int], extent: Extent) -> View:
     run, place = diagnoser.run, _places(diagnoser)
     critical, part = np.zeros(len(place), np.bool_), run.windows.select(window).window
     if run.has_timing:
@@ -115,6 +133,6 @@ def view_of(diagnoser: Diagnoser, report: ReportData, window: str | tuple[int, i
         predictions=_predictions(diagnoser, report),
         iteration_edges=np.append(loop.begin, loop.done[-1]) if loop else no_ints(),
         iteration_starts=activity.iteration_starts(loop) if loop else no_ints(),
-        code=_code(diagnoser),
+        code=_code(diagnoser, extent),
         path_is_sampled=run.has_timing and run.replayer.replayed_share < 1,
     )

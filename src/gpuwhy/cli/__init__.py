@@ -19,7 +19,11 @@ def _fail(message: str) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = parser().parse_args(argv)
-        return command_module(options).run(options)
+        from gpuwhy import files  # --help does not wait for it
+
+        files.close_earlier_cache()
+        with files.explaining_errors():
+            return command_module(options).run(options)
     except GpuwhyError as error:
         return _fail(str(error))
     except MemoryError:

@@ -243,6 +243,7 @@ def parser() -> argparse.ArgumentParser:
     view.add_argument(
         "-o", "--output", type=Path, metavar="FILE", help="write one HTML file that works offline"
     )
+    recording_arguments.add_whole_sources(view)
     view.add_argument("--compare", metavar="AFTER", help="show this capture beside it, with the comparison")
     view.add_argument(
         "--window", type=_window, default="all", help="show only this part: steady, last, or START:END"
@@ -253,6 +254,7 @@ def parser() -> argparse.ArgumentParser:
 
     save = with_captures("save", "write a .gpuwhy file that opens without nsys or the originals")
     save.add_argument("-o", "--output", type=Path, required=True, metavar="FILE")
+    recording_arguments.add_whole_sources(save)
 
     export = with_captures("export", "write the events for Perfetto, or as a table")
     export.add_argument(
@@ -267,6 +269,12 @@ def parser() -> argparse.ArgumentParser:
         "--table", choices=TABLES, metavar="NAME", help="this table of the report instead of the events"
     )
 
-    command("mcp", "answer a coding agent over standard input and output")
+    command("mcp", "answer a coding agent over standard input and output").add_argument(
+        "folders",
+        nargs="*",
+        type=Path,
+        metavar="DIR",
+        help="the folders that it may read (default: this one)",
+    )
     command("explain", "describe a finding, or list them all").add_argument("id", nargs="?", metavar="ID")
     return top

@@ -5,6 +5,7 @@ import shutil
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import gpuwhy
 from gpuwhy.api.inputs import is_collection
 from gpuwhy.files import atomic_output
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.units import printable
 from gpuwhy.render.document import Document
 from gpuwhy.render.formats import markdown, terminal
 
@@ -90,6 +92,13 @@ def write(text: str, output: Path | None = None, inputs: Iterable[str] = ()) -> 
             raise GpuwhyError(
                 f"Cannot write the output: {error.strerror}. Send it somewhere else."
             ) from error
+
+
+def say(text: str) -> None:
+    """Beside the result, on standard error."""
+    if sys.stderr is not None:
+        with suppress(OSError):
+            print(f"gpuwhy: {printable(text)}", file=sys.stderr, flush=True)
 
 
 def show(result: Any, options: Namespace, inputs: Iterable[str], document: Document | None = None) -> None:

@@ -9,11 +9,8 @@ from gpuwhy.cli import console, remote
 from gpuwhy.cli.progress import progress
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.record.target import Request
-
-NO_CUDA = (
-    "WARNING: NO CUDA EVENTS WERE RECORDED, so nothing is known about the GPU. If the program uses one, "
-    "`gpuwhy doctor{}` says what is missing."
-)
+from gpuwhy.render.sentences.contents import RAW
+from gpuwhy_agent.folders import OWNER_ONLY
 
 
 def _check_outputs(options: Namespace) -> None:
@@ -29,14 +26,14 @@ def _check_outputs(options: Namespace) -> None:
         )
     try:
         if options.keep:
-            options.keep.mkdir(parents=True, exist_ok=True)
+            options.keep.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
     except OSError as error:
         raise GpuwhyError(f"Cannot make {options.keep}: {error.strerror}. Choose another folder.") from error
 
 
 def _free_name(path: Path) -> Path:
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(name for name in itertools.chain([path], numbered) if not name.exists())
+    return next(name for name in itertools.chain([path], numbered) if not os.path.exists(name))  # noqa: PTH110
 
 
 def receive(request: Request, options: Namespace) -> int:
@@ -47,23 +44,22 @@ def receive(request: Request, options: Namespace) -> int:
         output = options.output or _free_name(Path("run.gpuwhy"))
         if options.keep:
             recording.unpack_captures(packed, options.keep)
-        asked = output
-        output, capture = recording.store(
-            packed, output, _free_name(output), 0 if manifest.get("range") else manifest.get("skip", 0), tell
-        )
-    if output != asked:
-        remote.say(f"This run failed or recorded nothing, so {asked} is left as it was.")
+        skip = 0 if manifest.get("range") else manifest.get("skip", 0)
+        stored = recording.store(packed, output, _free_name(output), skip, options.whole_sources, tell)
+    if options.keep:
+        remote.say(f"Do not share {options.keep}: the profiler's own files can hold {RAW}.")
+    if isinstance(stored, GpuwhyError):
+        raise stored
+    if stored.path != output:
+        remote.say(f"This run failed or recorded nothing, so {output} is left as it was.")
     code = manifest.get("exit_code", 0) if request["verb"] == "run" else 0
-    if isinstance(capture, GpuwhyError):
-        raise capture
     with progress() as tell:
-        capture._loaded.tell = tell
-        report = capture.report()
+        stored.capture._loaded.tell = tell
+        report = stored.capture.report()
     console.show(report, Namespace(json=options.json, markdown=False, output=None), ())
-    if any(notice.id == "no-cuda" for notice in report._data.notices):
-        remote.say(NO_CUDA.format(remote.place_of(options).flags))
+    remote.say(stored.contents)
     ending = f" The program ended with code {code}." if code else ""
-    remote.say(f"Saved {output}. `gpuwhy view {output}` shows it.{ending}")
+    remote.say(f"Saved {stored.path}. `gpuwhy view {stored.path}` shows it.{ending}")
     return code
 
 

@@ -36,12 +36,21 @@ def _add_place(command: argparse.ArgumentParser) -> None:
     add("--python", metavar="PATH", help="the Python there that runs the agent (default: python3)")
 
 
+def add_whole_sources(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--whole-sources",
+        action="store_true",
+        help="put whole source files in the output, not only the functions that events point to",
+    )
+
+
 def _add_result(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add(
         "-o", "--output", type=Path, metavar="FILE", help="default: run.gpuwhy, or the next free run-N.gpuwhy"
     )
-    add("--keep", type=Path, metavar="DIR", help="also keep the profiler's own files, in DIR")
+    add("--keep", type=Path, metavar="DIR", help="also keep the profiler's own files, unmasked, in DIR")
+    add_whole_sources(command)
     add("--json", action="store_true", help="print the report as JSON, and the program's output on stderr")
     _add_place(command)
 

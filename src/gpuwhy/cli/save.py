@@ -8,5 +8,7 @@ from gpuwhy.cli.progress import progress
 
 def run(options: Namespace) -> int:
     with progress() as tell:
-        console.open_capture(options.captures, options, tell).save(options.output)
+        capture = console.open_capture(options.captures, options, tell)
+        contents = capture.save(options.output, whole_sources=options.whole_sources)
+    console.say(contents)
     return 0

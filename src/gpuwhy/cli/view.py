@@ -8,14 +8,14 @@ from contextlib import suppress
 from functools import partial
 
 from gpuwhy.api.capture import Capture
-from gpuwhy.api.inputs import members
+from gpuwhy.api.code import Extent
 from gpuwhy.api.loading import Choices, load
 from gpuwhy.api.opening import capture_of
 from gpuwhy.api.pages import RankPages
+from gpuwhy.api.ranks import places_in
 from gpuwhy.cli import console
 from gpuwhy.cli.progress import progress
-from gpuwhy.files import atomic_output
-from gpuwhy.viewer import page, server
+from gpuwhy.viewer import server
 
 
 def _captures(
@@ -32,6 +32,7 @@ def run(options: Namespace) -> int:
     choices = Choices(
         options.device, options.iterations, options.iteration_range, loop=console.loop_of(options)
     )
+    extent = Extent.of(options.whole_sources) if options.output else Extent.AS_THEY_ARE
     of_rank = predict = of_window = None
     with progress() as tell:
         job = (
@@ -40,19 +41,18 @@ def run(options: Namespace) -> int:
             else None
         )
         if job and job.ranks:
-            places = members(options.captures[0], is_absolute=True)
-            of_rank = RankPages(job, choices, options.source, options.window, not options.output, places).data
-            data, inputs = of_rank(None, tell), [*options.captures, *places.values()]
+            places = places_in(options.captures[0])
+            ranks = RankPages(job, choices, options.source, options.window, extent, places)
+            page, of_rank, inputs = ranks.page(None, tell), ranks.data, [*options.captures, *places.values()]
         else:
             capture, after = _captures(options, choices, tell)
-            data, predict = capture._page_data(after, options.window), capture._predictor(after)
+            page, predict = capture._page(after, options.window, extent), capture._predictor(after)
             of_window = None if after else partial(capture._page_data, None)
             inputs = capture._inputs + (after._inputs if after else [])
     if options.output:
-        with atomic_output(options.output, inputs) as path:
-            page.write(data, path)
+        console.say(page.write(options.output, inputs))
         return 0
-    serving = server.start(data, options.port, not options.no_browser, of_rank, predict, of_window)
+    serving = server.start(page.data(), options.port, not options.no_browser, of_rank, predict, of_window)
     console.write(serving.url + "\n")
     print("Serving the viewer at that address. Ctrl-C stops it.", file=sys.stderr)
     with suppress(KeyboardInterrupt):

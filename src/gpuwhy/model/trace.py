@@ -291,14 +291,18 @@ class Source:
 class SourceFile:
     path: str
     text: str
+    left_out: tuple[tuple[int, int], ...] = ()  # the first and last line of each stretch that was made blank
+
+    def lacks(self, line: int) -> bool:
+        return any(first <= line <= last for first, last in self.left_out)
 
 
 @dataclass(frozen=True)
 class Folded:
-    """A function or loop too short and frequent for ranges, and its calls after it was folded."""
+    """A function or loop too short and frequent for ranges."""
 
     name: str
-    count: int | None
+    count: int | None = None  # of its calls after it was folded, where the recorder counted them
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import codecs
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.resources import files
@@ -102,13 +103,12 @@ def instrument_tree(source: Path, output: Path) -> Tally:
             if path.is_symlink() and not path.is_file():
                 copy.symlink_to(path.resolve())
             elif path.is_file():
-                with atomic_output(copy, [str(path)]) as partial:
+                with atomic_output(copy, [str(path)], stat.S_IMODE(path.stat().st_mode)) as partial:
                     if _is_code(path):
                         partial.write_bytes(_content(path, name, barred, tally))
-                    else:
-                        shutil.copy2(
-                            path, partial
-                        )  # with its date, so that make finds old objects out of date
+                    else:  # with its date, so that make finds old objects out of date
+                        shutil.copyfile(path, partial)
+                        os.utime(partial, ns=(path.stat().st_atime_ns, path.stat().st_mtime_ns))
     except OSError as error:
         raise GpuwhyError(
             f"Cannot copy {error.filename}: {error.strerror}. Check its permissions."

@@ -17,6 +17,8 @@ _COMMENT_OR_DIRECTIVE = re.compile(rb"//.*|/\*[\s\S]*?\*/|^[ \t]*#(?:.*\\\r?\n)*
 _MODULE = re.compile(rb"^\s*(export\s+)?module\b[\w\s.:]*;", re.MULTILINE)  # nothing may come before it
 _INCLUDE = re.compile(rb"^[ \t]*#[ \t]*include", re.MULTILINE)
 _PAUSES = ("co_await_expression", "co_yield_statement", "co_return_statement")
+# What a loop's name has in place of text that could hold a secret.
+_PRIVATE = {"string_literal": b'"..."', "raw_string_literal": b'"..."', "comment": b" "}
 _OWN_SCOPE = ("lambda_expression", "function_definition")
 
 
@@ -92,7 +94,12 @@ def _loop_title(loop: Node, source: bytes) -> bytes:
     body = loop.child_by_field_name("body")
     if loop.type == "do_statement" or body is None:
         return b"do while"
-    header = b" ".join(source[loop.start_byte : body.start_byte].split())
+    pieces, at = [], loop.start_byte
+    for node in _below(loop, tuple(_PRIVATE)):
+        if node.type in _PRIVATE and node.start_byte < body.start_byte:
+            pieces += [source[at : node.start_byte], _PRIVATE[node.type]]
+            at = node.end_byte
+    header = b" ".join(b"".join([*pieces, source[at : body.start_byte]]).split())
     header = (
         re.sub(rb"^(for|while) ?\(\s*(.*)\).*", rb"\1 \2", header).replace(b";", b",").replace(b" (", b"(")
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from gpuwhy.model.report import Location
+from gpuwhy.model.trace import SourceFile
 from gpuwhy.source import origins
 from gpuwhy.source.frames import user_location
 from gpuwhy.source.symbols import Definition, Symbols, symbols_of
@@ -22,6 +23,12 @@ def function_name(symbol: str) -> str:
     return words[-1] if words else ""
 
 
+def _before_gaps(function: Definition, file: SourceFile) -> Definition:
+    """What follows a gap can be indented as if it were still in the function."""
+    ends = [first - 1 for first, _ in file.left_out if first > function.line]
+    return replace(function, last_line=min([function.last_line, *ends]))
+
+
 class SourceIndex:
     def __init__(self, tree: SourceTree) -> None:
         self.tree = tree
@@ -29,7 +36,10 @@ class SourceIndex:
 
     def symbols(self, path: str) -> Symbols:
         if path not in self._symbols:
-            self._symbols[path] = symbols_of(path, self.tree.text(path))
+            file = self.tree.file(path)
+            found = symbols_of(path, file.text)
+            found.definitions = [_before_gaps(each, file) for each in found.definitions]
+            self._symbols[path] = found
         return self._symbols[path]
 
     @cached_property
@@ -67,7 +77,7 @@ class SourceIndex:
         if self.tree.differs_from_saved(path) or at.line > self.tree.text(path).count("\n") + 1:
             return True
         name = (at.function or "").rsplit(".", 1)[-1]
-        if not path.endswith(".py") or not name.isidentifier():
+        if not path.endswith(".py") or not name.isidentifier() or self.tree.file(path).lacks(at.line):
             return False
         return name not in [each.name for each in self.symbols(path).around(at.line)]
 

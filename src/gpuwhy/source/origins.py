@@ -11,6 +11,13 @@ _PYTHON_COMMENT = re.compile(r'\s*(?:#|//)\s*File:? "?([^"\n]+?)"?(?::|, line )(
 _SOURCE_NODES = re.compile(r"\s*(?:#|//) (?:Topologically Sorted )?Source Nodes: \[([^\]]*)\]")
 
 
+def marker_lines(text: str) -> set[int]:
+    """The comments and directives that say where code came from."""
+    markers = (_LINE_DIRECTIVE, _MATLAB_COMMENT, _PYTHON_COMMENT, _SOURCE_NODES)
+    lines = enumerate(text.split("\n"), 1)
+    return {number for number, line in lines if any(each.match(line) for each in markers)}
+
+
 def source_nodes(text: str) -> dict[int, list[str]]:
     """TorchInductor names the graph nodes of a kernel or a call in a comment above it. These hold until the next."""
     found: dict[int, list[str]] = {}

@@ -16,6 +16,7 @@ _C_LAUNCH = re.compile(
 )
 _KEYWORDS = frozenset("if for while switch catch return sizeof defined constexpr".split())
 _PYTHON_FUNCTION = re.compile(r"^((?:[ \t]*@.*\n){0,9})([ \t]*)(?:async )?def (\w+)", re.MULTILINE)
+_LONG_STRING = re.compile(r"(\'\'\'|\"\"\").*?\1", re.DOTALL)
 _PYTHON_LAUNCH = re.compile(r"\b(\w++)(?:\[[^\n]{1,200}?\]|\.run)\(")
 _COMPILED = re.compile(r"triton\.jit|cuda\.jit|rawkernel")
 _INDUCTOR_KERNEL = re.compile(r"^(\w+) = async_compile\.\w+\(", re.MULTILINE)
@@ -49,8 +50,12 @@ class _Lines:
         return bisect_left(self._breaks, offset) + 1
 
 
+def _blank(found: re.Match[str]) -> str:
+    return re.sub(r"[^\n]", " ", found[0])
+
+
 def _c_family(text: str) -> Symbols:
-    code = _NOT_CODE.sub(lambda found: re.sub(r"[^\n]", " ", found[0]), text)
+    code = _NOT_CODE.sub(_blank, text)
     lines, symbols = _Lines(code), Symbols()
     closing: dict[int, int] = {}
     opened: list[int] = []
@@ -70,11 +75,12 @@ def _c_family(text: str) -> Symbols:
 
 def _python(text: str) -> Symbols:
     lines, rows, symbols = _Lines(text), text.split("\n"), Symbols()
+    code = _LONG_STRING.sub(_blank, text).split("\n")
     for found in _PYTHON_FUNCTION.finditer(text):
         last = line = lines.at(found.start(3))
-        while last < len(rows) and not re.match(
-            rf"[ \t]{{0,{len(found[2])}}}(?:@|def |async def |class |if __)", rows[last]
-        ):
+        # A string's lines may begin anywhere, unless the function is itself in one, as generated kernels are.
+        own = code if code[line - 1].strip() else rows
+        while last < len(own) and not re.match(rf"[ \t]{{0,{len(found[2])}}}[\w@]", own[last]):
             last += 1
         is_kernel = _COMPILED.search(found[1]) is not None
         symbols.definitions.append(Definition(found[3], line, lines.at(found.start()), last, is_kernel))

@@ -9,8 +9,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from gpuwhy.files import explaining_errors
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.trace import SourceFile
+from gpuwhy_agent.commands import MASK
 
 MAX_FILES = 100_000
 MAX_FILE_BYTES = 8 << 20
@@ -46,11 +48,14 @@ def _walk(folder: Path) -> Iterator[tuple[str, Path]]:
 
 class SourceTree:
     def __init__(self, saved: Sequence[SourceFile], folders: Sequence[Path]) -> None:
-        self._saved = {file.path: file.text for file in saved}
+        self._saved = {file.path: file for file in saved}
+        self._files: dict[str, SourceFile] = {}
         self._texts: dict[Path, str] = {}
         self._local: dict[str, Path] = {}
         for folder in folders:
-            if not folder.exists():
+            with explaining_errors():
+                exists = folder.exists()
+            if not exists:
                 raise GpuwhyError(f"The source folder {folder} does not exist. Check the path.")
             for name, path in _walk(folder):
                 taken = self._local.get(name, path) != path
@@ -86,12 +91,34 @@ class SourceTree:
                 self._texts[path] = ""
         return self._texts[path]
 
+    def file(self, path: str) -> SourceFile:
+        """A folder's file stands in for the saved one if that is a part of it."""
+        if path not in self._files:
+            saved, local = self._saved.get(path), self.on_disk(path)
+            text = self._read(local) if local else ""
+            is_local = saved is None or (local is not None and _is_taken_from(saved, text))
+            self._files[path] = SourceFile(path, text) if is_local else self._saved[path]
+        return self._files[path]
+
     def text(self, path: str) -> str:
-        return self._saved[path] if path in self._saved else self._read(self._local[path])
+        return self.file(path).text
 
     def differs_from_saved(self, path: str) -> bool:
-        local = self.on_disk(path)
-        return path in self._saved and local is not None and self._read(local) != self._saved[path]
+        return self.on_disk(path) is not None and self.file(path) is self._saved.get(path)
+
+
+def _is_masked_from(saved: str, line: str) -> bool:
+    first, *rest = saved.split(MASK)
+    return line.startswith(first) and line.endswith(rest[-1]) if rest else line == saved
+
+
+def _is_taken_from(saved: SourceFile, text: str) -> bool:
+    """A digest would be simpler, but a masked password could be guessed from it."""
+    kept, lines = saved.text.split("\n"), text.split("\n")
+    return len(kept) == len(lines) and all(
+        _is_masked_from(ours.rstrip(), line.rstrip()) or saved.lacks(number)
+        for number, (ours, line) in enumerate(zip(kept, lines, strict=True), 1)
+    )
 
 
 def _by_file_name(paths: list[str]) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import xxhash
 
-from gpuwhy.files import cache_folder
+from gpuwhy.files import OWNER_ONLY, cache_folder
 from gpuwhy.model.errors import GpuwhyError
 
 DEFAULT_LIMIT_GB = 20
@@ -85,7 +85,8 @@ def write(path: Path, content: bytes | memoryview) -> None:
     digest.update(content)
     with suppress(OSError):
         try:
-            with partial.open("xb") as file:
+            partial.touch(OWNER_ONLY, exist_ok=False)
+            with partial.open("wb") as file:
                 file.write(content)
                 file.write(digest.digest())
             partial.replace(path)

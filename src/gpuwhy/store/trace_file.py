@@ -23,9 +23,11 @@ from gpuwhy.model.table import Table
 from gpuwhy.model.trace import MAX_DISTANCE_NS, SINCE_VERSION_2, TABLES, Trace
 from gpuwhy.model.version import VERSION
 from gpuwhy.store.archive import checked_entry, member
+from gpuwhy.store.private import public
 
 SAVED_MANIFEST = "gpuwhy.json"
-SAVED_VERSION = 2
+SAVED_VERSION = 3
+PUBLIC_SINCE = 3  # an earlier version can hold secrets outside its source files too
 MAX_ROWS_PER_BYTE = 20  # real times take a byte or more each
 MAX_VALUE = 1e30
 _IN_MANIFEST = {each.name for each in fields(Trace)} - {*TABLES, "meaning"}
@@ -121,7 +123,7 @@ def _try_apart(path: Path, archive: zipfile.ZipFile) -> None:
 
 
 def read(path: Path | IO[bytes], name: str, is_trusted: bool = True) -> Trace:
-    """The rows come in the order in which they were written."""
+    """The rows of the current version come in the order in which they were written."""
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = msgspec.json.decode(member(archive, SAVED_MANIFEST), type=_Manifest)
@@ -149,4 +151,4 @@ def read(path: Path | IO[bytes], name: str, is_trusted: bool = True) -> Trace:
         raise MalformedError(f"it is cut short or altered ({str(error)[:200]})") from error
     trace = replace(trace, **parts)
     _check(trace)
-    return trace
+    return trace if manifest.format_version >= PUBLIC_SINCE else public(trace)

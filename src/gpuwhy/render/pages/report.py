@@ -233,10 +233,13 @@ def _recording(report: ReportData) -> Document:
         if report.window.name == "all"
         else "."
     )
-    folded = [each.name for each in facts.folded[:SHOWN]]
+    folded = [
+        each.name if each.count is None else f"{each.name} {counted(each.count, 'more time')}"
+        for each in facts.folded[:SHOWN]
+    ]
     if len(facts.folded) > SHOWN:
         folded.append(counted(len(facts.folded) - SHOWN, "other"))
-    text += f" Too short for ranges, and only counted: {listed(folded)}." if folded else ""
+    text += f" Too short for ranges after their first calls: {', '.join(folded)}." if folded else ""
     return [Heading("Recording", f"on {facts.host}"), Text(text)]
 
 

@@ -1,0 +1,35 @@
+"""What the viewer shows, ready to be served or written."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpuwhy.api.code import Extent
+from gpuwhy.files import atomic_output
+from gpuwhy.model.report import ComparisonData
+from gpuwhy.model.view import View
+from gpuwhy.render.sentences.contents import contents
+
+
+@dataclass(frozen=True)
+class Page:
+    views: list[View]
+    comparison: ComparisonData | None
+    job: dict[str, Any] | None
+    extent: Extent
+
+    def data(self) -> list[bytes | memoryview]:
+        from gpuwhy.viewer import payload
+
+        return payload.pack(self.views, self.comparison, self.job)
+
+    def write(self, path: Path, inputs: Iterable[str]) -> str:
+        """Returns a line on what the file holds."""
+        from gpuwhy.viewer import page
+
+        with atomic_output(path, inputs) as partial:
+            page.write(self.data(), partial)
+        files = {file.path for view in self.views for file in view.code.files}
+        is_recording = any(view.report.recording for view in self.views)
+        return contents(str(path), len(files), self.extent == Extent.WHOLE_FILES, is_recording)
