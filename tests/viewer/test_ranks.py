@@ -1,7 +1,8 @@
 import gpuwhy
-from gpuwhy.api.inputs import members
+from gpuwhy.api.code import Extent
 from gpuwhy.api.loading import Choices
 from gpuwhy.api.pages import RankPages
+from gpuwhy.api.ranks import places_in
 from gpuwhy.viewer import server
 from tests.support.page import Viewer
 from tests.support.ranks import EXTRA, job
@@ -10,8 +11,12 @@ from tests.support.ranks import EXTRA, job
 def test_the_heat_map_shows_the_straggler_and_opens_a_rank(tmp_path, browser):
     folder = job(tmp_path, 6, late=4)
     report = gpuwhy.report_ranks(folder, jobs=1)
-    of_rank = RankPages(report._data, Choices(), (), "all", True, members(folder, is_absolute=True)).data
-    serving, page, errors = server.start(of_rank(None), 0, False, of_rank), browser.new_page(), []
+    of_rank = RankPages(report._data, Choices(), (), "all", Extent.AS_THEY_ARE, places_in(folder)).data
+    serving, page, errors = (
+        server.start(of_rank(report.shown_rank), 0, False, of_rank),
+        browser.new_page(),
+        [],
+    )
     page.on("pageerror", errors.append)
     try:
         page.goto(serving.url)
