@@ -105,7 +105,7 @@ def test_a_name_that_is_too_long_is_an_error(command, cli, saved, tmp_path, monk
 
 def test_a_name_that_is_too_long_is_an_error_in_python(capture):
     opened = capture(steady())
-    for call in (opened.save, opened.view, opened.export, gpuwhy.report_ranks, gpuwhy.start):
+    for call in (opened.save, opened.view, opened.export, gpuwhy.open, gpuwhy.report_ranks, gpuwhy.start):
         with pytest.raises(gpuwhy.GpuwhyError, match="too long"):
             call(LONG + ".csv")
     with pytest.raises(gpuwhy.GpuwhyError, match="too long"):

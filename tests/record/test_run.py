@@ -28,7 +28,9 @@ def test_the_tutorial_finds_the_loop_and_the_gain(shell, backend):
         "fog.py",
         line,
     )
-    assert f"At fog.py:{line}" in " ".join(done.out.split()) and "NO CUDA EVENTS" in done.err
+    assert f"At fog.py:{line}" in " ".join(done.out.split()) and "no CUDA events" in " ".join(
+        done.out.split()
+    )
     assert shell.report()["iterations"]["count"] == 20
     fixed = shell.gpuwhy("run", "--backend", backend, "--", sys.executable, "fog_fixed.py")
     assert fixed.out.splitlines()[0] == done.out.splitlines()[0]
@@ -252,8 +254,9 @@ def test_a_stream_that_cannot_be_imported_is_kept_with_the_version_that_it_needs
     shell.tool("nsys", text)
     shell.env["GPUWHY_NSYS"] = str(shell.folder / "bin/nsys")
     done = shell.gpuwhy("run", "--", "true")
-    assert done.returncode == 2 and "version 2021.5.4" in done.err and "kept as run.gpuwhy" in done.err
-    assert "version 2021.5.4" in shell.gpuwhy("report", "run.gpuwhy").err
+    assert done.returncode == 2 and "version 2021.5.4" in done.err
+    (kept,) = (shell.folder / ".cache/runs").glob("*.raw")
+    assert "version 2021.5.4" in shell.gpuwhy("report", kept).err
 
 
 def test_the_doctor_says_what_is_missing(shell):

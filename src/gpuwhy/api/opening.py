@@ -9,6 +9,7 @@ from gpuwhy.api.capture import Capture, PathLike
 from gpuwhy.api.loading import Choices, Loaded, load
 from gpuwhy.api.long_capture import LongCapture
 from gpuwhy.api.results import Comparison
+from gpuwhy.files import explaining_errors
 from gpuwhy.findings import catalogue
 from gpuwhy.model.errors import GpuwhyError
 
@@ -17,6 +18,7 @@ def capture_of(loaded: Loaded, folders: Sequence[Path]) -> Capture:
     return (LongCapture if loaded.is_long else Capture)(loaded, folders)
 
 
+@explaining_errors()
 def open(
     *paths: PathLike,
     device: int | None = None,

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.run import Run
@@ -15,14 +15,13 @@ from gpuwhy.files import OWNER_ONLY, atomic_output
 from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError, GpuwhyError
+from gpuwhy.model.exits import has_crashed
 from gpuwhy.model.trace import Content, Notice, Source, Trace
 from gpuwhy.readers import load
 from gpuwhy.readers.own import recording
 from gpuwhy.render.sentences.contents import RAW
 from gpuwhy.store import private
 from gpuwhy_agent import AgentError, runs
-
-INTERRUPTED = 130
 
 
 class Stored(NamedTuple):
@@ -50,9 +49,9 @@ def unpack_captures(packed: Path, folder: Path) -> None:
                 shutil.copyfileobj(source, copy)
 
 
-def _is_useless(trace: Trace) -> bool:
+def _is_useless(trace: Trace, was_signalled: bool) -> bool:
     """It holds nothing of the GPU, and either nothing of the program's code, or only its way to a failure."""
-    has_failed = trace.recording is not None and trace.recording.exit_code not in (None, 0, INTERRUPTED)
+    has_failed = trace.recording is not None and has_crashed(trace.recording.exit_code) and not was_signalled
     return not trace.holds(Content.GPU_WORK | Content.COUNTERS) and (
         has_failed or not trace.holds(Content.TIMELINE)
     )
@@ -80,14 +79,20 @@ def _capture(trace: Trace, output: Path, progress: Callable[[str], None]) -> Cap
 
 
 def store(
-    packed: Path, output: Path, spare: Path, skip: int, whole_sources: bool, progress: Callable[[str], None]
+    packed: Path,
+    output: Path,
+    spare: Path,
+    manifest: dict[str, Any],
+    whole_sources: bool,
+    progress: Callable[[str], None],
 ) -> Stored | CaptureError:
     """A useless run goes to `spare`, and so replaces no file."""
     try:
         trace = load.read(packed, progress, "the recording")
     except CaptureError as error:
         return _kept_raw(packed, error)
-    output = spare if _is_useless(trace) else output
+    output = spare if _is_useless(trace, manifest.get("was_signalled", False)) else output
+    skip = 0 if manifest.get("range") else manifest.get("skip", 0)
     capture = _capture(_without_warmup(trace, skip) if skip else trace, output, progress)
     return Stored(output, capture, capture.save(output, whole_sources=whole_sources))
 

@@ -213,7 +213,7 @@ def parser() -> argparse.ArgumentParser:
         "--fail-above",
         type=_threshold,
         metavar="PERCENT",
-        help="exit with 1 if AFTER is slower by more than this, such as 5%%",
+        help="exit with 1 if AFTER is slower by more than this, such as 5%%, or with 2 if that cannot be told",
     )
     compare.add_argument(
         "--items",
@@ -228,7 +228,7 @@ def parser() -> argparse.ArgumentParser:
     _add_reading(compare)
     _add_output(compare)
 
-    check = with_captures("check", "hold a run to a budget; exit with 1 if it is over")
+    check = with_captures("check", "hold a run to a budget; exit with 1 if it is over, or 2 if in doubt")
     check.add_argument(
         "--max",
         type=budget,

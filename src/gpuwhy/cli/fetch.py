@@ -44,8 +44,7 @@ def receive(request: Request, options: Namespace) -> int:
         output = options.output or _free_name(Path("run.gpuwhy"))
         if options.keep:
             recording.unpack_captures(packed, options.keep)
-        skip = 0 if manifest.get("range") else manifest.get("skip", 0)
-        stored = recording.store(packed, output, _free_name(output), skip, options.whole_sources, tell)
+        stored = recording.store(packed, output, _free_name(output), manifest, options.whole_sources, tell)
     if options.keep:
         remote.say(f"Do not share {options.keep}: the profiler's own files can hold {RAW}.")
     if isinstance(stored, GpuwhyError):

@@ -23,6 +23,7 @@ from gpuwhy.readers.own import board_state, pauses, thread_log
 from gpuwhy.readers.own.host_log import HostLogs
 from gpuwhy.readers.plumbing.protocol import CaptureFile
 from gpuwhy.store.archive import checked_entry, first_member_is, member
+from gpuwhy.store.private import public
 from gpuwhy_agent import runs
 from gpuwhy_agent.sinks import is_called
 
@@ -173,6 +174,7 @@ def _read(archive: zipfile.ZipFile, name: str, read_one: Callable[[Path, str], T
 def read(file: CaptureFile) -> Trace:
     try:
         with zipfile.ZipFile(file.plain_path) as archive:
-            return file.labelled(*_read(archive, file.name, file.read_member))
+            trace, format_name = _read(archive, file.name, file.read_member)
+            return file.labelled(public(trace), format_name)
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, msgspec.DecodeError) as error:
         raise MalformedError(f"it is cut short or altered ({str(error)[:200]})") from error
