@@ -11,12 +11,9 @@ _INTRODUCTION = """\
 A finding names one cause of lost time, with its evidence, its cost, the estimated saving and a fix for the
 library in use. `gpuwhy explain ID` prints the same pages as those below.
 
-The first finding is the bottleneck, which the verdict tells. The order is:
-
-1. What certainly bounds the program, such as kernels that run 80% of the time.
-2. Lasting fixes that save a tenth, the largest first.
-3. What holds most of the time, and so is likely to bound it.
-4. Recurring savings of 5% of an iteration, and then the rest.
+The first finding is the bottleneck, which the verdict tells. Findings are ordered by the share of the time that they
+explain, plus the low end of their estimated saving. Those about the main loop come before those about the rest of the
+run, unless that loop is a small part of the work.
 
 A saving is an *estimate*, a *ceiling* ("at most"), or absent where the capture cannot show one. Savings come from
 a [replay](../whatif.md), and do not add up. A finding that saves under 2% is *minor*, and shows only with `--full`

@@ -10,12 +10,12 @@ from tests.support.optional import real, real_capture, real_report
 TOP_FINDING = {
     "input-bound": "mnist_1_nvtx mnist_2_workers mnist_3_pinned mnist_4_amp resnet50_workers0",
     "input-bound gpu-gap": "mnist_0_baseline windows_frames",
-    "gpu-bound": "tensorrt_realcugan gaussian game_of_life cudnn_darknet19 mlp_cuda_graph",
+    "gpu-bound": "resnet50_workers4 tensorrt_realcugan gaussian game_of_life cudnn_darknet19 mlp_cuda_graph",
     "few-threads": "vector_add_one_thread",
     "page-faults": "vector_add_prefetch",
     "startup": "four_streams windows_small cudf_2020 nano_tensorrt_yolo alexnet",
     "alloc-in-loop startup": "cupy_2020",
-    "launch-bound": "mlp_eager bert_h100 resnet50_workers4",
+    "launch-bound": "mlp_eager bert_h100",
     "copy-bound": "two_gpus_trimmed",
 }
 TOP = {name: ids.split() for ids, names in TOP_FINDING.items() for name in names.split()}
@@ -46,7 +46,7 @@ def test_the_partition_and_the_replay_account_for_the_time(name):
     assert sum(found["time"].values()) == length
     assert replayed.baseline_ns == pytest.approx(replayed.recorded_ns, rel=0.01)
     assert replayed.run_baseline_ns == pytest.approx(length, rel=0.01)
-    assert len(repr(real_capture(name).report()).splitlines()) <= 60
+    assert len(repr(real_capture(name).report()).splitlines()) <= 65
 
 
 @pytest.mark.parametrize(

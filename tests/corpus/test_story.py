@@ -28,7 +28,7 @@ def test_one_story(path):
 @pytest.mark.parametrize(
     ("name", "kind", "first"),
     [
-        ("resnet50_workers4", "launch", "launch-bound"),
+        ("resnet50_workers4", "gpu", "gpu-bound"),
         ("openacc_v9", "host", "setup-code"),
         ("vllm_decode", "gpu", "gpu-bound"),
         ("googlenet_dla", "accelerator", "accelerator-bound"),

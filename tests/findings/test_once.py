@@ -69,5 +69,8 @@ def test_a_wait_for_work_from_before_the_capture_is_not_shown_as_idle(capture):
     p = Program()
     p.machine.free_at[100, 0, 7] = 300 * MS
     cut = capture(loop(lambda p, _: (p.launch("work", 10 * MS), p.sync()), program=p))
-    assert "probably busy: 300 ms of it is a wait for work from before the capture" in str(cut.report())
-    assert "probably busy" not in str(cut.report("steady"))
+    found = cut.report().to_dict()
+    assert (found["phases"][0]["kind"], found["phases"][0]["total_ns"] // MS) == ("earlier_work", 300)
+    assert "idle" not in str(cut.report()) and "300 ms after its launch" in " ".join(
+        str(cut.report()).split()
+    )

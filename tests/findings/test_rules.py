@@ -274,6 +274,7 @@ def test_every_timing_rule_has_a_case():
         "accelerator-bound",
         "busy-core",
         "cpu-fallback",
+        "large-entry",
     } == set(all_rules())
 
 

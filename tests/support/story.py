@@ -1,7 +1,10 @@
 """What every report obeys: one story, savings that say what they are, and sums that add up."""
 
 import re
+from collections import Counter
 from decimal import Decimal
+
+import pytest
 
 from gpuwhy.model.report import LABELS
 from gpuwhy.model.units import duration
@@ -49,10 +52,28 @@ def assert_story(found):
         assert (kind, told) == ("unknown", set())
         return
     first = found["findings"][0]
-    assert first is major[0] and first["id"] in KINDS_OF[kind].split()
+    assert first is major[0] and first["id"] in [*KINDS_OF[kind].split(), "large-entry"]
     assert told == {kind} or "a small one" in lead
     at = next(iter(first["locations"]), {"file": None, "line": None})
     assert (found["bottleneck"]["file"], found["bottleneck"]["line"]) == (at["file"], at["line"])
+
+
+def assert_ledger(found):
+    """Children sum to their parent, each kind has one entry at the top, and a large one has a finding."""
+    ledger, sums = found["ledger"], Counter()
+    entries = {each["id"]: each for each in ledger["entries"]}
+    for each in entries.values():
+        sums[each["parent"]] += each["total_ns"]
+        assert each["parent"] is None or entries[each["parent"]]["kind"] == each["kind"]
+        assert each["share"] * ledger["total_ns"] == pytest.approx(each["total_ns"])
+    assert sums == {
+        parent: entries[parent]["total_ns"] if parent is not None else ledger["total_ns"] for parent in sums
+    }
+    tops = [each for each in entries.values() if each["parent"] is None]
+    assert len({each["kind"] for each in tops}) == len(tops) > 0
+    assert all(each["entry"] is None or each["entry"] in entries for each in found["findings"])
+    if "gpu_work" in found["holds"] and found["sample"] is None and ledger["passes"]:
+        assert ledger["total_ns"] / ledger["passes"] == pytest.approx(found["iterations"]["mean_ns"], abs=1)
 
 
 def assert_savings(found):
@@ -71,8 +92,9 @@ def assert_savings(found):
 
 def assert_sums(text):
     if table := re.search(rf"^Where the time went  {_TIME}.*\n((?:  +[\d,.]+.*%.*\n)+)", text, re.MULTILINE):
-        assert _total(re.findall(r"^ +([\d,.]+)", table[2], re.MULTILINE)) == _total([table[1]])
-        assert _total(re.findall(r"^[^%\n]*?([\d.]+)%", table[2], re.MULTILINE)) == 100
+        tops = "".join(line for line in table[2].splitlines(keepends=True) if not re.search("[├└]", line))
+        assert _total(re.findall(r"^ +([\d,.]+)", tops, re.MULTILINE)) == _total([table[1]])
+        assert _total(re.findall(r"^[^%\n]*?([\d.]+)%", tops, re.MULTILINE)) == 100
     flat = " ".join(text.split())
     if phases := re.search(rf"Phases: {_TIME} = (.*?s)\.(?: |$)", flat):
         assert _total(re.findall(_TIME, phases[2])) == _total([phases[1]])
@@ -118,6 +140,7 @@ def assert_above_the_floor(capture):
 def assert_one_story(report):
     found, text = report.to_dict(), repr(report)
     assert_story(found)
+    assert_ledger(found)
     assert_savings(found)
     assert_sums(text)
     assert_covers_the_run(found, text)

@@ -14,6 +14,9 @@ from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.gpu.partition import Partition, partition
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.job.rank_summary import RankSummary, summarise
+from gpuwhy.analysis.ledger import branches, summary
+from gpuwhy.analysis.ledger.kinds import Kinds
+from gpuwhy.analysis.ledger.timeline import Branches, Finder
 from gpuwhy.analysis.loops.discovery import MAIN_LOOP, LoopChoice, Loops, find_loops
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.phases import Phases, earlier_work_end
@@ -34,6 +37,7 @@ from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.analysis.threads.stalls import ThreadStates
 from gpuwhy.analysis.timeline.layout import Annotations, timeline
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.ledger import EntryKind, Ledger
 from gpuwhy.model.report import HostShare, TreeNode, Window
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.threads import side_by_side
@@ -207,6 +211,19 @@ class Run:
     @cached_property
     def replayer(self) -> Replayer:
         return Replayer(self.waits, self.nesting, self.device, self.loop, self.focus, self.budget)
+
+    @cached_property
+    def kinds(self) -> Kinds:
+        return Kinds(self.waits, self.nesting, self.pipeline, self.loop, self.focus, self.gpu)
+
+    def ledger(self, finder: Finder | None = None) -> Ledger:
+        focus, trace = self.focus, self.trace
+        if trace.holds(Content.COUNTERS) or not (trace.holds(Content.TIMELINE) or len(trace.lines)):
+            return summary.without_timeline(trace, self.networks, focus.length_ns)
+        parts = (self.waits, self.kernels, self.pipeline, self.nesting, self.loop, focus, self.gpu)
+        found = Branches(self.kinds, *parts, finder)
+        kinds = {kind: found.of(kind) for kind in EntryKind}
+        return branches.ledger(self.scale.subject, focus.length_ns, focus.iteration_count or None, kinds)
 
     def networks_in(self, selection: Selection) -> Networks:
         is_whole = selection is self.windows.everything

@@ -39,6 +39,7 @@ def _side(run: Run, loop: Loop | None) -> Side:
         devices=list(run.activity.busy),
         all_kernels=tables.kernels(trace, whole),
         time=chosen.time,
+        ledger=run.ledger() if chosen is run.focus else None,
         kernels=tables.kernels(trace, chosen),
         transfers=tables.transfers(trace, chosen),
         api=tables.api(trace, chosen),

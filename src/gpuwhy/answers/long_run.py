@@ -74,7 +74,7 @@ def _diagnosed(typical: Examined, odd: list[Examined], run_ns: int, like_share: 
     findings, own = sorted(found.values(), key=lambda each: each.minor), typical.diagnosed
     if findings and own.findings and findings[0].id == own.findings[0].id:
         return replace(own, findings=findings, share=own.share * like_share)
-    return Diagnosed(findings, Bottleneck())
+    return Diagnosed(findings, Bottleneck(), own.ledger)
 
 
 def with_totals(report: ReportData, totals: Totals, window: Window, labels: dict[str, str]) -> ReportData:
@@ -144,6 +144,7 @@ def with_story(
         findings=diagnosed.findings,
         bottleneck=diagnosed.bottleneck,
         sample=sample,
+        ledger=replace(diagnosed.ledger, subject=f"{diagnosed.ledger.subject}, {sentences.span(sample)}"),
         notices=[
             sentences.notice(sample, is_of_loop, outline.unlike),
             *sentences.doubts(sample, outline.may_miss_loop, any(tally.lags for tally in outline.tallies)),

@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from gpuwhy.analysis.board.state import board, process_memory
-from gpuwhy.analysis.coverage.gaps import coverage
 from gpuwhy.analysis.gpu.kernel_metrics import kernel_metrics
 from gpuwhy.analysis.gpu.wait_totals import wait_totals
+from gpuwhy.analysis.health.gaps import coverage
 from gpuwhy.analysis.loops.call_counts import call_counts, repeats, uses
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.statistics import listed, statistics
@@ -34,11 +34,14 @@ from gpuwhy.model.report import (
 )
 from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.told import Context, Diagnosed, WaitDetail
-from gpuwhy.model.trace import Content, WorkKind
+from gpuwhy.model.trace import Content, RangeKind, WorkKind
+from gpuwhy.model.units import share
 from gpuwhy.render.sentences import calls as call_sentences
 from gpuwhy.render.sentences import waits as wait_sentences
-from gpuwhy.render.sentences.notices import notices
+from gpuwhy.render.sentences.notices import notices, of_ledger
 from gpuwhy.render.sentences.verdict import verdict
+
+TRACED_CALL_NS = 500  # about what PyTorch's profiler adds to a Python call, with stacks on
 
 
 def explained(found: list[tuple[Wait, WaitDetail]]) -> list[Wait]:
@@ -182,6 +185,7 @@ def _tables(run: Run, selection: Selection, places: Places) -> ReportData:
     found_iterations = len(run.loop) if run.loop else None
     gaps = coverage(
         run.activity,
+        run.waits.losses,
         selection.partition,
         run.networks,
         run.possible_dla_ns,
@@ -197,7 +201,22 @@ def tables_of(run: Run, selection: Selection, places: Places) -> ReportData:
     return replace(report, call_tree=tree)
 
 
+def _traced_ns(run: Run) -> int:
+    """An estimate of what the tracing of each Python call added to the subject."""
+    ranges = run.trace.ranges
+    return TRACED_CALL_NS * int((run.focus.begun(ranges.start) & (ranges.kind == RangeKind.PYTHON)).sum())
+
+
 def with_story(report: ReportData, run: Run, diagnosed: Diagnosed) -> ReportData:
     """The findings, the bottleneck and the verdict are the whole run's, whatever the window."""
-    said = verdict(report, diagnosed, run.scale, context(run), run.job)
-    return replace(report, findings=diagnosed.findings, bottleneck=diagnosed.bottleneck, verdict=said)
+    said, whole = verdict(report, diagnosed, run.scale, context(run), run.job), run.activity.window
+    compiling = share(run.waits.compiling.within(whole.start_ns, whole.end_ns), whole.length_ns)
+    distortions = of_ledger(diagnosed.ledger, _traced_ns(run), compiling)
+    return replace(
+        report,
+        findings=diagnosed.findings,
+        bottleneck=diagnosed.bottleneck,
+        verdict=said,
+        ledger=diagnosed.ledger,
+        notices=[*report.notices, *distortions],
+    )

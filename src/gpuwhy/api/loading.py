@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.health.clocks import on_one_clock
 from gpuwhy.analysis.job.alignment import Job
 from gpuwhy.analysis.loops.discovery import LoopChoice
 from gpuwhy.analysis.run import Run
@@ -173,7 +174,9 @@ class Loaded:
         """The run, before its GPUs are set beside each other."""
         choices = self.choices
         return Run(
-            Activity(interpreted(self.recorded), is_later=choices.is_later, startup=choices.startup),
+            Activity(
+                on_one_clock(interpreted(self.recorded)), is_later=choices.is_later, startup=choices.startup
+            ),
             choices.device,
             choices.of_loop,
             choices.job,

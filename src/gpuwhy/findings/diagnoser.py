@@ -6,14 +6,31 @@ from functools import cached_property
 from gpuwhy.analysis.run import Run
 from gpuwhy.findings import advice, catalogue, circumstances, phrases, pricing
 from gpuwhy.findings.places import Places
-from gpuwhy.findings.ranking import NOISE_SHARE, REAL_SHARE, Candidate, ranked
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
-from gpuwhy.model.report import Finding
+from gpuwhy.findings.pricing import Saving
+from gpuwhy.findings.ranking import NOISE_SHARE, REAL_SHARE, Candidate, Weight, merged, ranked
+from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.findings.rules import large_entry
+from gpuwhy.model.ledger import Entry, EntryKind, Ledger
+from gpuwhy.model.report import Finding, Limit, SavingKind
 from gpuwhy.model.told import Diagnosed
 from gpuwhy.model.trace import Content
+from gpuwhy.model.units import share
 from gpuwhy.source.index import SourceIndex
 
 ROUNDING = 1.01  # a saving exceeds its cost if it does by more than this
+PLAIN_CREDIT = 0.5  # a finding that only names an entry explains half of it
+LEAST_CREDIT = 0.1  # of an estimate that may come to nothing, so that a remedy comes before a bare cost
+_KINDS = {
+    Limit.GPU: (EntryKind.KERNEL,),
+    Limit.LAUNCH: (EntryKind.LAUNCH,),
+    Limit.TRANSFER: (EntryKind.COPY,),
+    Limit.COMMUNICATION: (EntryKind.COMMUNICATION,),
+    Limit.ACCELERATOR: (EntryKind.ACCELERATOR,),
+    Limit.HOST: (EntryKind.HOST, EntryKind.WAIT),
+    Limit.SOURCE: (EntryKind.WAIT,),
+    Limit.STARTUP: (EntryKind.STARTUP, EntryKind.COMPILE),
+    Limit.UNKNOWN: (EntryKind.UNKNOWN, EntryKind.PROFILER),
+}
 
 
 class Diagnoser:
@@ -50,26 +67,66 @@ class Diagnoser:
     def _circumstances(self) -> frozenset[circumstances.Circumstance]:
         return circumstances.of_run(self.run.trace, self.run.kernels, self.run.gpu)
 
-    def _candidate(self, rule: Rule, diagnosis: Diagnosis) -> Candidate:
-        scale, fix, page = self.run.scale, diagnosis.fix, catalogue.page(rule.id)
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self.run.ledger(self.places)
+
+    def _entries(self, limit: Limit) -> list[Entry]:
+        return [each for each in self.ledger.children(None) if each.kind in _KINDS[limit]]
+
+    def _entry(self, limit: Limit, diagnosis: Diagnosis) -> Entry | None:
+        """Of the entries that such a limit can be about, the one that holds most of its idle time, or the largest."""
+        if diagnosis.one_time and self.run.scale.iterations:
+            return None
+        entries = self._entries(limit)
+        if len(entries) > 1 and len(diagnosis.idle):
+            return max(entries, key=lambda each: (self.run.kinds.spans(each.kind) & diagnosis.idle).total)
+        return next(iter(entries), None)
+
+    def _share(self, diagnosis: Diagnosis, limit: Limit) -> float:
+        """Of the working time. A cost can include waiting for the GPU's work, which belongs to another entry."""
+        if diagnosis.share is not None:
+            return diagnosis.share
+        if diagnosis.one_time or not self.run.has_timing:
+            return self.run.scale.share(diagnosis.cost_ns)
+        return self.run.scale.share(
+            min(diagnosis.cost_ns, sum(each.total_ns for each in self._entries(limit)))
+        )
+
+    def _weight(
+        self, diagnosis: Diagnosis, part: float, entry: Entry | None, saving: Saving | None
+    ) -> Weight:
+        run, scale = self.run, self.run.scale
+        explained, sure = 1.0 if diagnosis.sets_pace else part, 0.0
+        if run.has_timing and not diagnosis.one_time:
+            explained *= share(scale.length_ns, scale.window_ns)
+            explained = min(explained, entry.share) if entry and diagnosis.share is None else explained
+        if saving and saving.kind == SavingKind.ESTIMATE:
+            sure = saving.share * max(share(saving.low_ns, saving.ns), LEAST_CREDIT)
+        factor = PLAIN_CREDIT if diagnosis.is_plain else 1.0
+        if (
+            run.is_loop_minor and not diagnosis.one_time
+        ):  # it is weighed as a part of the run, beside the rest
+            factor *= share(scale.window_ns, run.activity.window.length_ns)
+        is_outside = diagnosis.one_time and scale.iterations > 0 and not run.is_loop_minor
+        return Weight(is_outside, factor * explained, factor * sure)
+
+    def _candidate(self, rule: Rule, diagnosis: Diagnosis, entry: Entry | None = None) -> Candidate:
+        run, fix, page = self.run, diagnosis.fix, catalogue.page(rule.id)
+        scale, limit = run.scale, diagnosis.limit or rule.limit
         recurring, evidence = bool(scale.iterations) and not diagnosis.one_time, diagnosis.evidence
         saving = also_removes = None
         if fix and fix.kind:
-            replayer = self.run.replayer
-            saving = pricing.replayed(replayer, fix, fix.kind, recurring)
-            if saving.share < REAL_SHARE and (moved := replayer.moved_wait(fix.expected)):
+            saving = pricing.replayed(run.replayer, fix, fix.kind, recurring)
+            if saving.share < REAL_SHARE and (moved := run.replayer.moved_wait(fix.expected)):
                 evidence = [*evidence, phrases.moved_wait(*moved)]
             if max(saving.ns, (saving.each_ns or 0) * scale.iterations) > ROUNDING * diagnosis.cost_ns:
-                also_removes = pricing.also_removed(replayer, fix)
+                also_removes = pricing.also_removed(run.replayer, fix)
         elif diagnosis.estimate:
             saving, recurring = pricing.estimated(diagnosis.estimate), bool(diagnosis.estimate.runs)
-        if diagnosis.share is not None:
-            share = max(diagnosis.share, saving.share if saving else 0.0)
-        elif saving and diagnosis.standing == Standing.NONE:  # its cost can be waiting that no fix would save
-            share = max(saving.share, scale.share(diagnosis.idle.total))
-        else:
-            share = scale.share(diagnosis.cost_ns)
-        is_small = saving.share < NOISE_SHARE if saving else share < REAL_SHARE
+        entry = entry or self._entry(limit, diagnosis)
+        part = self._share(diagnosis, limit)
+        is_small = saving.share < NOISE_SHARE if saving else part < REAL_SHARE
         finding = Finding(
             id=rule.id,
             title=diagnosis.title,
@@ -80,7 +137,7 @@ class Diagnoser:
             saving_per_iteration_ns=saving.each_ns if saving else None,
             saving_share=saving.share if saving else None,
             recurring=recurring,
-            minor=is_small and diagnosis.standing == Standing.NONE,
+            minor=is_small and not diagnosis.sets_pace,
             evidence=evidence,
             assumption=saving.assumption if saving else None,
             fix=diagnosis.advice
@@ -93,11 +150,18 @@ class Diagnoser:
             merged=[],
             saving_kind=saving.kind if saving else None,
             also_removes=also_removes,
+            entry=entry.id if entry else None,
         )
-        return Candidate(rule, diagnosis, finding, share)
+        weight = self._weight(diagnosis, part, entry, saving)
+        return Candidate(rule, diagnosis, finding, max(part, saving.share if saving else 0.0), weight)
 
     @cached_property
     def diagnosed(self) -> Diagnosed:
-        return ranked(
-            [self._candidate(rule, diagnosis) for rule, diagnosis in self.fired()], self.run.is_loop_minor
-        )
+        found = [self._candidate(rule, diagnosis) for rule, diagnosis in self.fired()]
+        explained = {
+            each.finding.entry for each in found if not each.finding.minor and each.finding.entry is not None
+        }
+        found = merged(found)
+        if self.run.has_timing and (plain := large_entry.diagnosis(self.ledger, explained, self.run.scale)):
+            found.append(self._candidate(large_entry.RULE, plain[1], plain[0]))
+        return ranked(found, self.ledger)

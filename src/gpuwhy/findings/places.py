@@ -73,10 +73,18 @@ class Places:
             found[rest] = self._numbered(self.trace.work.name[rest], self.index.kernel_definitions)
         return found
 
-    def commonest(self, ranges: Ints) -> Location | None:
-        places = self.of_range[ranges]
+    def _commonest(self, places: Ints) -> Location | None:
         places = places[places >= 0]
         return list(self.known)[np.bincount(places).argmax()][0] if len(places) else None
+
+    def commonest(self, ranges: Ints) -> Location | None:
+        return self._commonest(self.of_range[ranges])
+
+    def of_kernels(self, work: Ints) -> Location | None:
+        return self._commonest(self.of_work[work])
+
+    def of_name(self, name: str) -> Location | None:
+        return next(iter(self.index.recorded(name)), None)
 
     def locations(self, diagnosis: Diagnosis) -> list[Location]:
         places = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import TypeAlias
 
 from gpuwhy.analysis.replay.change import Fix
@@ -12,14 +11,6 @@ from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Frame
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.trace import Content
-
-
-class Standing(Enum):
-    """A finding's claim to come first, apart from what its fix would save."""
-
-    NONE = auto()
-    LIKELY = auto()  # it holds most of the time, and comes first unless another fix saves a good part
-    CERTAIN = auto()
 
 
 @dataclass(frozen=True)
@@ -55,9 +46,10 @@ class Diagnosis:
     estimate: Estimate | None = None
     share: float | None = None  # how much of the run it concerns, if the cost over the focus does not say
     one_time: bool = False
+    sets_pace: bool = False  # a source or a rank that all else waits for, and so explains all of the time
     is_waiting: bool = False  # the thread at fault is blocked, rather than computing
+    is_plain: bool = False  # it names an entry of the ledger, and no cause
     is_hint: bool = False  # the capture cannot show how much of the wall time it accounts for
-    standing: Standing = Standing.NONE
     fires: bool = True  # if not, the fix can still be priced on request
 
 

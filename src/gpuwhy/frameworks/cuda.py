@@ -66,3 +66,7 @@ def direction(transfer: str) -> Direction:
 
 def launches_graph(name: str) -> bool:
     return "GraphLaunch" in name
+
+
+def capture_edge(name: str) -> int:
+    return 1 if "StreamBeginCapture" in name else -1 if "StreamEndCapture" in name else 0

@@ -5,7 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.frameworks import cuda, devices, kernels, operators, pytorch, ranges, sockets, system, tensorrt
+from gpuwhy.frameworks import (
+    compilers,
+    cuda,
+    devices,
+    kernels,
+    operators,
+    pytorch,
+    ranges,
+    sockets,
+    system,
+    tensorrt,
+)
 from gpuwhy.model.arrays import Ints, compact, factorize
 from gpuwhy.model.canonical import canonical
 from gpuwhy.model.meaning import Collective, Direction, Frame, Meaning, RangeName, Role, Stack, WaitReason
@@ -176,6 +187,10 @@ def interpreted(trace: Trace) -> Trace:
     meaning = Meaning(
         calls={name: cuda.call_kind(name) for name in call_names},
         graph_launches=frozenset(filter(cuda.launches_graph, call_names)),
+        capture_edges={name: edge for name in call_names if (edge := cuda.capture_edge(name))},
+        compiler_processes=frozenset(
+            at for at, each in enumerate(trace.processes) if compilers.is_process(each.name)
+        ),
         kernels=kernels.describe(kernel_names),
         ranges=_range_names(trace),
         devices=[devices.traits(device) for device in trace.devices],

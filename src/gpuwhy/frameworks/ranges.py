@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from gpuwhy.frameworks import pytorch, serving, system, tensorrt
+from gpuwhy.frameworks import compilers, pytorch, serving, system, tensorrt
 from gpuwhy.model.meaning import RangeName, Role
 from gpuwhy.source.frames import python_frame
 
@@ -57,6 +57,8 @@ def _roles(name: str, placeless: str) -> Role:
             roles |= role
     if name.startswith(("cuvid", "nvEnc", "NvEnc", "nvjpeg")):
         roles |= Role.CODEC_CALL
+    if compilers.is_range(name):
+        roles |= Role.COMPILING
     if name.startswith("cudnn"):
         roles |= Role.DNN_CALL
     return roles

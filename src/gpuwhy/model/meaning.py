@@ -104,6 +104,7 @@ class Role(IntFlag):
     SERVING_STEP = auto()  # a serving engine's own mark of one step of its model
     REQUEST = auto()
     COMPILED = auto()
+    COMPILING = auto()  # a compiler, or its autotuner, at work
     COMMUNICATES = auto()
 
 
@@ -244,6 +245,10 @@ class Meaning:
 
     calls: dict[str, CallKind] = field(default_factory=dict)
     graph_launches: frozenset[str] = frozenset()  # among those calls
+    capture_edges: dict[str, int] = field(
+        default_factory=dict
+    )  # 1 for a call that begins a graph's capture, -1 to end
+    compiler_processes: frozenset[int] = frozenset()
     kernels: dict[str, KernelName] = field(default_factory=dict)
     ranges: dict[str, RangeName] = field(default_factory=dict)
     families: list[str] = field(default_factory=list)  # what `ranges.family` refers to

@@ -16,6 +16,7 @@ from gpuwhy.model.insights import (
     ProcessMemory,
     Utilisation,
 )
+from gpuwhy.model.ledger import Ledger
 from gpuwhy.model.ranks import Failure, Rank
 from gpuwhy.model.trace import Notice, RunFacts, Source
 
@@ -393,6 +394,7 @@ class Finding:
     merged: list[str]
     saving_kind: SavingKind | None
     also_removes: str | None
+    entry: int | None = None  # of the ledger, that it explains
 
 
 @dataclass(frozen=True)
@@ -525,6 +527,7 @@ class ComparisonData:
     categories: list[Difference]
     operators: list[Difference]
     short_names: dict[str, str]  # of the kernels
+    ledger: list[Difference] = field(default_factory=list)
     measures: list[MeasureChange] = field(default_factory=list)
     loops: list[LoopChange] = field(default_factory=list)
     gate: Gate | None = None
@@ -592,6 +595,7 @@ class ReportData:
     collectives: list[CollectiveSummary] = field(default_factory=list)
     allocations: list[Holder] = field(default_factory=list)
     sample: Sample | None = None
+    ledger: Ledger = field(default_factory=Ledger)
     left_out_ns: dict[str, int] = field(
         default_factory=dict
     )  # of a summary's tables, the rows that were not pasted

@@ -46,6 +46,12 @@ class Scale:
         return self.window_ns if is_window else self.length_ns
 
     @property
+    def subject(self) -> str:
+        if self.iterations > 1:
+            return f"the mean of {counted(self.iterations, f'steady {self.noun}')}"
+        return f"one {self.noun}" if self.iterations else "the whole run"
+
+    @property
     def scope(self) -> str:
         if self.iterations:
             mean = duration(self.per_iteration(self.window_ns))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
+from gpuwhy.model.ledger import Ledger
 from gpuwhy.model.report import Bottleneck, Finding, HostShare
 
 
@@ -52,6 +53,9 @@ class Coverage:
     lacks: list[Lack]
     unlinked_work: int
     launched_work: int
+    lost_launches: int  # of work that ran in the capture
+    lost_work: int  # of launches that it holds
+    launches: int
     lead_in_ns: int  # how long the first work waited behind work that is not in the capture
     has_dla_wait: bool
     has_warmup_runs: bool
@@ -70,6 +74,7 @@ class Diagnosed:
 
     findings: list[Finding]
     bottleneck: Bottleneck
+    ledger: Ledger
     because: str | None = None  # the first finding, as a clause
     share: float = 0.0  # of the time, that the largest finding of its kind accounts for
     is_waiting: bool = False  # the thread at fault is blocked, rather than computing

@@ -9,6 +9,7 @@ from gpuwhy.analysis.compare.basis import basis
 from gpuwhy.analysis.compare.loops import Pair, mean_margin, means_ns
 from gpuwhy.analysis.compare.side import Side
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.ledger import REST, EntryKind
 from gpuwhy.model.report import FORMAT_VERSION, ComparisonData, Difference, LoopChange, Move
 from gpuwhy.model.told import ComparisonDetail, Doubt, Measure
 from gpuwhy.model.trace import Content
@@ -76,6 +77,18 @@ def _ranges(side: Side) -> list[_Row]:
     return [
         _Row(side.trace.meaning.ranges[row.name].placeless, row.count, row.total_ns) for row in side.ranges
     ]
+
+
+def _entries(side: Side) -> list[_Row]:
+    """Each kind, and its parts as "kind > part". Kernels have tables of their own."""
+    assert side.ledger is not None
+    known, rows = side.trace.meaning.ranges, []
+    for top in side.ledger.children(None):
+        rows.append(_Row(top.kind, None, top.total_ns))
+        for part in side.ledger.children(top.id) if top.kind != EntryKind.KERNEL else ():
+            name = known[part.name].placeless if part.name in known else part.name
+            rows += [_Row(f"{top.kind} > {name}", None, part.total_ns)] if name != REST else []
+    return rows
 
 
 def _layer_means(side: Side) -> list[_Row]:
@@ -148,6 +161,7 @@ def compare(sides: list[Side], items: tuple[float, float] | None) -> tuple[Compa
         warnings=[],
         moved=_moves(waited, times[0]) if chosen.is_wall_time else [],
         time=states if chosen.is_wall_time else [],
+        ledger=table(_entries) if chosen.is_wall_time and before.ledger and after.ledger else [],
         kernels=table(_kernels),
         transfers=table(
             lambda side: [_Row(row.kind, row.count, row.total_ns or 0) for row in side.transfers]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from gpuwhy.analysis.compare.loops import Loop
 from gpuwhy.analysis.operators.networks import Networks
 from gpuwhy.model.insights import Category, Operator
+from gpuwhy.model.ledger import Ledger
 from gpuwhy.model.report import KernelSummary, RangeSummary, Summary, Transfer, Wait
 from gpuwhy.model.trace import Trace
 
@@ -23,6 +24,7 @@ class Side:
     devices: list[int]  # those that worked
     all_kernels: list[KernelSummary]
     time: dict[str, int]
+    ledger: Ledger | None  # where it is about the same stretch
     kernels: list[KernelSummary]
     transfers: list[Transfer]
     api: list[Summary]

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.health.records import Losses
 from gpuwhy.model.arrays import (
     FOREVER,
     NEVER,
@@ -77,6 +78,7 @@ class _Queue:
 class Blockers:
     def __init__(self, activity: Activity) -> None:
         self.activity, self.calls, self.work = activity, activity.calls, activity.work
+        self.losses = Losses(activity)
         self.tolerance = ROUNDING_NS + min(int(activity.early_by.max(initial=0)), MAX_TRUSTED_SKEW_NS)
         self._queues: dict[tuple[int, ...], _Queue] = {}
         self._end = np.append(self.work.end, NEVER)

@@ -14,6 +14,7 @@ from gpuwhy.model.units import MS, US
 
 FAULT_GAP_NS = 10 * MS
 SHORT_GAP_NS = 200 * US  # the Python and dispatch code between two launches of a framework
+LONG_GAP_NS = 3 * SHORT_GAP_NS  # no framework takes this long over a launch
 
 
 class DeviceWork:
@@ -22,7 +23,8 @@ class DeviceWork:
         self.device = trace.devices[position or 0] if trace.devices else Device(0)
         self.traits = trace.meaning.devices[position or 0] if trace.devices else DeviceTraits()
         self.busy = activity.busy.get(position or 0, Intervals())
-        self.rows: Mask = focus.work & (activity.device == position)
+        self.on_device: Mask = activity.device == position
+        self.rows: Mask = focus.work & self.on_device
         self.kernels: Ints = rows_where(self.rows & activity.is_kernel & ~activity.is_communication)
         self.kernel_ns = focus.time["compute"]
 
@@ -43,14 +45,21 @@ class DeviceWork:
         return self._work.direction[copies] == Direction.TO_DEVICE
 
     @cached_property
-    def launch_gaps_ns(self) -> int:
-        """Idle time that comes in small pieces between launches."""
-        window, labels = self._focus.window, self._focus.partition.labels
-        idle = self.busy.gaps(window.start_ns, window.end_ns) - self._focus.breaks
-        long = idle.where(idle.lengths >= SHORT_GAP_NS)
-        return sum(
-            self._focus.time[label] - (labels[label] & long).total for label in ("host", "launch", "queued")
+    def short_gaps(self) -> Intervals:
+        """The host code and queueing that launching explains: all of a short gap, and less and less of a longer one."""
+        labels, window = self._focus.partition.labels, self._focus.window
+        idle = self.busy.gaps(window.start_ns, window.end_ns)
+        idle = idle.where(idle.end < window.end_ns)
+        explained_ns = np.interp(idle.lengths, [0, SHORT_GAP_NS, LONG_GAP_NS], [0, SHORT_GAP_NS, 0]).astype(
+            np.int64
         )
+        ends = Intervals(idle.end - explained_ns, idle.end).where(explained_ns > 0)
+        return ends & (labels["host"] | labels["queued"]) & self._focus.span
+
+    @cached_property
+    def launch_gaps_ns(self) -> int:
+        """Idle time that launching explains."""
+        return self.short_gaps.total + self._focus.time["launch"]
 
     @cached_property
     def between_faults(self) -> Intervals:

@@ -1,11 +1,12 @@
 """Give each nanosecond of the window exactly one label, for one device."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.one_time import first_uses
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, groups, pick, searchsorted
 from gpuwhy.model.intervals import Intervals
@@ -31,6 +32,7 @@ class Partition:
     labels: dict[str, Intervals]
     host_by_thread: dict[int, Intervals]
     lead_in: Intervals  # the first work's wait behind work from before the capture began
+    compiling: Intervals = field(default_factory=Intervals)
 
     def time(self, window: Window) -> dict[str, int]:
         return {label: spans.within(window.start_ns, window.end_ns) for label, spans in self.labels.items()}
@@ -44,13 +46,18 @@ def _busy(activity: Activity, rows: Ints) -> dict[str, Intervals]:
     return {"compute": compute, "communication": communication, "copy": copy}
 
 
-def _awaited(activity: Activity, rows: Ints, idle: Intervals) -> tuple[Ints, Ints]:
+def _awaited(activity: Activity, stand_in: Ints, rows: Ints, idle: Intervals) -> tuple[Ints, Ints]:
     """For each gap, the thread that launches the next work, or -1, and when that launch returned."""
     calls = activity.calls
     rows = rows[~activity.is_migration[rows]]  # nobody launches a migration
     following = searchsorted(activity.work.start[rows], idle.end)
     call = pick(activity.launcher, pick(rows, following))
     thread, returned = pick(calls.thread, call), pick(calls.end, call, NEVER)
+    lost = pick(stand_in, pick(rows, following))  # its thread is known, but not when it launched
+    thread, returned = (
+        np.where(lost >= 0, pick(calls.thread, lost), thread),
+        np.where(lost >= 0, FOREVER, returned),
+    )
     launches = activity.launcher[rows]
     launches = launches[launches >= 0]
     if len(launches):
@@ -88,8 +95,9 @@ def _by_thread_state(waits: Waits, label_of_call: Ints, thread: int, idle: Inter
         name = _IDLE[position]
         found[name] = Intervals(start[at], end[at]) | found.get(name, Intervals())
     host = idle - in_calls
-    held_up = _until_others_started(host, waits.startup)
-    return found | {"startup": found["startup"] | held_up, "host": host - held_up}
+    once = _until_others_started(host, waits.startup) | (host & waits.compiling)
+    once |= first_uses(activity, thread, host - once)
+    return found | {"startup": found["startup"] | once, "host": host - once}
 
 
 def partition(waits: Waits, device: int | None) -> Partition:
@@ -99,7 +107,7 @@ def partition(waits: Waits, device: int | None) -> Partition:
     busy = Intervals() if device is None else activity.busy.get(device, Intervals())
     accelerated = activity.accelerating - busy
     idle = (busy | accelerated).gaps(window.start_ns, window.end_ns)
-    thread, returned = _awaited(activity, rows, idle)
+    thread, returned = _awaited(activity, waits.losses.stand_in, rows, idle)
     launched = np.clip(returned, idle.start, idle.end)
 
     label_of_kind = np.full(len(CallKind), -1, np.int8)
@@ -120,9 +128,17 @@ def partition(waits: Waits, device: int | None) -> Partition:
                 pieces[label].append(spans)
     labels = _busy(activity, rows) | ({ACCELERATOR: accelerated} if len(activity.trace.tasks) else {})
     labels |= {label: Intervals.union(pieces[label]) for label in IDLE_LABELS}
+    if len(unseen := waits.losses.unseen & idle):  # work that is missing is never idle time
+        unseen -= labels["startup"] | labels["profiler"]
+        labels |= {label: labels[label] - unseen for label in IDLE_LABELS} | {
+            "unknown": labels["unknown"] | unseen
+        }
+        host_by_thread = {thread: spans - unseen for thread, spans in host_by_thread.items()}
     first_ns = max(int(busy.start[0]) if len(busy) else 0, activity.cut_until)
     calls, held_up = activity.calls, np.flatnonzero(waits.unexplained_ns)
     held_up = held_up[calls.start[held_up] < activity.cut_until]
     waiting = labels["queued"] | (Intervals.of(calls.start[held_up], calls.end[held_up]) & idle)
     before_any = waiting & Intervals.span(window.start_ns, first_ns)
-    return Partition(labels, host_by_thread, before_any.where(before_any.lengths >= MIN_LEAD_IN_NS))
+    return Partition(
+        labels, host_by_thread, before_any.where(before_any.lengths >= MIN_LEAD_IN_NS), waits.compiling
+    )

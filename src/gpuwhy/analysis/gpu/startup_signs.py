@@ -3,6 +3,7 @@
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.blockers import LONG_NS
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, groups, max_by, pick, runs
 from gpuwhy.model.meaning import ALLOCS, COPIES, SYNCS, CallKind
 from gpuwhy.model.startup import TIME_UNIT_NS, CallId, SlowCall, Suspects, Usage
@@ -47,7 +48,15 @@ def suspects(activity: Activity, not_waiting_ns: Ints, in_loop: Mask, chosen: Ma
     loading_ns = activity.overhead_in_calls(OverheadKind.LOADING)
     loads = chosen & (loading_ns > 0) & (2 * loading_ns > not_waiting_ns)
     inits = chosen & activity.of_kind([CallKind.INIT]) & ~loads
-    slow = np.flatnonzero(chosen & (not_waiting_ns >= MIN_NS) & ~loads & ~inits)
+    is_slow = not_waiting_ns >= MIN_NS
+    # A kernel's first launch is known to be a first use, and so counts however short it is.
+    launches = np.flatnonzero(
+        activity.launches_kernel & (not_waiting_ns >= LONG_NS) & (activity.last_work >= 0)
+    )
+    if len(launches):
+        name = activity.work.name[activity.last_work[launches]]
+        is_slow[launches[np.unique(name, return_index=True)[1]]] = True
+    slow = np.flatnonzero(chosen & is_slow & ~loads & ~inits)
     slow = _unexplained(activity, not_waiting_ns, slow) if len(slow) else slow
     return Suspects(
         certain=ids_of(activity, np.flatnonzero(loads | (inits & ~in_loop))),

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.analysis.gpu.blockers import LONG_NS, Blockers
+from gpuwhy.analysis.gpu.one_time import compiling
 from gpuwhy.analysis.gpu.startup import startup_calls
 from gpuwhy.analysis.gpu.startup_signs import MIN_NS
 from gpuwhy.analysis.loops.iterations import Iterations
@@ -20,6 +21,7 @@ class Waits:
     def __init__(self, blockers: Blockers, iterations: Iterations | None) -> None:
         self.blockers = blockers
         self.activity = activity = blockers.activity
+        self.losses, self.compiling = blockers.losses, compiling(activity.trace)
         calls, work = activity.calls, activity.work
         self.released: Ints = np.clip(pick(work.end, blockers.of_call, NEVER), calls.start, calls.end)
         self.released[blockers.queue_full] = calls.end[blockers.queue_full]

@@ -29,7 +29,7 @@ class Edge(IntEnum):
     LAUNCH = 3  # from a call's start to its work's start
     ORDER = 4  # stream order, an event, or work that visibly held this back
     RUN = 5
-    PIN = 6  # work without a call starts no sooner than recorded
+    PIN = 6  # work without a call starts no sooner than recorded, after the call before it or the window's start
     FOLLOW = 7  # thread order, where another thread decides the time
 
 
@@ -167,6 +167,15 @@ class Graph:
             )
         return np.where(self.trace.work.start[found] < self.trace.work.start[rows], found, -1)
 
+    def _calls_before(self, unlinked: Ints) -> Ints:
+        """For work whose launch was lost, the last call to begin before it on the thread that launched it, or -1."""
+        calls, stand_in = self.trace.calls, self.blockers.losses.stand_in[unlinked]
+        found = np.full(len(unlinked), -1)
+        for thread, at in groups(pick(calls.thread, stand_in) + 1):
+            own = self.calls[calls.thread[self.calls] == thread - 1]
+            found[at] = pick(own, np.searchsorted(calls.start[own], self.trace.work.start[unlinked[at]]) - 1)
+        return found
+
     def _work_edges(self) -> None:
         rows, work = self.work, self.trace.work
         self._add(Edge.RUN, self.work_node(rows, 0), self.work_node(rows, 1), rows)
@@ -177,7 +186,9 @@ class Graph:
         )
         linked, ordered = np.flatnonzero(launcher >= 0), np.flatnonzero(previous >= 0)
         unlinked = rows[launcher < 0]
-        self._add(Edge.PIN, np.zeros(len(unlinked), np.int64), self.work_node(unlinked, 0), unlinked)
+        self._add(
+            Edge.PIN, self.call_node(self._calls_before(unlinked), 0), self.work_node(unlinked, 0), unlinked
+        )
 
         own = self._own[np.searchsorted(self.calls, launcher[linked])]
         submitted = self.trace.calls.start[launcher[linked]] + own

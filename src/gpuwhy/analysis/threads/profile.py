@@ -17,7 +17,7 @@ MAX_FUNCTIONS = 200
 
 
 def _instants(states: ThreadStates, thread: int, lines: Lines) -> Ints:
-    """The sampler takes the GIL from a running thread, so its sample is of the moment before that thread's wait."""
+    """The sampler takes the GIL from a running thread, so its sample also stands for the moment before that wait."""
     waits = states.stalls(thread).spans(*CONTENDED)
     began = pick(waits.start, np.searchsorted(waits.start, lines.start, side="right") - 1)
     return np.where(lines.holds_gil & waits.holds(lines.start), began - 1, lines.start)
@@ -33,10 +33,8 @@ def time_by_stack(states: ThreadStates, spans: dict[int, Intervals]) -> Counter[
         lines = trace.lines.take(states.rows("lines", thread))
         sampled_ns = int(chosen.covered(lines.start, lines.end).sum())
         # A sample that had to wait for the GIL stands for that wait too.
-        inside, weight = (
-            chosen.holds(_instants(states, thread, lines)),
-            np.append(lines.duration[:1], lines.duration[:-1]),
-        )
+        weight = np.append(lines.duration[:1], lines.duration[:-1])
+        inside = chosen.holds(lines.start) | chosen.holds(_instants(states, thread, lines))
         names, name = factorize(lines.name[inside])
         totals = sum_by(name, weight[inside], len(names)).tolist()
         whole = max(sum(totals), 1)

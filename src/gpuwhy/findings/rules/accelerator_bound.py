@@ -23,7 +23,7 @@ It is not estimated. Time the engine on the GPU, and use `gpuwhy compare`.
 from gpuwhy.analysis.gpu.wait_totals import accelerators
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.operators.networks import Networks
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.meaning import Role
 from gpuwhy.model.report import ACCELERATOR, Limit
 from gpuwhy.model.scale import Scale
@@ -52,7 +52,6 @@ def check(trace: Trace, focus: Selection, scale: Scale) -> Diagnosis | None:
         name=engines[0],
         fix=None,
         idle=focus.partition.labels[ACCELERATOR] & focus.span,
-        standing=Standing.CERTAIN,
     )
 
 
@@ -67,7 +66,6 @@ def from_trtexec(trace: Trace, networks: Networks) -> Diagnosis | None:
         name="DLA",
         fix=None,
         share=part,
-        standing=Standing.CERTAIN,
     )
 
 

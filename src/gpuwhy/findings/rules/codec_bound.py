@@ -25,7 +25,7 @@ import numpy as np
 
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.analysis.threads.host_time import HostTime
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.meaning import CODECS
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
@@ -34,7 +34,6 @@ from gpuwhy.model.units import counted, duration
 from gpuwhy.model.wait_words import AWAITED
 
 MIN_SHARE = 0.1
-CERTAIN_SHARE = 0.4
 
 
 def check(trace: Trace, scale: Scale, host: HostTime) -> Diagnosis | None:
@@ -62,7 +61,6 @@ def check(trace: Trace, scale: Scale, host: HostTime) -> Diagnosis | None:
         idle=idle,
         absorbs=("input-bound", "serial-pipeline"),
         share=part,
-        standing=Standing.CERTAIN if part >= CERTAIN_SHARE else Standing.NONE,
     )
 
 

@@ -7,7 +7,7 @@ With so little computing to hide them behind, neither overlap nor faster kernels
 ## How it is found
 
 Such copies run with no kernel for 70% of the time or more; or the GPU is 80% busy, and mostly with copies.
-Unless they are pinned, another fix that saves a tenth comes first. In a summary, twenty or more such copies are
+In a summary, twenty or more such copies are
 70% of the GPU's work, and half as long as all CUDA calls.
 
 ## How the saving is estimated
@@ -28,10 +28,10 @@ from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.summary.tables import longest
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
-from gpuwhy.model.trace import Content, Memory, Trace
+from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import duration, percent, share, size
 
 MIN_SHARE = 0.7  # below this there is enough else going on to hide the copies behind
@@ -47,7 +47,6 @@ def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork) -> Di
     fills_gpu = scale.share(scale.busy_ns) >= BUSY_SHARE and cost_ns >= MOST_OF_BUSY * scale.busy_ns
     if scale.share(cost_ns) < MIN_SHARE and not fills_gpu:
         return None
-    pinned_ns = (activity.spans_of(copies[work.memory[copies] == Memory.PINNED]) - computing).total
     evidence = [
         f"They take {scale.each(cost_ns)}, and kernels {duration(scale.per_iteration(gpu.kernel_ns))}."
     ]
@@ -62,7 +61,6 @@ def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork) -> Di
         name=longest(trace, work.name[copies], work.duration[copies], 1)[0][0],
         fix=Fix(shorten(copies, 0.5), "Half as much data is copied.", Change(), kind=None),
         work=copies,
-        standing=Standing.CERTAIN if scale.share(pinned_ns) >= MIN_SHARE else Standing.LIKELY,
     )
 
 

@@ -28,14 +28,13 @@ from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Change, Fix, overlap
 from gpuwhy.analysis.summary.tables import longest
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import percent
 
 MIN_SHARE = 0.05
-BUSY_SHARE = 0.8
 
 
 def check(
@@ -49,7 +48,6 @@ def check(
     exposed = focus.partition.labels["communication"].covered(work.start[rows], work.end[rows])
     hideable = exposed / np.maximum(work.duration[rows], 1) * min(gpu.kernel_ns / exposed_ns, 1)
     top = longest(trace, work.name[rows], exposed, 2)
-    fills_gpu = scale.share(scale.busy_ns) >= BUSY_SHARE and 2 * exposed_ns > scale.busy_ns
     return Diagnosis(
         title=f"Communication that does not overlap kernels takes {scale.portion(exposed_ns)}",
         cost_ns=exposed_ns,
@@ -65,7 +63,6 @@ def check(
             kind=SavingKind.CEILING,
         ),
         name=top[0][0],
-        standing=Standing.LIKELY if fills_gpu else Standing.NONE,
         work=rows,
     )
 

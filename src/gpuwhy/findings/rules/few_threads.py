@@ -33,8 +33,7 @@ from gpuwhy.analysis.gpu.occupancy import occupancy
 from gpuwhy.analysis.replay.change import Fix, shorten
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.findings import counters
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
-from gpuwhy.findings.rules.gpu_bound import CERTAIN_SHARE
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.facts import Cause
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
@@ -90,9 +89,6 @@ def check(trace: Trace, activity: Activity, scale: Scale, gpu: DeviceWork) -> Di
         ),
         work=kernels,
         absorbs=("gpu-bound", "low-concurrency") if explains else ("low-concurrency",),
-        standing=Standing.CERTAIN
-        if explains and scale.share(gpu.kernel_ns) >= CERTAIN_SHARE
-        else Standing.NONE,
         name=name,
         because=f"{trace.meaning.label(name)} is launched with too few threads to fill the GPU",
     )

@@ -7,8 +7,8 @@ kernels, can make the program faster.
 
 ## How it is found
 
-Kernels fill 80% of the time or more. From 60%, or when the GPU is 80% busy and kernels are much of that, it
-comes first unless another fix saves a tenth. From trtexec, the GPU computes 80% of the time. From kernel
+Kernels fill 60% of the working time, or the GPU is 80% busy and kernels are much of that; and they are a fifth of
+all the time. From trtexec, the GPU computes 80% of the time. From kernel
 counters, arithmetic or latency bounds the longest kernel. In a board's log, the GPU is at 90% in half of the samples.
 
 ## How the saving is estimated
@@ -50,16 +50,17 @@ from gpuwhy.analysis.operators.networks import Networks, is_enqueue_bound
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.findings import counters
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.insights import Bound
+from gpuwhy.model.ledger import LARGE_SHARE
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace, WorkKind
 from gpuwhy.model.units import clipped, percent
 
-CERTAIN_SHARE = 0.8
-LIKELY_SHARE = 0.6
+BUSY_SHARE = 0.8
+MIN_SHARE = 0.6
 MUCH_OF_BUSY = 0.4
 TOP_KERNELS = 3
 NEARLY_ALL = 0.98
@@ -87,8 +88,8 @@ def check(trace: Trace, scale: Scale, gpu: DeviceWork, kernels: KernelFacts) -> 
     top = longest(trace, work.name[rows], work.duration[rows], TOP_KERNELS)
     total_ns, label = int(work.duration[rows].sum()), trace.meaning.label
     heaviest = rows[np.isin(work.name[rows], [trace.names.index(name) for name, _, _ in top])]
-    fills_gpu = scale.share(scale.busy_ns) >= CERTAIN_SHARE and gpu.kernel_ns >= MUCH_OF_BUSY * scale.busy_ns
-    fires = busy >= LIKELY_SHARE or fills_gpu
+    fills_gpu = scale.share(scale.busy_ns) >= BUSY_SHARE and gpu.kernel_ns >= MUCH_OF_BUSY * scale.busy_ns
+    fires = (busy >= MIN_SHARE or fills_gpu) and gpu.kernel_ns >= LARGE_SHARE * scale.window_ns
     part = "nearly all" if top[0][2] >= NEARLY_ALL * total_ns else percent(top[0][2], total_ns)
     which = "The longest kernel becomes" if len(top) == 1 else f"The {len(top)} longest kernels become"
     reached = _near_roof(kernels, rows, total_ns)
@@ -111,14 +112,13 @@ def check(trace: Trace, scale: Scale, gpu: DeviceWork, kernels: KernelFacts) -> 
         fix=Fix(shorten(heaviest, 0.5), f"{which} twice as fast.", Change(), kind=None),
         work=rows[work.name[rows] == trace.names.index(top[0][0])],
         advice=_INSIDE_GRAPH if is_graph else _AT_ROOF if (reached or 0) >= NEAR_ROOF else None,
-        standing=Standing.CERTAIN if busy >= CERTAIN_SHARE else Standing.LIKELY,
         fires=fires,
     )
 
 
 def from_trtexec(networks: Networks) -> Diagnosis | None:
     network = networks.networks[0]
-    if is_enqueue_bound(network) or (busy := network.gpu_share or 0) < CERTAIN_SHARE:
+    if is_enqueue_bound(network) or (busy := network.gpu_share or 0) < BUSY_SHARE:
         return None
     layers = [each for each in networks.layers[:TOP_KERNELS] if each.share]
     return Diagnosis(
@@ -129,7 +129,6 @@ def from_trtexec(networks: Networks) -> Diagnosis | None:
         name=layers[0].name if layers else network.name,
         fix=None,
         share=busy,
-        standing=Standing.CERTAIN,
     )
 
 

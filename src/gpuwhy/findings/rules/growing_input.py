@@ -29,8 +29,7 @@ from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.operators.kernels import KernelFacts
 from gpuwhy.analysis.replay.change import Change, Fix, shorten
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
-from gpuwhy.findings.rules.gpu_bound import LIKELY_SHARE
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import Ints, pick, sum_by
 from gpuwhy.model.meaning import KernelCategory
 from gpuwhy.model.report import Limit
@@ -81,7 +80,6 @@ def check(
             rows, np.clip(np.maximum(factor, MIN_KERNEL_NS / np.maximum(work.duration[rows], 1)), 0, 1)
         )
 
-    is_limit = scale.share(gpu.kernel_ns) >= LIKELY_SHARE and tokens > 2 * WEIGHTS_AS_TOKENS
     return Diagnosis(
         title=f"Each {scale.noun} works through the whole input again",
         cost_ns=gpu.kernel_ns,
@@ -96,7 +94,6 @@ def check(
         ),
         work=rows[is_product],
         absorbs=("slowdown",),
-        standing=Standing.CERTAIN if is_limit else Standing.NONE,
     )
 
 

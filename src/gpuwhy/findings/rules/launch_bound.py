@@ -7,7 +7,7 @@ that, the GPU finishes each before the next arrives.
 
 ## How it is found
 
-Gaps under 200 µs between kernels, spent in launches or host code, fill a tenth of the time. From trtexec, the
+Launch calls, and short gaps between kernels, keep the GPU idle for a tenth of the time. From trtexec, the
 enqueue takes 80% as long as the GPU. In a summary, launches are half of the time in CUDA calls and take longer
 than the GPU's work; or, in PyTorch's table, short kernels take under half as long as the CPU.
 
@@ -43,7 +43,7 @@ from gpuwhy.analysis.replay.change import Change, Fix, cheaper, close_gaps, cut_
 from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.threads.host_time import PAUSE_NS, HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import Ints, median
 from gpuwhy.model.facts import OVERALL
 from gpuwhy.model.intervals import Intervals
@@ -54,7 +54,7 @@ from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import US, counted, duration, percent, share
 
 MIN_SHARE = 0.1
-LIKELY_SHARE = 0.5
+MOST = 0.5
 MIN_LAUNCHES = 10
 MIN_SUMMED_LAUNCHES = 100
 SHORT_KERNEL_NS = 50 * US
@@ -85,7 +85,7 @@ def _between_launches(
 def _one_slow_launch(trace: Trace, launches: Ints, scale: Scale) -> list[str]:
     row = launches[trace.calls.duration[launches].argmax()]
     ns = int(trace.calls.duration[row])
-    if ns < PAUSE_NS or scale.share(ns) < LIKELY_SHARE:
+    if ns < PAUSE_NS or scale.share(ns) < MOST:
         return []
     return [
         f"One {trace.names[trace.calls.name[row]]} alone takes {duration(ns)}, as when a kernel is loaded on first "
@@ -137,7 +137,6 @@ def check(
         because=f"the GPU finishes {scale.each_count(len(gpu.kernels), 'kernel')} (median {typical}) faster than "
         "the CPU launches them",
         share=scale.share(idle_ns),
-        standing=Standing.LIKELY if scale.share(idle_ns) >= LIKELY_SHARE else Standing.NONE,
         absorbs=("low-concurrency",),
         fires=scale.share(idle_ns) >= MIN_SHARE,
     )
@@ -157,7 +156,6 @@ def from_trtexec(networks: Networks) -> Diagnosis | None:
         ],
         fix=None,
         share=1.0,
-        standing=Standing.CERTAIN,
         name=network.name,
     )
 
@@ -174,7 +172,7 @@ def from_summary(trace: Trace) -> Diagnosis | None:
     is_bound = (
         2 * gpu_ns < host_ns and gpu_ns < count * SHORT_KERNEL_NS
         if host_ns
-        else part >= LIKELY_SHARE and gpu_ns < usual_ns
+        else part >= MOST and gpu_ns < usual_ns
     )
     if count < MIN_SUMMED_LAUNCHES or not is_bound or (not gpu_ns and usual_ns > count * SHORT_KERNEL_NS):
         return None
@@ -197,7 +195,6 @@ def from_summary(trace: Trace) -> Diagnosis | None:
         ],
         fix=None,
         share=1 - gpu_ns / host_ns if host_ns else part,
-        standing=Standing.LIKELY,
         is_hint=True,
     )
 

@@ -8,7 +8,7 @@ the GIL, and a thread that wants it back from a busy one waits up to 5 ms each t
 ## How it is found
 
 The stage that sets the pace spends 15% of its active time or more waiting for one lock, or for the GIL. From a
-third, this comes first.
+third, this takes the place of slow-stage.
 
 ## How the saving is estimated
 
@@ -27,7 +27,7 @@ from gpuwhy.analysis.threads.host_time import HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.analysis.threads.resources import Resource
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import WaitReason
 from gpuwhy.model.report import Limit
@@ -37,7 +37,7 @@ from gpuwhy.model.units import clipped, duration, percent, share
 from gpuwhy.model.wait_words import AWAITED
 
 MIN_SHARE = 0.15
-CERTAIN_SHARE = 1 / 3
+LIMITING_SHARE = 1 / 3
 _FOR_THE_GIL = (
     "Run that Python code in other processes (multiprocessing or ProcessPoolExecutor), or replace it with NumPy, "
     "OpenCV or Numba's nogil, which release the GIL."
@@ -92,9 +92,8 @@ def check(
         ),
         idle=waiting & Intervals.union(host.idle.values()),
         is_waiting=lock.kind == WaitReason.LOCK,
-        absorbs=("slow-stage",) if part >= CERTAIN_SHARE else (),
-        share=max(part, 0.5) if part >= CERTAIN_SHARE else part,
-        standing=Standing.CERTAIN if part >= CERTAIN_SHARE else Standing.NONE,
+        absorbs=("slow-stage",) if part >= LIMITING_SHARE else (),
+        share=max(part, 0.5) if part >= LIMITING_SHARE else part,
     )
 
 

@@ -33,7 +33,7 @@ from gpuwhy.analysis.threads import profile
 from gpuwhy.analysis.threads.budget import Budget
 from gpuwhy.analysis.threads.handoffs import MIN_POLLS
 from gpuwhy.analysis.threads.pipeline import Pipeline
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import CallKind, WaitReason
 from gpuwhy.model.report import Limit
@@ -42,7 +42,7 @@ from gpuwhy.model.trace import Content, HandoffKind, Trace
 from gpuwhy.model.units import clipped, counted, duration, number, share
 
 MIN_SHARE = 0.1
-CERTAIN_SHARE = 0.25
+LIMITING_SHARE = 0.25
 POLLS_PER_LAUNCH = 50
 
 
@@ -70,11 +70,11 @@ def _of_queues(pipeline: Pipeline, budget: Budget, scale: Scale) -> Diagnosis | 
     if running_ns >= MIN_SHARE * budget.period_ns:
         robbed_ns = budget.each(busiest, lambda worker: worker.stalls.spans(WaitReason.GIL) & spinning)
     working_ns = max(budget.busy_ns(each) - (late_ns if each is stage else 0) for each in pipeline.stages)
-    is_idle = working_ns < (1 - CERTAIN_SHARE) * budget.period_ns
+    is_idle = working_ns < (1 - LIMITING_SHARE) * budget.period_ns
     is_limit = (
         not pipeline.is_source_paced
         and is_idle
-        and max(late_ns, robbed_ns) >= CERTAIN_SHARE * budget.period_ns
+        and max(late_ns, robbed_ns) >= LIMITING_SHARE * budget.period_ns
     )
     evidence = [
         f"It tries a median of {np.median(table.polls[rows]):,.0f} times for an item, and notices it "
@@ -94,8 +94,7 @@ def _of_queues(pipeline: Pipeline, budget: Budget, scale: Scale) -> Diagnosis | 
         fix=Fix(cut_host(polling, 0.0), "The thread blocks until the item is there.", cut_host(polling, 0.5)),
         absorbs=("lock-contention", "slow-stage") if is_limit else (),
         is_waiting=late_ns > running_ns,
-        share=max(0.5, late_ns / budget.period_ns) if is_limit else None,
-        standing=Standing.CERTAIN if is_limit else Standing.NONE,
+        share=max(0.5, late_ns / budget.period_ns) if is_limit else late_ns / budget.period_ns,
     )
 
 

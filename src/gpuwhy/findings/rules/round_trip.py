@@ -34,7 +34,7 @@ from gpuwhy.analysis.gpu.api_calls import ApiCalls
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.replay.change import Change, Fix, remove, shorten
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, distinct, max_by, median, pick, sum_by, union_of_rows
 from gpuwhy.model.meaning import SYNCS, CallKind
 from gpuwhy.model.report import Limit, SavingKind
@@ -124,7 +124,6 @@ def check(
         ),
         work=both,
         absorbs=("no-overlap", "pageable-copy", "repeated-copy") if is_likely else (),
-        standing=Standing.CERTAIN if is_likely and scale.share(cost_ns) >= MOST else Standing.NONE,
     )
 
 

@@ -36,7 +36,7 @@ from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.analysis.threads.stages import Stage
 from gpuwhy.analysis.threads.workers import OUTSIDE
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Frame, WaitReason
 from gpuwhy.model.report import Limit, SavingKind
@@ -46,7 +46,6 @@ from gpuwhy.model.units import clipped, duration, percent, share
 from gpuwhy.model.wait_words import AWAITED
 
 MIN_SHARE = 0.1
-SATURATED = 0.8
 GPU_BUSY = 0.8
 MOSTLY = 0.6
 _IF_BLOCKED = (
@@ -128,7 +127,6 @@ def check(
     is_waiting = _blocked_on(stage, stage.own) is not None
     # Of a stage whose code was not recorded, what the GPU's thread waits in says more.
     is_known = any(each.has_own_code for each in stage.workers)
-    is_saturated = busy_ns >= SATURATED * budget.period_ns
     return Diagnosis(
         title=f"The stage '{clipped(stage.name)}' sets the pace",
         cost_ns=round(budget.each(stage, lambda worker: worker.active) * scale.iterations),
@@ -148,7 +146,6 @@ def check(
         ),
         idle=Intervals.union(host.idle.values()),
         share=busy_ns / budget.period_ns,
-        standing=Standing.CERTAIN if is_saturated and is_known else Standing.LIKELY,
     )
 
 

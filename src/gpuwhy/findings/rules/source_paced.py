@@ -26,7 +26,7 @@ from gpuwhy.analysis.threads.budget import Budget
 from gpuwhy.analysis.threads.host_time import HostTime
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import WaitReason
 from gpuwhy.model.report import Limit
@@ -81,8 +81,8 @@ def check(
         fix=None,
         idle=Intervals.union(host.idle.values()),
         absorbs=("input-bound",),
+        sets_pace=True,
         share=1.0,
-        standing=Standing.CERTAIN,
     )
 
 

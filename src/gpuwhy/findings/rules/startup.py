@@ -1,4 +1,4 @@
-"""CUDA's one-time initialisation is a large part of the run.
+"""One-time initialisation or compilation is a large part of the run.
 
 ## Why it matters
 
@@ -8,9 +8,10 @@ absurdly slow. Removing that call only hands the bill to the next.
 
 ## How it is found
 
-A call whose job is initialisation, or one that takes 20 ms or more, is the first to need a context or 20
-times slower than its like, and is not explained by GPU work. In a summary, it is a call whose maximum is like
-that.
+A call whose job is initialisation; a kernel's first launch that is 20 times slower than the usual one; or another call
+that takes 20 ms or more, is the first to need a context or 20 times slower than its like, and is not explained by GPU
+work. Host code counts while the GPU is idle, if a compiler is at work, or if it lies in the first run of an operator
+and takes 20 times as long as a later run. In a summary, it is a call whose maximum is 20 ms or more, in the same way.
 
 ## How the saving is estimated
 
@@ -34,9 +35,10 @@ import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.replay.change import Fix, cheaper, cut_host
 from gpuwhy.analysis.summary import totals
-from gpuwhy.findings.rule import Diagnosis, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.arrays import Ints, groups
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.report import Limit, SavingKind
@@ -46,6 +48,11 @@ from gpuwhy.model.units import duration, listed
 
 MAX_PAYERS = 3
 REAL_PART = 0.15  # of the run
+_COMPILATION = "compilation"
+_IF_COMPILING = (
+    "Keep the compiler's cache between runs, or keep the process alive, and run a warm-up step before you time "
+    "anything."
+)
 
 
 def _own_time(activity: Activity, rows: Ints) -> Intervals:
@@ -58,24 +65,35 @@ def _own_time(activity: Activity, rows: Ints) -> Intervals:
     )
 
 
-def check(trace: Trace, activity: Activity, waits: Waits, scale: Scale) -> Diagnosis | None:
-    calls = np.flatnonzero(waits.is_startup)
-    by_name = {
+def check(trace: Trace, activity: Activity, waits: Waits, focus: Selection, scale: Scale) -> Diagnosis | None:
+    calls, idle = np.flatnonzero(waits.is_startup), focus.partition.labels["startup"]
+    parts = {
         trace.names[name]: _own_time(activity, calls[at]) for name, at in groups(trace.calls.name[calls])
     }
-    spans = Intervals.union(by_name.values())
+    in_calls = Intervals.union(parts.values())
+    compiling = (idle & waits.compiling) - in_calls
+    parts |= {_COMPILATION: compiling, "the first run of some operators": idle - waits.startup - compiling}
+    spans = Intervals.union(parts.values())
     if not (cost_ns := spans.total):
         return None
-    payers = Counter({name: own.total for name, own in by_name.items()}).most_common(MAX_PAYERS)
-    evidence = [f"{name} takes {duration(ns)} of it." for name, ns in payers if 20 * ns >= cost_ns]
+    payers = Counter({name: own.total for name, own in parts.items()}).most_common(MAX_PAYERS)
+    evidence = [
+        f"{name} takes {duration(ns)} of it."
+        if name in trace.meaning.calls
+        else f"{duration(ns)} of it is {name}."
+        for name, ns in payers
+        if 20 * ns >= cost_ns
+    ]
     if sum(ns for _, ns in payers) > cost_ns and len(evidence) > 1:
         evidence = [f"{' '.join(evidence)} These overlap, on different threads."]
     if 20 * (profiler_ns := int(waits.profiler_ns[calls].sum())) >= cost_ns:
         evidence.append(f"{duration(profiler_ns)} more is the profiler's, and goes when you run without it.")
-    run_ns, working = activity.window.length_ns, activity.spans_of(activity.is_kernel).hull - waits.startup
+    run_ns, working = activity.window.length_ns, activity.spans_of(activity.is_kernel).hull - spans
     outweighs_work = cost_ns >= REAL_PART * run_ns and cost_ns > working.total
     # A thread that is silent while another initialises is taken to be waiting for it.
     gone = cheaper(calls, 0.0) + cut_host(dict.fromkeys(activity.calls_of_thread, spans), 0.0)
+    where = listed([name for name, ns in payers if 10 * ns > cost_ns] or [payers[0][0]])
+    is_compilation = payers[0][0] == _COMPILATION
     return Diagnosis(
         title=f"One-time initialisation takes {duration(cost_ns)}",
         cost_ns=cost_ns,
@@ -87,11 +105,13 @@ def check(trace: Trace, activity: Activity, waits: Waits, scale: Scale) -> Diagn
             kind=SavingKind.CEILING,
         ),
         calls=calls,
-        because=f"one-time initialisation takes {duration(cost_ns)} of the {duration(run_ns)} run, inside "
-        f"{listed([name for name, ns in payers if 10 * ns > cost_ns] or [payers[0][0]])}",
+        idle=spans - in_calls,
+        because=f"one-time initialisation takes {duration(cost_ns)} of the {duration(run_ns)} run, "
+        f"{'mostly to compile code' if is_compilation else f'inside {where}'}",
         name=payers[0][0],
-        share=cost_ns / run_ns,
-        standing=Standing.CERTAIN if outweighs_work and not scale.iterations else Standing.NONE,
+        advice=_IF_COMPILING if is_compilation else None,
+        # If the work is shorter than the initialisation, all that leads up to it is start-up.
+        share=1 - working.total / run_ns if outweighs_work and not scale.iterations else cost_ns / run_ns,
         one_time=True,
     )
 

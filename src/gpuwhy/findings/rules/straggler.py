@@ -25,7 +25,7 @@ import numpy as np
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.findings import phrases
-from gpuwhy.findings.rule import Diagnosis, Estimate, Rule, Standing
+from gpuwhy.findings.rule import Diagnosis, Estimate, Rule
 from gpuwhy.model.report import LABELS, HostSource, Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.told import Excess, JobFacts
@@ -69,7 +69,7 @@ def check(activity: Activity, gpu: DeviceWork, scale: Scale, job: JobFacts | Non
             SavingKind.CEILING,
         ),
         share=share(late.waited_ns, late.length_ns),
-        standing=Standing.CERTAIN,
+        sets_pace=True,
     )
 
 

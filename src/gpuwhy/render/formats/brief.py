@@ -6,7 +6,8 @@ from typing import Any
 from gpuwhy.model.units import clipped
 
 MAX_BYTES = 19_000
-_OF_REPORT = "format_version simulated verdict bottleneck findings time iterations notices".split()
+LARGE_SHARE = 0.05  # a smaller entry of the ledger is kept only at the top
+_OF_REPORT = "format_version simulated verdict bottleneck findings ledger time iterations notices".split()
 _STEPS = ((1000, 2000), (200, 1000), (50, 1000), (20, 600), (10, 500), (6, 400), (3, 300), (1, 100), (0, 40))
 
 
@@ -32,4 +33,7 @@ def bounded(result: dict[str, Any]) -> str:
 def of_report(report: dict[str, Any]) -> str:
     kept = {key: report[key] for key in _OF_REPORT}
     kept["findings"] = [each | {"events": each["events"][:1]} for each in kept["findings"]]
-    return bounded(kept)
+    large = [
+        each for each in kept["ledger"]["entries"] if each["parent"] is None or each["share"] >= LARGE_SHARE
+    ]
+    return bounded(kept | {"ledger": kept["ledger"] | {"entries": large}})

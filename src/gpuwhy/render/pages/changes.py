@@ -62,12 +62,12 @@ def prediction(result: Prediction) -> Document:
 
 
 def _differences(
-    title: str, rows: list[Difference], whole_ns: int, name: Callable[[str], str] = str
+    title: str, rows: list[Difference], whole_ns: int, name: Callable[[str], str] = str, shown: int = SHOWN
 ) -> Document:
-    shown = [row for row in rows[:SHOWN] if abs(row.change_ns) >= VISIBLE_SHARE * whole_ns]
-    if not shown:
+    large = [row for row in rows[:shown] if abs(row.change_ns) >= VISIBLE_SHARE * whole_ns]
+    if not large:
         return []
-    counted = shown[0].before_count is not None
+    counted = large[0].before_count is not None
     cells = [
         [
             ("+" if row.change_ns > 0 else "") + duration(row.change_ns),
@@ -76,7 +76,7 @@ def _differences(
             *([f"{number(row.before_count or 0)} to {number(row.after_count or 0)}"] if counted else []),
             name(row.name),
         ]
-        for row in shown
+        for row in large
     ]
     columns = [
         Column("change"),
@@ -147,7 +147,9 @@ def comparison(result: ComparisonData) -> Document:
     if rows and result.before_iterations != 1:
         blocks += [Heading("Other measures"), Table(_CHANGE_COLUMNS, rows)]
     whole_ns = max(result.before_ns, result.after_ns)
-    if result.kernels or result.transfers or result.api:
+    if result.ledger:
+        blocks += _differences("Where the time changed", result.ledger, whole_ns, shown=2 * SHOWN)
+    elif result.kernels or result.transfers or result.api:
         blocks += _differences("GPU time", result.time, whole_ns, _state)
     blocks += _differences("Classes of passes", result.classes, whole_ns)
     if len(result.categories) > 1:

@@ -3,27 +3,16 @@
 from pathlib import PurePath
 
 from gpuwhy.model.insights import Origin
-from gpuwhy.model.report import (
-    BUSY_LABELS,
-    IDLE_LABELS,
-    LABELS,
-    Held,
-    HostSource,
-    PhaseKind,
-    RangeRole,
-    ReportData,
-)
-from gpuwhy.model.units import apportioned, clipped, counted, duration, durations, listed, percent, size
-from gpuwhy.model.wait_words import awaited
+from gpuwhy.model.report import BUSY_LABELS, Held, RangeRole, ReportData
+from gpuwhy.model.units import counted, duration, listed, percent, size
 from gpuwhy.render.document import Column, Document, Heading, Item, Table, Text
-from gpuwhy.render.pages import insights, loops, operators, pipeline, ranks
+from gpuwhy.render.pages import insights, ledger, loops, operators, pipeline, ranks
 from gpuwhy.render.pages.tables import TABLES, full_table, host_memory, places
 from gpuwhy.render.sentences.pieces import span
 from gpuwhy.render.sentences.savings import saving
 
 SHOWN = 3  # rows of each kind on the first screen
 VISIBLE_SHARE = 0.01
-BAR_WIDTH = 16
 MAX_DEVICES = 8
 
 
@@ -50,62 +39,11 @@ def _findings(report: ReportData) -> Document:
     return [Heading("What to fix first"), *items] if items else []
 
 
-def _behind_earlier_work(report: ReportData, label: str) -> int:
-    window = report.window
-    return sum(
-        phase.label_ns or 0
-        for phase in report.phases
-        if phase.kind == PhaseKind.EARLIER_WORK
-        and phase.label == label
-        and window.start_ns <= phase.start_ns
-        and phase.end_ns <= window.end_ns
-    )
-
-
-def _meaning(report: ReportData, label: str) -> str:
-    if label not in IDLE_LABELS:
-        return f"busy: {LABELS[label]}"
-    if Held.GPU_WORK not in report.holds:
-        return "no GPU work was recorded" if label == "unknown" else IDLE_LABELS[label]
-    if 2 * (earlier_ns := _behind_earlier_work(report, label)) > report.time[label]:
-        return f"probably busy: {duration(earlier_ns)} of it is a wait for work from before the capture"
-    top = report.host[0] if label == "host" and report.host else None
-    if top and top.source != HostSource.NONE and 4 * top.total_ns > report.time[label]:
-        where = (
-            f"{clipped(top.parent, 24)} > {top.name}"
-            if top.parent and top.parent != report.iterations.marker
-            else top.name
-        )
-        where = f"waiting for {awaited(top.name)}" if top.source == HostSource.WAIT else f"in {where}"
-        return f"idle: host code, {duration(top.total_ns)} of it {where}"
-    return f"idle: {IDLE_LABELS[label]}"
-
-
 def _time(report: ReportData, everything: bool) -> Document:
     whole = report.window.length_ns
-    if not whole or (
-        Held.GPU_WORK not in report.holds and not report.api and report.time.keys() == {"unknown"}
-    ):
-        return []
-    ranked = sorted(report.time.items(), key=lambda item: (item[0] in IDLE_LABELS, -item[1]))
-    shown = [
-        (label, ns)
-        for label, ns in ranked
-        if ns and (everything or label == "compute" or ns >= VISIBLE_SHARE * whole)
-    ]
-    meanings = [_meaning(report, label) for label, _ in shown] + ["the rest"]
-    parts = [ns for _, ns in shown] + [whole - sum(ns for _, ns in shown)]
-    total, times = durations(parts, extra_digits=1)
-    rows = [
-        [time or "0", f"{tenths / 10:.1f}%", "█" * round(BAR_WIDTH * ns / whole), meaning]
-        for ns, time, tenths, meaning in zip(parts, times, apportioned(parts, 1000), meanings, strict=True)
-        if time or tenths
-    ]
-    window = "" if report.window.name == "all" else f" ({report.window.name} window)"
-    detail = f"{total}{window}" + ("" if report.time_device is None else f" on GPU {report.time_device}")
-    detail += "" if report.shown_rank is None else f" of rank {report.shown_rank}"
-    columns = [Column(""), Column(""), Column("", is_text=True, optional=True), Column("", is_text=True)]
-    blocks: Document = [Heading("Where the time went", detail), Table(columns, rows)]
+    where = "" if report.time_device is None or len(report.devices) < 2 else f" on GPU {report.time_device}"
+    where += "" if report.shown_rank is None else f" of rank {report.shown_rank}"
+    blocks = ledger.tree(report.ledger, where, everything)
     for device in report.devices[: None if everything else MAX_DEVICES] if len(report.devices) > 1 else ():
         busy = [f"{label} {duration(device.time[label])}" for label in BUSY_LABELS if device.time[label]]
         blocks.append(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from gpuwhy.model.advice import SHOWS_CUDA, SHOWS_DLA
+from gpuwhy.model.ledger import EntryKind, Ledger
 from gpuwhy.model.ranks import Failure
 from gpuwhy.model.report import Held, ReportData
 from gpuwhy.model.told import Coverage, Lack
@@ -11,6 +12,7 @@ from gpuwhy.model.units import clipped, counted, duration, listed, percent
 
 NAMED_FAILURES = 5
 NAMED_RANKS = 20
+NOTABLE_SHARE = 0.1
 _REBUILD = "rebuild the engine with `trtexec --profilingVerbosity=detailed`"
 
 
@@ -56,17 +58,55 @@ def _lack(lack: Lack, report: ReportData) -> Notice:
             return Notice("no-layer-detail", text)
 
 
+def _of_records(coverage: Coverage) -> Iterator[Notice]:
+    lost = []
+    if coverage.lost_work:
+        launches = counted(coverage.lost_work, "launch", "launches")
+        lost.append(
+            f"The kernels of {launches} ({percent(coverage.lost_work, coverage.launches)}) were not recorded, so the "
+            "time in which they may have run is unknown. Synchronize before the recording ends, or record less."
+        )
+    if coverage.lost_launches:
+        lost.append(
+            f"The launches of {counted(coverage.lost_launches, 'GPU event')} "
+            f"({percent(coverage.lost_launches, coverage.launched_work)}) were not recorded, so each is taken to "
+            "follow the call before it. Nsight Systems records the launches of every library."
+        )
+    if Lack.GPU_WORK in coverage.lacks:
+        lost.append("No kernel or copy is on record, so the time in CUDA calls is unknown.")
+    if lost:
+        yield Notice("missing-records", " ".join(lost))
+    if earlier := coverage.unlinked_work and coverage.unlinked_work - coverage.lost_launches:
+        missing = f"{counted(earlier, 'GPU event')} ({percent(earlier, coverage.launched_work)})"
+        yield Notice("unlinked-work", f"The call is missing for {missing}, as when a capture begins mid-run.")
+
+
+def of_ledger(ledger: Ledger, traced_ns: int, compiling_share: float) -> Iterator[Notice]:
+    """What makes the subject's time unlike that of a later run without a profiler."""
+    in_subject = ledger.top(EntryKind.COMPILE)
+    if (in_subject and in_subject.share >= NOTABLE_SHARE) or compiling_share >= NOTABLE_SHARE:
+        yield Notice("compilation", f"Compiling code takes {percent(compiling_share)} of the run.")
+    said = []
+    if (own := ledger.top(EntryKind.PROFILER)) and own.share >= NOTABLE_SHARE:
+        said.append(f"The profiler's own work takes {percent(own.share)} of {ledger.subject}.")
+    on_host_ns = sum(
+        each.total_ns for kind in (EntryKind.HOST, EntryKind.LAUNCH) if (each := ledger.top(kind))
+    )
+    if ledger.total_ns and min(traced_ns, on_host_ns) >= NOTABLE_SHARE * ledger.total_ns:
+        said.append(
+            "The profiler traces every Python call, so host code and launching take longer than they would. "
+            "Record without with_stack=True for their true times."
+        )
+    if said:
+        yield Notice("profiler-overhead", " ".join(said))
+
+
 def notices(coverage: Coverage, report: ReportData) -> Iterator[Notice]:
     """With those that the report has from its readers."""
     if report.simulated:
         yield Notice("simulated", "This capture is simulated. No GPU ran it.")
     yield from report.notices
-    if coverage.unlinked_work:
-        missing = (
-            f"{counted(coverage.unlinked_work, 'GPU event')} "
-            f"({percent(coverage.unlinked_work, coverage.launched_work)})"
-        )
-        yield Notice("unlinked-work", f"The call is missing for {missing}, as when a capture begins mid-run.")
+    yield from _of_records(coverage)
     if coverage.lead_in_ns:
         text = (
             f"The first work starts {duration(coverage.lead_in_ns)} after its launch. The GPU was probably still "

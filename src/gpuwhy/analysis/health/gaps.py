@@ -7,10 +7,11 @@ import numpy as np
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.blockers import ROUNDING_NS
 from gpuwhy.analysis.gpu.partition import Partition
+from gpuwhy.analysis.health.records import Losses
 from gpuwhy.analysis.operators.networks import Networks
 from gpuwhy.analysis.summary import totals
 from gpuwhy.model.insights import Layer
-from gpuwhy.model.meaning import SUBMITS, Role
+from gpuwhy.model.meaning import SUBMITS, CallKind, Role
 from gpuwhy.model.told import Coverage, Lack
 from gpuwhy.model.trace import Content
 
@@ -41,6 +42,7 @@ def _lacks(activity: Activity, networks: Networks, layers: list[Layer]) -> Itera
 
 def coverage(
     activity: Activity,
+    losses: Losses,
     partition: Partition,
     networks: Networks,
     possible_dla_ns: int,
@@ -57,6 +59,9 @@ def coverage(
         lacks=list(_lacks(activity, networks, layers)),
         unlinked_work=int((launched & (activity.launcher < 0)).sum()) if can_be_linked else 0,
         launched_work=int(launched.sum()),
+        lost_launches=int((losses.stand_in >= 0).sum()),
+        lost_work=len(losses.launches),
+        launches=int(activity.of_kind([CallKind.LAUNCH]).sum()),
         lead_in_ns=partition.lead_in.total,
         has_dla_wait=any(Role.DLA_WAIT in trace.meaning.ranges[each.name].roles for each in layers),
         has_warmup_runs=bool(timing and not timing.is_steady),

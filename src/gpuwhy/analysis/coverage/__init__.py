@@ -1,1 +1,0 @@
-"""What does the capture lack, or get wrong?"""

@@ -1,0 +1,1 @@
+"""What can this capture be trusted for?"""

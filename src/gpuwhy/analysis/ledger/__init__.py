@@ -1,0 +1,1 @@
+"""Where does the time of the subject go?"""

@@ -1,0 +1,109 @@
+"""Give each nanosecond of the subject one kind."""
+
+from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.gpu.waits import Waits
+from gpuwhy.analysis.loops.iterations import Iterations
+from gpuwhy.analysis.loops.windows import Selection
+from gpuwhy.analysis.threads.main_thread import main_thread
+from gpuwhy.analysis.threads.nesting import Nesting
+from gpuwhy.analysis.threads.pipeline import Pipeline
+from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.ledger import EntryKind
+from gpuwhy.model.meaning import CODECS, WaitReason
+from gpuwhy.model.report import ACCELERATOR, IDLE_LABELS
+from gpuwhy.model.trace import Content, OverheadKind, WorkKind
+
+ByThread = dict[int, Intervals]
+_BLOCKED = [reason for reason in WaitReason if reason not in (WaitReason.NONE, WaitReason.CORE)]
+
+
+class Kinds:
+    """`parts` holds each kind's time by the name of its cause. That of `running` and `blocked` is by thread."""
+
+    def __init__(
+        self,
+        waits: Waits,
+        nesting: Nesting,
+        pipeline: Pipeline,
+        loop: Iterations | None,
+        focus: Selection,
+        gpu: DeviceWork,
+    ) -> None:
+        self.parts: dict[EntryKind, dict[str, Intervals]] = {kind: {} for kind in EntryKind}
+        self.running: ByThread = {}
+        self.blocked: ByThread = {}
+        self._left, self._pipeline = focus.span, pipeline
+        if nesting.trace.collected_metrics:
+            return
+        if nesting.trace.holds(Content.GPU_WORK):
+            self._around_gpu(waits, focus, gpu)
+        else:
+            self._without_gpu(waits, nesting, loop)
+
+    def _take(self, kind: EntryKind, name: str, spans: Intervals) -> None:
+        """What comes first keeps its time."""
+        if len(taken := spans & self._left):
+            self.parts[kind][name] = self.parts[kind].get(name, Intervals()) | taken
+            self._left -= taken
+
+    def _take_threads(self, by_thread: ByThread) -> None:
+        states = self._pipeline.states
+        for thread, spans in by_thread.items():
+            stalls = states.stalls(thread)
+            self._take(EntryKind.ACCELERATOR, "a video decoder or encoder", spans & stalls.spans(*CODECS))
+            own = spans & self._left
+            self.blocked[thread] = own & stalls.spans(*_BLOCKED)
+            self.running[thread] = own - self.blocked[thread]
+            self._left -= own
+
+    def _around_gpu(self, waits: Waits, focus: Selection, gpu: DeviceWork) -> None:
+        activity, partition = waits.activity, focus.partition
+        labels, work = partition.labels, activity.work
+        self._take(EntryKind.KERNEL, "", labels["compute"])
+        self._take(EntryKind.COMMUNICATION, "", labels["communication"])
+        setting = activity.spans_of((work.kind == WorkKind.MEMSET) & gpu.on_device)
+        self._take(EntryKind.MEMSET, "memset", labels["copy"] & setting)
+        self._take(EntryKind.COPY, "", labels["copy"])
+        self._take(EntryKind.ACCELERATOR, ACCELERATOR, labels.get(ACCELERATOR, Intervals()))
+        self._take(EntryKind.UNKNOWN, "work from before the capture", partition.lead_in)
+        self._take(EntryKind.UNKNOWN, "work whose records were lost", labels["unknown"] & waits.losses.unseen)
+        self._take(EntryKind.PROFILER, "profiler", labels["profiler"])
+        self._take(EntryKind.COMPILE, "", labels["startup"] & partition.compiling)
+        self._take(EntryKind.STARTUP, "", labels["startup"])
+        self._take(EntryKind.COPY, "page faults", gpu.between_faults)
+        self._take(EntryKind.COPY, IDLE_LABELS["copy_staging"], labels["copy_staging"])
+        self._take(EntryKind.HOST, IDLE_LABELS["allocation"], labels["allocation"])
+        for label in ("launch", "sync"):
+            self._take(EntryKind.LAUNCH, IDLE_LABELS[label], labels[label])
+        self._take(EntryKind.LAUNCH, "short gaps between launches", gpu.short_gaps)
+        self._take(EntryKind.UNKNOWN, IDLE_LABELS["queued"], labels["queued"])
+        self._take_threads(partition.host_by_thread)
+        self._take(EntryKind.UNKNOWN, IDLE_LABELS["unknown"], labels["unknown"])
+
+    def _without_gpu(self, waits: Waits, nesting: Nesting, loop: Iterations | None) -> None:
+        """The time is that of the thread that sets the pace. In a CUDA call it may be waiting for unrecorded work."""
+        activity, stage = waits.activity, self._pipeline.slowest
+        thread = stage.workers[0].thread if stage else main_thread(nesting, loop)
+        if thread is None:
+            thread = max(
+                activity.calls_of_thread,
+                key=lambda each: _count(activity.calls_of_thread[each]),
+                default=None,
+            )
+        if thread is None:
+            return
+        part = activity.calls_of_thread.get(thread, slice(0, 0))
+        self._take(EntryKind.PROFILER, "profiler", activity.overhead(OverheadKind.PROFILER, thread))
+        self._take(EntryKind.COMPILE, "", waits.compiling)
+        self._take(EntryKind.STARTUP, "", waits.startup)
+        in_calls = Intervals.of(activity.calls.start[part], activity.calls.end[part])
+        self._take(EntryKind.UNKNOWN, "CUDA calls whose work was not recorded", in_calls)
+        self._take_threads({thread: self._left})
+
+    def spans(self, kind: EntryKind) -> Intervals:
+        threads = {EntryKind.HOST: self.running, EntryKind.WAIT: self.blocked}.get(kind, {})
+        return Intervals.union([*self.parts[kind].values(), *threads.values()])
+
+
+def _count(rows: slice) -> int:
+    return rows.stop - rows.start

@@ -1,0 +1,94 @@
+"""A large part of the time has no more specific finding.
+
+## Why it matters
+
+It is where the time goes, whether or not a rule knows why. A fix elsewhere can save no more than the rest.
+
+## How it is found
+
+An entry at the top of the ledger holds a fifth of the time, and no other finding is about it. The largest such entry
+is reported, and its evidence names any others.
+
+## How the saving is estimated
+
+It is not estimated, since the cause is not known.
+
+## What to do
+
+- **CUDA C++:** Start from the entry's largest parts. The finding says what to record to learn more about them.
+"""
+
+from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.model.advice import SHOWS_HOST_CODE
+from gpuwhy.model.ledger import LARGE_SHARE, MEANINGS, REST, Entry, EntryKind, Ledger
+from gpuwhy.model.report import Limit
+from gpuwhy.model.scale import Scale
+from gpuwhy.model.units import clipped, percent
+
+NAMED = 3
+_ON_HOST = f"Start from its largest parts. {SHOWS_HOST_CODE}"
+_NEXT_STEPS = {
+    EntryKind.KERNEL: (
+        Limit.GPU,
+        "Start from the longest kernels. `gpuwhy run --metrics` shows what bounds each.",
+    ),
+    EntryKind.MEMSET: (
+        Limit.GPU,
+        "Clear only what the next kernel reads before it writes, or clear it there.",
+    ),
+    EntryKind.COPY: (
+        Limit.TRANSFER,
+        "`--table transfers` shows the copies. Keep on the GPU what the CPU does not need.",
+    ),
+    EntryKind.COMMUNICATION: (
+        Limit.COMMUNICATION,
+        "Record every rank, to tell moving data from waiting for a peer.",
+    ),
+    EntryKind.ACCELERATOR: (
+        Limit.ACCELERATOR,
+        "Give the accelerator less to do, or the GPU other work meanwhile.",
+    ),
+    EntryKind.LAUNCH: (Limit.LAUNCH, "`--table api` shows the calls. Make fewer, with more work in each."),
+    EntryKind.HOST: (Limit.HOST, _ON_HOST),
+    EntryKind.WAIT: (
+        Limit.HOST,
+        "Record with `gpuwhy run`, which shows the thread or source that it waits for.",
+    ),
+    EntryKind.COMPILE: (Limit.STARTUP, "Record after a longer warm-up."),
+    EntryKind.STARTUP: (Limit.STARTUP, "Record after a longer warm-up."),
+    EntryKind.PROFILER: (Limit.UNKNOWN, "Record a longer run, or with fewer of the profiler's options."),
+    EntryKind.UNKNOWN: (Limit.UNKNOWN, "Record from before the work is launched until after a synchronize."),
+}
+
+
+def _claim(entry: Entry, scale: Scale) -> str:
+    whole = f"{'each' if scale.iterations > 1 else 'the'} {scale.noun}" if scale.iterations else "the run"
+    what = "is unknown" if entry.kind == EntryKind.UNKNOWN else f"goes to {MEANINGS[entry.kind]}"
+    return f"{percent(entry.share)} of {whole} {what}"
+
+
+def diagnosis(ledger: Ledger, explained: set[int], scale: Scale) -> tuple[Entry, Diagnosis] | None:
+    """`explained` has the ids of the entries that other findings are about."""
+    left = [each for each in ledger.children(None) if each.share >= LARGE_SHARE and each.id not in explained]
+    if not left:
+        return None
+    entry, (limit, advice) = left[0], _NEXT_STEPS[left[0].kind]
+    parts = [each for each in ledger.children(entry.id) if each.name != REST][:NAMED]
+    evidence = [f"{clipped(each.name)}: {scale.each(each.total_ns)}." for each in parts]
+    return entry, Diagnosis(
+        title=_claim(entry, scale),
+        cost_ns=entry.total_ns,
+        evidence=[
+            " ".join(evidence) or f"That is {scale.each(entry.total_ns)}.",
+            *(f"Another {_claim(each, scale)}." for each in left[1:]),
+        ],
+        fix=None,
+        name=parts[0].name if parts else None,
+        advice=advice,
+        limit=limit,
+        share=scale.share(entry.total_ns),
+        is_plain=True,
+    )
+
+
+RULE = Rule("large-entry", Limit.UNKNOWN, {})

@@ -1,0 +1,63 @@
+"""The ledger: a tree that divides the time of the subject, and whose children sum to their parent."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class EntryKind(StrEnum):
+    KERNEL = "kernel"
+    MEMSET = "memset"
+    COPY = "copy"
+    COMMUNICATION = "communication"
+    ACCELERATOR = "accelerator"
+    LAUNCH = "launch"
+    HOST = "host"
+    WAIT = "wait"
+    COMPILE = "compile"
+    STARTUP = "startup"
+    PROFILER = "profiler"
+    UNKNOWN = "unknown"
+
+
+MEANINGS = {
+    EntryKind.KERNEL: "kernels",
+    EntryKind.MEMSET: "memsets",
+    EntryKind.COPY: "copies",
+    EntryKind.COMMUNICATION: "communication with other GPUs",
+    EntryKind.ACCELERATOR: "an accelerator beside the GPU",
+    EntryKind.LAUNCH: "launching",
+    EntryKind.HOST: "host code",
+    EntryKind.WAIT: "waiting on the host",
+    EntryKind.COMPILE: "compilation",
+    EntryKind.STARTUP: "one-time initialisation",
+    EntryKind.PROFILER: "the profiler's own work",
+    EntryKind.UNKNOWN: "unknown",
+}
+LARGE_SHARE = 0.2  # of the subject: an entry this large always has a finding
+REST = "the rest"  # the name of an entry that holds its parent's small parts
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    parent: int | None
+    kind: EntryKind
+    name: str
+    total_ns: int
+    share: float  # of the subject
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Ledger:
+    subject: str = ""
+    total_ns: int = 0
+    passes: int | None = None  # that the total holds, if the subject is a loop
+    entries: list[Entry] = field(default_factory=list)  # each before its children, and the largest first
+
+    def children(self, parent: int | None) -> list[Entry]:
+        return [each for each in self.entries if each.parent == parent]
+
+    def top(self, kind: EntryKind) -> Entry | None:
+        return next((each for each in self.children(None) if each.kind == kind), None)
