@@ -107,7 +107,7 @@ def answer(request: Dict[str, Any]) -> Any:
 def main(request: Dict[str, Any], archive: bytes) -> None:
     link = _Link()
     say = functools.partial(link.tell, SAY)
-    for name in signals.not_ignored():
+    for name in signals.NAMES:
         signal.signal(
             getattr(signal, name), lambda number, _: link.inbox.signals.append(signal.Signals(number).name)
         )

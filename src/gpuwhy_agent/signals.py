@@ -13,9 +13,14 @@ _FROM_A_TERMINAL = ("SIGINT", "SIGHUP", "SIGQUIT")
 _WITNESS_S = 0.1  # a signal for a group reaches all of its processes within this
 
 
-def not_ignored() -> List[str]:
-    """What is ignored, as under nohup, must stay so for the program to inherit that."""
-    return [name for name in NAMES if signal.getsignal(getattr(signal, name)) != signal.SIG_IGN]
+def ignored() -> List[str]:
+    """As under nohup, or in the background of a script."""
+    return [name for name in NAMES if signal.getsignal(getattr(signal, name)) == signal.SIG_IGN]
+
+
+def ignore(names: List[str]) -> None:
+    for name in names:
+        signal.signal(getattr(signal, name), signal.SIG_IGN)
 
 
 class Inbox:
@@ -23,6 +28,7 @@ class Inbox:
 
     def __init__(self) -> None:
         self.signals: Deque[str] = collections.deque()
+        self.ignored = ignored()  # the program inherits these, though it may then set handlers
         self.is_open = True  # until the program has ended
         self.is_cut_off = False  # the link is lost
 

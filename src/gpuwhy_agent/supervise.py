@@ -1,6 +1,7 @@
 """Run the program under its profiler, start and stop the recording, and leave nothing running."""
 
 import contextlib
+import functools
 import glob
 import json
 import os
@@ -120,6 +121,8 @@ class _Run:
                 # nsys would pass a signal on at once, and a program that dies loses the events that it has buffered.
                 # It takes the program out of the terminal's session in any case.
                 is_stopped_by_us = job["keep_running"] or bool(self.plan.session)
+                if self.inbox.ignored:
+                    streams["preexec_fn"] = functools.partial(signals.ignore, self.inbox.ignored)
                 streams["start_new_session"] = is_stopped_by_us or not console.is_local
             try:
                 # Bytes, since under the C locale Python 3.6 cannot pass other characters.
@@ -193,13 +196,14 @@ class _Run:
     def _pass_on(self, name: str, is_for_group: bool) -> None:
         """A program that dies loses the events that its profiler holds, so those are saved first."""
         program = self._program()
+        is_handled = processes.handles(program, getattr(signal, name))
+        if name in self.inbox.ignored and not is_handled:
+            return
         if name in signals.ENDING:
             self.was_signalled = True
             stop = f"gpuwhy stop {self.job['id']}{self.job['where']}"
             self.console.say(f"{name} goes to the program. If that runs on, `{stop}` ends it.")
-            if self.plan.session or (
-                self._has("*.busy") and not processes.handles(program, getattr(signal, name))
-            ):
+            if self.plan.session or (self._has("*.busy") and not is_handled):
                 self._stop_recording()
         signals.send(name, program, is_for_group, self.console.is_local)
 
@@ -229,7 +233,7 @@ class _Run:
             if self.started is None:
                 self._start_if_due()
             for name, is_for_group in witness.take(self.inbox):
-                if self.leaves_program and name in signals.ENDING:
+                if self.leaves_program and name in signals.ENDING and name not in self.inbox.ignored:
                     runs.signal_run(self.folder, END)
                 else:
                     self._pass_on(name, is_for_group)

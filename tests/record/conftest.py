@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -10,6 +11,12 @@ import pytest
 
 import gpuwhy
 from tests.support.optional import need, newest_python, program, python36
+
+
+def _as_at_a_prompt():
+    """The tests may run under nohup, or in the background."""
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 class Shell:
@@ -36,6 +43,7 @@ class Shell:
     def begin(self, *words, stdin=subprocess.DEVNULL):
         pipe = subprocess.PIPE
         options = {"cwd": self.folder, "env": self.env, "encoding": "utf-8", "start_new_session": True}
+        options["preexec_fn"] = _as_at_a_prompt
         self.started.append(
             subprocess.Popen(list(map(str, words)), stdin=stdin, stdout=pipe, stderr=pipe, **options)
         )

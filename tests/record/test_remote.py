@@ -104,7 +104,7 @@ def test_a_run_that_ends_after_its_terminal_closed_is_whole(shell, board):
     )
     pid = process.stdout.readline()
     os.killpg(process.pid, signal.SIGHUP)
-    process.wait(), goes_on(shell), shell.write("finish", "")
+    process.wait(60), goes_on(shell), shell.write("finish", "")
     shell.wait_until(lambda: not shell.is_alive(pid))
     assert shell.gpuwhy("fetch", "--on", "board").returncode == 0
     assert shell.report()["recording"]["exit_code"] == 4

@@ -101,6 +101,15 @@ def test_a_signal_that_is_ignored_stays_ignored(shell):
     assert shell.run("nohup", *command).out.startswith("SIG_IGN\n")
 
 
+def test_a_signal_that_gpuwhy_was_told_to_ignore_still_reaches_a_handler(shell):
+    shell.write("p.py", HANDLES)
+    command = [sys.executable, "-m", "gpuwhy", "run", "--backend", "host", "--", sys.executable, "p.py"]
+    process = shell.begin("nohup", *command)
+    process.stdout.readline()
+    process.send_signal(signal.SIGHUP)
+    assert process.communicate()[0].splitlines()[0] == "SIGHUP done"
+
+
 def test_pytorchs_trace_is_saved_before_a_signal_kills_the_program(shell):
     package("torch")
     text = """

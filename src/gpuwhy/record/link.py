@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 import threading
@@ -57,17 +56,12 @@ def transport(place: Place, python: str) -> list[str]:
     return command
 
 
-def _ignore_signals() -> None:
-    for name in set(signals.NAMES) - {"SIGHUP"}:
-        signal.signal(getattr(signal, name), signal.SIG_IGN)
-
-
 def _shielded(place: Place) -> dict[str, Any]:
     """Signals must reach us alone, so that we can pass them on. ssh still needs the terminal."""
     if sys.platform == "win32":
         return {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
     if place.host:
-        return {"preexec_fn": _ignore_signals}
+        return {"preexec_fn": lambda: signals.ignore([name for name in signals.NAMES if name != "SIGHUP"])}
     return {"start_new_session": True}
 
 

@@ -115,7 +115,7 @@ class _Here:
                 console = supervise.Console(
                     *streams, screen.is_terminal, True, screen.is_merged, (screen.out_file, 2), inbox
                 )
-                with _passing_signals(inbox, inbox.signals.append, signals.not_ignored()):
+                with _passing_signals(inbox, inbox.signals.append, signals.NAMES):
                     folder = supervise.record(request["job"], agent_archive(), console)
             else:
                 folder = serve.finished_run(request["id"], screen.out, screen.say)
@@ -139,7 +139,8 @@ class _Linked:
         inbox = signals.Inbox()
         inbox.is_open = request["verb"] == "run"
         # A closed terminal is a lost link, which a program on another machine outlives.
-        names = [name for name in signals.not_ignored() if not (name == "SIGHUP" and self.place.host)]
+        left_alone = inbox.ignored + (["SIGHUP"] if self.place.host else [])
+        names = [name for name in signals.NAMES if name not in left_alone]
         with path.open("wb") as file, _passing_signals(inbox, link.pass_on, names):
             while kind:
                 if kind in (serve.OUT, serve.ERR):

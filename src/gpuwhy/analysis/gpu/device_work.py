@@ -12,9 +12,16 @@ from gpuwhy.model.meaning import DeviceTraits, Direction
 from gpuwhy.model.trace import Device, Memory, WorkKind
 from gpuwhy.model.units import MS, US
 
-FAULT_GAP_NS = 10 * MS
+FAULT_GAP_NS = (
+    10 * MS
+)  # the driver migrates up to 2 MB at once, and a CPU loop works through that in this time
 SHORT_GAP_NS = 200 * US  # the Python and dispatch code between two launches of a framework
-LONG_GAP_NS = 3 * SHORT_GAP_NS  # no framework takes this long over a launch
+
+
+def _short_parts(gaps: Intervals, short_ns: int) -> Intervals:
+    """All of each gap up to `short_ns`. Of a longer one its end, less and less, and from three times that nothing."""
+    kept_ns = np.interp(gaps.lengths, [0, short_ns, 3 * short_ns], [0, short_ns, 0]).astype(np.int64)
+    return Intervals(gaps.end - kept_ns, gaps.end).where(kept_ns > 0)
 
 
 class DeviceWork:
@@ -46,14 +53,10 @@ class DeviceWork:
 
     @cached_property
     def short_gaps(self) -> Intervals:
-        """The host code and queueing that launching explains: all of a short gap, and less and less of a longer one."""
+        """The host code and queueing that launching explains."""
         labels, window = self._focus.partition.labels, self._focus.window
         idle = self.busy.gaps(window.start_ns, window.end_ns)
-        idle = idle.where(idle.end < window.end_ns)
-        explained_ns = np.interp(idle.lengths, [0, SHORT_GAP_NS, LONG_GAP_NS], [0, SHORT_GAP_NS, 0]).astype(
-            np.int64
-        )
-        ends = Intervals(idle.end - explained_ns, idle.end).where(explained_ns > 0)
+        ends = _short_parts(idle.where(idle.end < window.end_ns), SHORT_GAP_NS)
         return ends & (labels["host"] | labels["queued"]) & self._focus.span
 
     @cached_property
@@ -66,4 +69,4 @@ class DeviceWork:
         """From one page fault's migration to the next, while they keep coming."""
         faults = self._activity.spans_of(self._focus.work & (self._work.memory == Memory.FAULTED))
         between = faults.gaps().where(slice(1, -1))
-        return between.where(between.lengths < FAULT_GAP_NS)
+        return _short_parts(between, FAULT_GAP_NS)

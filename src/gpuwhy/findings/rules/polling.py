@@ -35,6 +35,7 @@ from gpuwhy.analysis.threads.handoffs import MIN_POLLS
 from gpuwhy.analysis.threads.pipeline import Pipeline
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.ledger import LARGE_SHARE
 from gpuwhy.model.meaning import CallKind, WaitReason
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
@@ -42,7 +43,6 @@ from gpuwhy.model.trace import Content, HandoffKind, Trace
 from gpuwhy.model.units import clipped, counted, duration, number, share
 
 MIN_SHARE = 0.1
-LIMITING_SHARE = 0.25
 POLLS_PER_LAUNCH = 50
 
 
@@ -70,11 +70,9 @@ def _of_queues(pipeline: Pipeline, budget: Budget, scale: Scale) -> Diagnosis | 
     if running_ns >= MIN_SHARE * budget.period_ns:
         robbed_ns = budget.each(busiest, lambda worker: worker.stalls.spans(WaitReason.GIL) & spinning)
     working_ns = max(budget.busy_ns(each) - (late_ns if each is stage else 0) for each in pipeline.stages)
-    is_idle = working_ns < (1 - LIMITING_SHARE) * budget.period_ns
+    is_idle = working_ns < (1 - LARGE_SHARE) * budget.period_ns
     is_limit = (
-        not pipeline.is_source_paced
-        and is_idle
-        and max(late_ns, robbed_ns) >= LIMITING_SHARE * budget.period_ns
+        not pipeline.is_source_paced and is_idle and max(late_ns, robbed_ns) >= LARGE_SHARE * budget.period_ns
     )
     evidence = [
         f"It tries a median of {np.median(table.polls[rows]):,.0f} times for an item, and notices it "

@@ -1,0 +1,1 @@
+"""Score reports on public captures that were labelled before gpuwhy saw them."""
