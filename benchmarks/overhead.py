@@ -1,6 +1,6 @@
 """Time what recording adds to the examples. A plain process and a recorded one take turns of a few frames.
 
-python -m benchmarks.overhead [PROGRAM...] [--seconds N] [--pairs N]
+python -m benchmarks.overhead [PROGRAM...] [--seconds N] [--pairs N] [--python PATH]
 """
 
 import argparse
@@ -114,6 +114,7 @@ def main() -> None:
     parser.add_argument("programs", nargs="*", default=list(TURNS), help=f"of {', '.join(TURNS)}")
     parser.add_argument("--seconds", type=float, default=1.5, help="for each pair of processes")
     parser.add_argument("--pairs", type=int, default=12, help="of processes, for each cell")
+    parser.add_argument("--python", default=sys.executable, help="that runs the programs")
     args = parser.parse_args()
     os.environ.update(STEADY)
     nsys = next(iter(find_nsys()), None)
@@ -123,7 +124,7 @@ def main() -> None:
         Path(scratch, "tiny.py").write_text(_WORST_CASE)
         for module in args.programs:
             prepare, turn = TURNS[module]
-            plain = [sys.executable, "-B", "-c", _DRIVER.format(module, prepare, turn)]
+            plain = [args.python, "-B", "-c", _DRIVER.format(module, prepare, turn)]
             run = [sys.executable, "-m", "gpuwhy", "run", "-o", f"{scratch}/run.gpuwhy", "--backend"]
             folder = Path(scratch) if module == "tiny" else EXAMPLES
             sides = [(plain, plain), (plain, [*run, "host", "--", *plain])]
