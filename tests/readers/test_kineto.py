@@ -93,3 +93,17 @@ def test_whole_numbers_that_another_tool_rewrote(tmp_path, rewritten):
     expected = gpuwhy.open(path).report().to_dict()
     path.write_text(json.dumps(json.loads(path.read_text(), parse_int=rewritten)))
     assert gpuwhy.open(path).report().to_dict() == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "profilers_ns"), [("Buffer Flush", 2_000_000), ("Lazy Function Loading", 0), ("Unrecognized", 0)]
+)
+def test_overhead_is_the_profilers_only_where_its_name_says_so(tmp_path, name, profilers_ns):
+    events = [
+        *kineto.launch("first", 0, 100, 1),
+        event("overhead", name, 500, 2000, 0, -1),
+        *kineto.launch("second", 3000, 100, 2),
+    ]
+    entries = read(kineto.write(tmp_path / "t.json", events))["ledger"]["entries"]
+    tops = [each for each in entries if each["parent"] is None]
+    assert sum(each["total_ns"] for each in tops if each["kind"] == "profiler") == profilers_ns

@@ -262,6 +262,8 @@ class _Reader:
 
     def overheads(self, batch: _Batch) -> None:
         def kind_of(name: str | None) -> int:
+            if name in ("Unrecognized", "Unknown"):
+                return -1  # newer than this PyTorch, and as likely the driver's loading as the profiler's
             if "Command Buffer Full" in (name or ""):
                 return OverheadKind.QUEUE_FULL
             return (
@@ -270,9 +272,8 @@ class _Reader:
 
         nothing = np.zeros(len(batch.start), np.int64)
         kind = per_value(batch.field("name"), kind_of)
-        self.out.overheads.append(
-            Overheads(**batch.spans(), thread=self.out.threads(nothing, nothing), kind=kind)
-        )
+        overheads = Overheads(**batch.spans(), thread=self.out.threads(nothing, nothing), kind=kind)
+        self.out.overheads.append(overheads.take(kind >= 0))
 
 
 _CATEGORIES: dict[str, Callable[[_Reader, _Batch], None]] = {
