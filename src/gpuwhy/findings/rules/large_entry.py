@@ -57,7 +57,11 @@ _NEXT_STEPS = {
     EntryKind.COMPILE: (Limit.STARTUP, "Record after a longer warm-up."),
     EntryKind.STARTUP: (Limit.STARTUP, "Record after a longer warm-up."),
     EntryKind.PROFILER: (Limit.UNKNOWN, "Record a longer run, or with fewer of the profiler's options."),
-    EntryKind.UNKNOWN: (Limit.UNKNOWN, "Record from before the work is launched until after a synchronize."),
+    EntryKind.UNKNOWN: (
+        Limit.UNKNOWN,
+        "The GPU may have run work that the capture lacks. Record a shorter run that ends after a synchronize. "
+        "`nsys profile --gpuctxsw=true` shows other processes.",
+    ),
 }
 
 
