@@ -37,10 +37,8 @@ def test_a_trace_without_calls_says_where_its_one_pause_is(report, paused_at, sa
         p.machine.tables["CUPTI_ACTIVITY_KIND_RUNTIME"],
         p.machine.tables["CUPTI_ACTIVITY_KIND_SYNCHRONIZATION"],
     )
-    assert (
-        by(report(p)["findings"], "id")["gpu-gap"]["evidence"][0]
-        == f"Most of it is one pause of 200 ms{said}"
-    )
+    evidence = by(report(p)["findings"], "id")["gpu-gap"]["evidence"][0]
+    assert evidence.endswith(f"Most of it is one pause of 200 ms{said}")
 
 
 @pytest.mark.parametrize(("first_ns", "kind"), [(20 * US, "estimate"), (3 * MS, "ceiling")])
@@ -74,3 +72,17 @@ def test_a_wait_for_work_from_before_the_capture_is_not_shown_as_idle(capture):
     assert "idle" not in str(cut.report()) and "300 ms after its launch" in " ".join(
         str(cut.report()).split()
     )
+
+
+@pytest.mark.parametrize(("pid", "startup_ns"), [(100, 210 * MS), (101, 0)])
+def test_waiting_for_another_threads_context_is_start_up(report, pid, startup_ns):
+    first = Program()
+    first.call("cudaMalloc", 200 * MS)
+    first.launch("work", MS)
+    first.sync()
+    second = Program(first.machine, pid=pid, tid=102)
+    if pid != first.pid:
+        second.call("cudaMalloc")
+    second.cpu(MS)
+    second.call("cudaHostAlloc", 210 * MS)
+    assert by(report(first)["waits"], "api")["cudaHostAlloc"]["startup_ns"] == startup_ns

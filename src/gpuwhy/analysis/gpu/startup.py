@@ -5,7 +5,7 @@ call came first. So the sign is a call far slower than its like, for no reason t
 """
 
 from collections.abc import Iterable
-from itertools import chain
+from itertools import chain, compress
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.startup_signs import suspects, usage
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, groups
+from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, FREES, SYNCS, CallKind
 from gpuwhy.model.startup import TIME_UNIT_NS, CallId, SlowCall, Usage
 from gpuwhy.model.units import MS
@@ -55,7 +56,18 @@ def payers(slow: list[SlowCall], used: Usage) -> list[CallId]:
     paid = [call for call in slow if _may_have_paid(call, used, usual_ns[call.name])]
     # Each further GPU has a context to pay for.
     large = _only_large(paid) if len(used.devices) == 1 else set()
-    return [call.id for call in paid if call.id not in large]
+    return _spent_in([call for call in paid if call.id not in large], slow)
+
+
+def _spent_in(paid: list[SlowCall], slow: list[SlowCall]) -> list[CallId]:
+    """The calls that paid, and those of their process's other threads that waited for them most of their time."""
+    found: list[CallId] = []
+    for process in {call.process for call in paid}:
+        paying, others = ([call.id for call in calls if call.process == process] for calls in (paid, slow))
+        _, start, end = np.array(others).T
+        is_spent = 2 * Intervals.of(*np.array(paying).T[1:]).covered(start, end) > end - start
+        found += compress(others, is_spent)
+    return found
 
 
 def _may_have_paid(call: SlowCall, used: Usage, usual_ns: int) -> bool:

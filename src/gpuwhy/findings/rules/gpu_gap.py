@@ -76,7 +76,7 @@ def _not_the_hosts(focus: Selection, scale: Scale, host: HostTime, evidence: lis
     counted = f"That counts only pauses of {duration(PAUSE_NS)} or more."
     if once_ns := _one_pause_ns(idle):
         is_early = not labels["compute"].within(focus.window.start_ns, int(idle.end[idle.lengths.argmax()]))
-        counted = f"Most of it is one pause of {duration(once_ns)}{', before the first kernel' * is_early}."
+        counted += f" Most of it is one pause of {duration(once_ns)}{', before the first kernel' * is_early}."
     return Diagnosis(
         title=f"The GPU is idle for {scale.portion(idle.total)}, for no recorded reason",
         cost_ns=idle.total,
