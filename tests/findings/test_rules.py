@@ -399,3 +399,13 @@ def test_host_code_that_nothing_names_may_be_a_wait_for_a_camera(report, is_name
     finding = by(report(loop(frame))["findings"], "id")["serial-pipeline"]
     assert any("camera" in line for line in finding["evidence"]) != is_named
     assert (finding["saving_low_ns"] < MS / 10) != is_named
+
+
+def test_allocations_on_two_threads_at_once_cost_their_time_once(report):
+    def body(p, _):
+        Program(p.machine, tid=101, now=p.now).call("cudaMalloc", 2 * MS)
+        p.call("cudaMalloc", 2 * MS)
+        p.launch("work", MS)
+        p.sync()
+
+    assert by(report(loop(body, 12))["findings"], "id")["alloc-in-loop"]["cost_ns"] == 12 * 2 * MS

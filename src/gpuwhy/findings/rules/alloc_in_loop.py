@@ -30,6 +30,7 @@ from gpuwhy.analysis.replay.change import Fix, remove
 from gpuwhy.analysis.summary.tables import longest
 from gpuwhy.findings import phrases
 from gpuwhy.findings.rule import Diagnosis, Rule
+from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, FREES
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
@@ -42,7 +43,8 @@ def check(trace: Trace, waits: Waits, focus: Selection, scale: Scale, api: ApiCa
     if not api.recur(api.of_kind(ALLOCS), IN_ITERATIONS):
         return None
     calls = api.of_kind([*ALLOCS, *FREES])
-    own_ns = int(waits.own_ns[calls].sum())
+    on_the_clock = Intervals.of(trace.calls.start[calls], trace.calls.end[calls])  # threads may overlap
+    own_ns = min(int(waits.own_ns[calls].sum()), (on_the_clock & focus.span).total)
     evidence = phrases.call_lines(trace, scale, calls)
     if waited_ns := int(waits.waited_ns[calls].sum()):
         waiting = f"Of that, {scale.each(waited_ns)} is waiting for the GPU, which a fix does not save."
