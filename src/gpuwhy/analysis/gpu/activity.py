@@ -38,6 +38,7 @@ class Activity:
     ) -> None:
         """A piece of a longer capture is told its `window`, if the run began before it, and the run's `startup`."""
         self._given_window, self.is_later, self.startup = window, is_later, startup
+        self.is_piece = window is not None
         self.trace, self.calls, self.work = trace, trace.calls, trace.work
         self.kind: Ints = self.calls.kind
         self._kinds_present = np.bincount(self.kind, minlength=len(CallKind)) > 0

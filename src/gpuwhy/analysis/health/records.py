@@ -37,6 +37,8 @@ class Losses:
         if not len(activity.work):
             return no_ints()
         rows = np.flatnonzero(activity.of_kind([CallKind.LAUNCH]) & (activity.last_work < 0))
+        if activity.is_piece:  # the work of its last launches may lie in a later piece
+            rows = rows[self._calls.start[rows] < self._calls.start[activity.last_work >= 0].max(initial=0)]
         return rows[~self._while_capturing(rows)] if len(rows) else rows
 
     @cached_property
