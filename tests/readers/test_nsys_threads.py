@@ -108,3 +108,15 @@ def test_without_gpu_work_ranges_do_not_hide_the_hot_functions(capture):
     report = capture(p).report()
     assert report.verdict.endswith("On the CPU, 100% of the samples are in blur.")
     assert "Hot functions" in repr(report)
+
+
+def test_samples_at_work_in_the_profilers_libraries_are_not_the_programs(report):
+    p = Program()
+    for stack in [
+        ("decode", "main", "libToolsInjection64.so"),
+        ("memcpy", "libnvperf_host.so", "main"),
+        ("libToolsInjection64.so", "main"),
+    ]:
+        for _ in range(20):
+            sample(p, *stack)
+    assert [each["name"] for each in report(p)["hot_functions"] if each["samples"]] == ["decode"]

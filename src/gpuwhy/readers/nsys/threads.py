@@ -17,8 +17,9 @@ from gpuwhy.readers.plumbing.database import MISSING, Database
 
 MAX_DEPTH = 64
 _MARK = 34
-# The profiler's own code, which it loads into the program. Its Proxy library only wraps the program's OS calls.
-_OWN_LIBRARY = re.compile(r"lib(nvperf_\w+|ToolsInjection(?!Proxy)\w*)\.so")
+# A stack that is at work in the profiler's code. Its injection library also calls the program's own code, so it
+# counts only as the innermost frame, and its Proxy library only wraps the program's OS calls.
+_IN_PROFILER = re.compile(r"^libToolsInjection(?!Proxy)\w*\.so|libnvperf_\w+\.so")
 # A Python sample's payload follows a header of 32 bytes: an id, the state, the count of frames, and the frames.
 _COUNT, _FRAME = struct.Struct("<44xI"), struct.Struct("<QQi4x")
 
@@ -63,7 +64,7 @@ def add_samples(out: Assembler, database: Database, strings: dict[int, str]) -> 
     leaves, whole = [], []
     for functions, ids in _chains(database, strings, "SAMPLING_CALLCHAINS") if taken else ():
         ids = [each for each in ids if each in taken]
-        if ids and not _OWN_LIBRARY.match(functions[0]):
+        if ids and not _IN_PROFILER.search(";".join(functions)):
             leaf, stack = out.name(functions[0]), out.name(";".join(functions))
             leaves += [(each, leaf) for each in ids]
             whole += [(each, stack) for each in ids]
