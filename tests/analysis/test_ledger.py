@@ -62,6 +62,7 @@ def test_a_large_entry_that_no_rule_explains_has_a_plain_finding(report):
     found = report(loop(step))
     first = found["findings"][0]
     assert (first["id"], first["entry"]) == ("large-entry", tops(found)["memset"]["id"])
+    assert {each["name"] for each in first["events"]} == {"memset"}
     assert "87% of each step goes to memsets" in found["verdict"]
     assert "large-entry" not in by(report(steady())["findings"], "id")
 

@@ -161,7 +161,11 @@ class Diagnoser:
         explained = {
             each.finding.entry for each in found if not each.finding.minor and each.finding.entry is not None
         }
-        found = merged(found)
-        if self.run.has_timing and (plain := large_entry.diagnosis(self.ledger, explained, self.run.scale)):
+        found, run = merged(found), self.run
+        if run.has_timing and (
+            plain := large_entry.diagnosis(
+                self.ledger, explained, run.scale, run.kinds, run.activity, run.gpu
+            )
+        ):
             found.append(self._candidate(large_entry.RULE, plain[1], plain[0]))
         return ranked(found, self.ledger)

@@ -18,8 +18,15 @@ It is not estimated, since the cause is not known.
 - **CUDA C++:** Start from the entry's largest parts. The finding says what to record to learn more about them.
 """
 
+import numpy as np
+
+from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.gpu.device_work import DeviceWork
+from gpuwhy.analysis.ledger.kinds import Kinds
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.advice import SHOWS_HOST_CODE
+from gpuwhy.model.arrays import Ints
+from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.ledger import LARGE_SHARE, MEANINGS, REST, Entry, EntryKind, Ledger
 from gpuwhy.model.report import Limit
 from gpuwhy.model.scale import Scale
@@ -71,7 +78,15 @@ def _claim(entry: Entry, scale: Scale) -> str:
     return f"{percent(entry.share)} of {whole} {what}"
 
 
-def diagnosis(ledger: Ledger, explained: set[int], scale: Scale) -> tuple[Entry, Diagnosis] | None:
+def _work_in(spans: Intervals, kind: EntryKind, activity: Activity, gpu: DeviceWork) -> Ints:
+    is_of_kernels = kind in (EntryKind.KERNEL, EntryKind.COMMUNICATION)
+    rows = np.flatnonzero(gpu.on_device & (activity.is_kernel == is_of_kernels))
+    return rows[spans.covered(activity.work.start[rows], activity.work.end[rows]) > 0]
+
+
+def diagnosis(
+    ledger: Ledger, explained: set[int], scale: Scale, kinds: Kinds, activity: Activity, gpu: DeviceWork
+) -> tuple[Entry, Diagnosis] | None:
     """`explained` has the ids of the entries that other findings are about."""
     left = [each for each in ledger.children(None) if each.share >= LARGE_SHARE and each.id not in explained]
     if not left:
@@ -79,6 +94,7 @@ def diagnosis(ledger: Ledger, explained: set[int], scale: Scale) -> tuple[Entry,
     entry, (limit, advice) = left[0], _NEXT_STEPS[left[0].kind]
     parts = [each for each in ledger.children(entry.id) if each.name != REST][:NAMED]
     evidence = [f"{clipped(each.name)}: {scale.each(each.total_ns)}." for each in parts]
+    spans = kinds.spans(entry.kind)
     return entry, Diagnosis(
         title=_claim(entry, scale),
         cost_ns=entry.total_ns,
@@ -90,6 +106,8 @@ def diagnosis(ledger: Ledger, explained: set[int], scale: Scale) -> tuple[Entry,
         name=parts[0].name if parts else None,
         advice=advice,
         limit=limit,
+        work=_work_in(spans, entry.kind, activity, gpu),
+        idle=spans - gpu.busy,
         share=scale.share(entry.total_ns),
         is_plain=True,
     )
