@@ -102,6 +102,7 @@ def test_an_earlier_file_opens_whole_and_nothing_new_has_its_secrets(tmp_path, c
     trace = read(recording.write(tmp_path / "raw", 10, log))
     trace = replace(
         trace,
+        names=[log[1][2] if name.startswith("for x") else name for name in trace.names],
         recording=replace(trace.recording, command=["app", "--key", secrets[0]]),
         processes=[Process(10, f"/bin/app --key {secrets[2]}")],
         notices=[Notice("no-capture", f"nsys wrote no capture. It ran app --key {secrets[0]}")],
