@@ -99,7 +99,7 @@ class Activity:
 
         A whole program allocates before its first kernel."""
         kernels = np.flatnonzero(self.is_kernel)
-        has_margin = self.is_later and self._given_window is not None
+        has_margin = self.is_later and self.is_piece
         if has_margin or not (len(kernels) and len(self.calls)):
             return int(NEVER)
         if (

@@ -12,9 +12,8 @@ from gpuwhy.model.meaning import DeviceTraits, Direction
 from gpuwhy.model.trace import Device, Memory, WorkKind
 from gpuwhy.model.units import MS, US
 
-FAULT_GAP_NS = (
-    10 * MS
-)  # the driver migrates up to 2 MB at once, and a CPU loop works through that in this time
+# The driver migrates up to 2 MB at once, and a CPU loop works through that in this time.
+FAULT_GAP_NS = 10 * MS
 SHORT_GAP_NS = 200 * US  # the Python and dispatch code between two launches of a framework
 
 

@@ -1,7 +1,7 @@
 """Give each nanosecond of the window exactly one label, for one device."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -32,7 +32,6 @@ class Partition:
     labels: dict[str, Intervals]
     host_by_thread: dict[int, Intervals]
     lead_in: Intervals  # the first work's wait behind work from before the capture began
-    compiling: Intervals = field(default_factory=Intervals)
 
     def time(self, window: Window) -> dict[str, int]:
         return {label: spans.within(window.start_ns, window.end_ns) for label, spans in self.labels.items()}
@@ -139,6 +138,4 @@ def partition(waits: Waits, device: int | None) -> Partition:
     held_up = held_up[calls.start[held_up] < activity.cut_until]
     waiting = labels["queued"] | (Intervals.of(calls.start[held_up], calls.end[held_up]) & idle)
     before_any = waiting & Intervals.span(window.start_ns, first_ns)
-    return Partition(
-        labels, host_by_thread, before_any.where(before_any.lengths >= MIN_LEAD_IN_NS), waits.compiling
-    )
+    return Partition(labels, host_by_thread, before_any.where(before_any.lengths >= MIN_LEAD_IN_NS))

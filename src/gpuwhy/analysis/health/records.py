@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
-from gpuwhy.model.arrays import FOREVER, Ints, Mask, groups, no_ints, pick
+from gpuwhy.model.arrays import Ints, Mask, groups, no_ints, pick
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import SYNCS, CallKind
 
@@ -47,7 +47,7 @@ class Losses:
         activity, calls, lost = self._activity, self._calls, self.launches
         if not len(lost):
             return Intervals()
-        until = np.full(len(lost), min(activity.window.end_ns, FOREVER))
+        until = np.full(len(lost), activity.window.end_ns)
         for is_sign, time in (
             (activity.of_kind(SYNCS), calls.end),
             (activity.last_work >= 0, pick(activity.work.start, activity.last_work)),

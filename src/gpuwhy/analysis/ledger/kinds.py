@@ -68,7 +68,7 @@ class Kinds:
         self._take(EntryKind.UNKNOWN, "work from before the capture", partition.lead_in)
         self._take(EntryKind.UNKNOWN, "work whose records were lost", labels["unknown"] & waits.losses.unseen)
         self._take(EntryKind.PROFILER, "profiler", labels["profiler"])
-        self._take(EntryKind.COMPILE, "", labels["startup"] & partition.compiling)
+        self._take(EntryKind.COMPILE, "", labels["startup"] & waits.compiling)
         self._take(EntryKind.STARTUP, "", labels["startup"])
         self._take(EntryKind.COPY, "page faults", gpu.between_faults)
         self._take(EntryKind.COPY, IDLE_LABELS["copy_staging"], labels["copy_staging"])
@@ -100,9 +100,11 @@ class Kinds:
         self._take(EntryKind.UNKNOWN, "CUDA calls whose work was not recorded", in_calls)
         self._take_threads({thread: self._left})
 
+    def by_thread(self, kind: EntryKind) -> ByThread:
+        return {EntryKind.HOST: self.running, EntryKind.WAIT: self.blocked}.get(kind, {})
+
     def spans(self, kind: EntryKind) -> Intervals:
-        threads = {EntryKind.HOST: self.running, EntryKind.WAIT: self.blocked}.get(kind, {})
-        return Intervals.union([*self.parts[kind].values(), *threads.values()])
+        return Intervals.union([*self.parts[kind].values(), *self.by_thread(kind).values()])
 
 
 def _count(rows: slice) -> int:

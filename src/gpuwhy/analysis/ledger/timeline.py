@@ -139,7 +139,7 @@ class Branches:
                 found.append(Branch(name, spans.total))
             else:
                 found += _scaled(self._unnamed(kind, spans), spans.total) or [Branch(kind, spans.total)]
-        by_thread = {EntryKind.HOST: self._kinds.running, EntryKind.WAIT: self._kinds.blocked}.get(kind)
+        by_thread = self._kinds.by_thread(kind)
         return found + (self._in_threads(by_thread) if by_thread else [])
 
 
