@@ -60,8 +60,8 @@ class Stage:
         )
 
 
-def _by_ranges(states: ThreadStates, own: dict[int, Intervals]) -> str | None:
-    """The innermost function that holds most of the time, or else the one that holds the most."""
+def _by_ranges(states: ThreadStates, own: dict[int, Intervals]) -> tuple[str | None, bool]:
+    """The innermost function that holds most of the time, or else the one that holds the most. And which it is."""
     trace = states.trace
     ranges, rows, inside = trace.ranges, [], []
     for thread, spans in own.items():
@@ -76,14 +76,15 @@ def _by_ranges(states: ThreadStates, own: dict[int, Intervals]) -> str | None:
     families, family = factorize(ranges.family[chosen])
     totals = sum_by(family, np.concatenate(inside), len(families))
     if not totals.any():
-        return None
+        return None, False
     own_ns, repeats = sum(each.total for each in own.values()), np.bincount(family) >= shares.FEW
     if (totals[repeats] >= shares.THIRD * own_ns).any():  # that says more than the thread's entry point
         totals[~repeats] = 0
     holding = np.flatnonzero(totals >= MOST * own_ns)
     whole = sum_by(family, ranges.duration[chosen], len(families))
     best = holding[whole[holding].argmin()] if len(holding) else totals.argmax()
-    return trace.meaning.ranges[trace.names[ranges.name[chosen[family == best][0]]]].function
+    name = trace.names[ranges.name[chosen[family == best][0]]]
+    return trace.meaning.ranges[name].function, len(holding) > 0
 
 
 def _by_lines(states: ThreadStates, own: dict[int, Intervals]) -> str | None:
@@ -98,10 +99,10 @@ def _by_lines(states: ThreadStates, own: dict[int, Intervals]) -> str | None:
 
 def _name(states: ThreadStates, workers: list[Worker], own: dict[int, Intervals]) -> str:
     thread = states.trace.threads[workers[0].thread]
-    by_ranges, by_lines = _by_ranges(states, own), _by_lines(states, own)
+    (by_ranges, holds_most), by_lines = _by_ranges(states, own), _by_lines(states, own)
     # A script's own loop has no function around it, so a range there may hold little of the time.
     is_flat = by_lines is not None and any(by_lines == each.path for each in states.trace.files)
-    name = by_lines if is_flat else by_ranges or by_lines
+    name = by_lines if is_flat and not holds_most else by_ranges or by_lines
     if name is None and len({states.trace.threads[each.thread].process for each in workers}) > 1:
         return "worker processes"
     if name is None and thread.runs_on is not None:
