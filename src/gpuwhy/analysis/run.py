@@ -47,9 +47,9 @@ from gpuwhy.model import shares
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.explanations import JobFacts
 from gpuwhy.model.ledger import EntryKind, Ledger
+from gpuwhy.model.parallel import side_by_side
 from gpuwhy.model.report import HostShare, TreeNode, Window
 from gpuwhy.model.scale import Scale
-from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.timeline import Timeline
 from gpuwhy.model.trace import Content, RangeKind, Requests, Trace
 

@@ -25,6 +25,7 @@ from gpuwhy.findings.places import Places
 from gpuwhy.model.arrays import p99, sum_by
 from gpuwhy.model.explanations import Context, Diagnosed, WaitDetail
 from gpuwhy.model.facts import LEFT_OUT
+from gpuwhy.model.parallel import side_by_side
 from gpuwhy.model.pieces import CallUse, Repeats
 from gpuwhy.model.report import (
     BUSY_LABELS,
@@ -41,7 +42,6 @@ from gpuwhy.model.report import (
     RequestSummary,
     Wait,
 )
-from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.trace import Content, RangeKind, WorkKind
 from gpuwhy.model.units import share
 from gpuwhy.render.sentences import calls as call_sentences

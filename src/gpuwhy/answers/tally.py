@@ -62,8 +62,6 @@ def totals(run: Run, start: int, end: int, of: Window) -> Totals:
 
 
 def tally(run: Run, start: int, end: int, lags: bool) -> Tally:
-    # One by one: while Python 3.11 works a property out, no other piece can work out the same one.
-    _ = run.nesting, run.loops, run.blockers, run.waits, run.partition(run.device)
     own, waits = run.windows.between(start, end), run.waits
     window, partition, kinds = own.window, own.partition, run.kinds_in(own)
     parts = (part_of(run.nesting, partition, *each, own.host_window) for each in enumerate(run.loops.all, 1))

@@ -18,8 +18,8 @@ from gpuwhy.files import atomic_output
 from gpuwhy.findings.diagnoser import Diagnoser
 from gpuwhy.findings.places import Places
 from gpuwhy.model.explanations import Diagnosed, Member
+from gpuwhy.model.parallel import side_by_side
 from gpuwhy.model.report import ReportData
-from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.trace import SourceFile
 from gpuwhy.render.sentences.contents import contents
 from gpuwhy.source.index import SourceIndex

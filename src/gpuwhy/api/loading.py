@@ -109,10 +109,10 @@ class InputFile:
 
         spool, name = blocks.BlockFile(self._max_events), None if self._name == STANDARD_INPUT else self._name
         trace = read(self.path, self._on_progress, name, spool)
-        if key := self._stored_under:  # it is stored while the command goes on
-            threading.Thread(
-                target=spool.keep if spool.index.blocks else cache.keep_trace, args=(key, trace)
-            ).start()
+        if (key := self._stored_under) and spool.index.blocks:
+            spool.keep(key, trace)
+        elif key:  # it is stored while the command goes on
+            threading.Thread(target=cache.keep_trace, args=(key, trace)).start()
         return Pieces(spool, trace) if spool.index.blocks else trace
 
     def _named(self, stored: Trace) -> Trace:

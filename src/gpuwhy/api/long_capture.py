@@ -1,8 +1,6 @@
 """A capture with too many events to analyse at once. Its pieces are tallied, and a few are analysed in full."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
@@ -34,6 +32,7 @@ from gpuwhy.model.arrays import median, no_ints
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.explanations import Member
+from gpuwhy.model.parallel import each_of
 from gpuwhy.model.pieces import MarkerSignature, Stretch, Tally, Totals
 from gpuwhy.model.report import ReportData, Window
 from gpuwhy.model.startup import CallId
@@ -46,9 +45,7 @@ if TYPE_CHECKING:
     from gpuwhy.readers.plumbing.pieces import Pieces, Surroundings
     from gpuwhy.viewer.messages import View
 
-THREADS = min(os.cpu_count() or 1, 4)  # each holds a piece
 MARGIN_ITERATIONS = 3
-Item = TypeVar("Item")
 Found = TypeVar("Found")
 
 
@@ -60,12 +57,9 @@ class _Plan(NamedTuple):
     margin_ns: int
 
 
-def _each(compute: Callable[[Item], Found], items: Sequence[Item]) -> list[Found]:
-    pool = ThreadPoolExecutor(THREADS)
-    try:
-        return list(pool.map(compute, items))
-    finally:
-        pool.shutdown(cancel_futures=True)
+class _AddedUp(NamedTuple):
+    tallies: list[Tally]
+    startup: list[CallId]
 
 
 def _with_totals(report: ReportData, totals: Totals, window: Window) -> ReportData:
@@ -165,45 +159,47 @@ class LongCapture(Capture):
         return Run(activity, plan.device, choice)
 
     def _run_around(self, start: int, end: int, number: int | None = None) -> Run:
-        return self._run_on(self._pieces.around(start, end, self._plan.margin_ns), self._startup, number)
+        return self._run_on(
+            self._pieces.around(start, end, self._plan.margin_ns), self._added_up.startup, number
+        )
 
-    def _tally(self, at: int, startup: list[CallId] | None = None) -> Tally:
-        def tallied() -> Tally:
-            edges = self._pieces.edges
-            self._progress(
-                f"Adding up piece {at + 1} of {len(edges) - 1}{'' if startup is None else ' again'}"
-            )
-            piece = self._pieces.around(edges[at], edges[at + 1], self._plan.margin_ns)
+    def _tallied(self, positions: Sequence[int], startup: list[CallId] | None) -> list[Tally]:
+        edges, margin_ns = self._pieces.edges, self._plan.margin_ns
+
+        def tallied(at: int) -> Tally:
+            piece = self._pieces.around(edges[at], edges[at + 1], margin_ns)
             return tally.tally(self._run_on(piece, startup), edges[at], edges[at + 1], piece.lags)
 
-        return self._of_pieces(("tally", at, startup is None), Tally, tallied)
+        def say(at: int) -> None:
+            again = "" if startup is None else " again"
+            self._progress(f"Adding up piece {positions[at] + 1} of {len(edges) - 1}{again}")
+
+        return each_of(tallied, positions, say)
 
     @cached_property
-    def _first_tallies(self) -> list[Tally]:
-        """Each piece has guessed by itself what is start-up."""
-        _ = self._plan  # before several threads ask for it
-        return _each(self._tally, range(len(self._pieces.edges) - 1))
+    def _added_up(self) -> _AddedUp:
+        """Each piece first guesses by itself what is start-up. One that guessed wrong is added up again."""
 
-    @cached_property
-    def _startup(self) -> list[CallId]:
-        def judged() -> list[CallId]:
-            loops = joined_loops(self._first_tallies, self._plan.likely, self._pieces.window.length_ns)
-            return startup_of(self._first_tallies, main_loop(loops, None))
+        def added_up() -> _AddedUp:
+            tallies = self._tallied(range(len(self._pieces.edges) - 1), None)
+            loops = joined_loops(tallies, self._plan.likely, self._pieces.window.length_ns)
+            startup = startup_of(tallies, main_loop(loops, None))
+            wrong = wrong_guesses(tallies, startup)
+            for at, again in zip(wrong, self._tallied(wrong, startup), strict=True):
+                tallies[at] = again
+            return _AddedUp(tallies, startup)
 
-        return self._of_pieces("startup", list[CallId], judged)
-
-    @cached_property
-    def _tallies(self) -> list[Tally]:
-        """A piece that guessed wrong is added up again."""
-        firsts, startup = self._first_tallies, self._startup
-        wrong = self._of_pieces("wrong guesses", list[int], lambda: wrong_guesses(firsts, startup))
-        return _each(lambda at: self._tally(at, startup) if at in wrong else firsts[at], range(len(firsts)))
+        return self._of_pieces("tallies", _AddedUp, added_up)
 
     @cached_property
     def _outline(self) -> Outline:
         choice = self._loaded.choices.of_loop._replace(likely=self._plan.likely)
         found = Outline(
-            self._tallies, self._pieces.window, choice, self._pieces.count("work") > 0, self._pieces.reach
+            self._added_up.tallies,
+            self._pieces.window,
+            choice,
+            self._pieces.count("work") > 0,
+            self._pieces.reach,
         )
         if choice.marker is not None and found.loop is None:
             raise GpuwhyError(
@@ -217,7 +213,9 @@ class LongCapture(Capture):
             self._opened = None
             self._opened = opened = (
                 stretch,
-                self._alone(stretch.start_ns, stretch.end_ns, self._plan.device, stretch.sign, self._startup),
+                self._alone(
+                    stretch.start_ns, stretch.end_ns, self._plan.device, stretch.sign, self._added_up.startup
+                ),
             )
         return opened[1]
 
@@ -240,19 +238,19 @@ class LongCapture(Capture):
         return self._remembered(("examined", stretch), DiagnosedStretch, examine)
 
     def _totals(self, window: Window) -> Totals:
-        def of_piece(piece: Tally) -> Totals:
-            start, end = max(piece.window.start_ns, window.start_ns), min(piece.window.end_ns, window.end_ns)
-            is_whole = end - start == piece.window.length_ns
-            return (
-                piece.totals if is_whole else tally.totals(self._run_around(start, end), start, end, window)
-            )
+        def of_part(times: tuple[int, int]) -> Totals:
+            return tally.totals(self._run_around(*times), *times, window)
 
-        tallies = [
-            t
-            for t in self._tallies
-            if t.window.start_ns < window.end_ns and t.window.end_ns > window.start_ns
+        parts = {
+            (max(each.window.start_ns, window.start_ns), min(each.window.end_ns, window.end_ns)): each
+            for each in self._added_up.tallies
+            if each.window.start_ns < window.end_ns and each.window.end_ns > window.start_ns
+        }
+        cut_parts = [
+            (start, end) for (start, end), each in parts.items() if end - start < each.window.length_ns
         ]
-        return added(_each(of_piece, tallies))
+        anew = dict(zip(cut_parts, each_of(of_part, cut_parts), strict=True))
+        return added([anew.get(times, each.totals) for times, each in parts.items()])
 
     def _in_full(self, run: Run, window: str | tuple[int, int]) -> ReportData:
         index = SourceIndex(self._tree or SourceTree([], ()))
@@ -261,7 +259,9 @@ class LongCapture(Capture):
     def _tables(self, window: str | tuple[int, int], typical: ReportData) -> ReportData:
         pieces, outline = self._pieces, self._outline
         if window == "all":
-            return _with_totals(typical, added([each.totals for each in self._tallies]), pieces.window)
+            return _with_totals(
+                typical, added([each.totals for each in self._added_up.tallies]), pieces.window
+            )
         if window == "last":
             required(outline.loop, "last")
             at, part = outline.joined.parts[-1]
@@ -346,7 +346,7 @@ class LongCapture(Capture):
                 each.busy,
                 int(np.searchsorted(done, each.window.start_ns)),
             )
-            for each in self._tallies
+            for each in self._added_up.tallies
         ]
         subject = replace(subject, passes=passes, loop=report.shown_loop)
         return replace(view, pieces=overview, loops=report.loops, subjects=[subject])

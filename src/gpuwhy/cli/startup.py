@@ -53,14 +53,13 @@ def _ending_at_ctrl_c() -> Iterator[None]:
 def _import_all_for_a_first_report() -> None:
     importlib.import_module("gpuwhy.api")
     importlib.import_module("gpuwhy.readers.load")
-    importlib.import_module("polars")
     importlib.import_module("gpuwhy.findings.catalogue").all_rules()
 
 
 def _convert_while_importing(path: Path) -> None:
     """nsys converts on one core. If that fails, the capture's reader tries again, and says why."""
     from gpuwhy.cli.progress import progress
-    from gpuwhy.model.threads import side_by_side
+    from gpuwhy.model.parallel import side_by_side
     from gpuwhy.readers.nsys import tool
 
     with suppress(GpuwhyError, OSError):

@@ -8,17 +8,17 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuwhy.model.deferred import has_polars, pl
-
 Ints: TypeAlias = NDArray[np.signedinteger[Any]]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
+Side: TypeAlias = Literal["left", "right"]
 
 # Earlier and later than any time in a Trace, with room left for arithmetic.
 NEVER = np.int64(-(2**61))
 FOREVER = np.int64(2**61)
 SPARSE_BELOW = 0.002
-MANY_SEARCHES = 20_000
+MANY_SEARCHES = 2000
+LOPSIDED = 4  # with one array so many times as long as the other, searching beats merging
 
 
 def no_ints() -> Ints:
@@ -46,6 +46,12 @@ def rows_where(mask: Mask) -> Ints:
     return np.flatnonzero(mask).astype(np.int32)
 
 
+def selector(mask: Mask) -> Ints | slice:
+    """An index for the rows where the mask holds, which is several times as fast. A slice does not even copy."""
+    count, first = np.count_nonzero(mask), int(mask.argmax()) if len(mask) else 0
+    return slice(first, first + count) if mask[first : first + count].all() else np.flatnonzero(mask)
+
+
 def sparse(values: Ints) -> Ints:
     """The same values. If most are 0, the system never has to supply the pages that hold only those."""
     rows = np.flatnonzero(values)
@@ -56,13 +62,35 @@ def sparse(values: Ints) -> Ints:
     return thin
 
 
-def searchsorted(ordered: Ints, values: Ints, side: Literal["left", "right"] = "left") -> Ints:
-    """As NumPy's, which takes three times as long for many values."""
-    if len(values) < MANY_SEARCHES or not len(ordered) or not has_polars():
+def is_sorted(values: Ints) -> bool:
+    return not (values[1:] < values[:-1]).any()
+
+
+def _merged_places(ordered: Ints, values: Ints, side: Side) -> Ints:
+    """Both are sorted, so a stable sort of the two is one merge. The lowest bit tells them apart, and settles ties."""
+    own_bit = side == "right"
+    both = np.concatenate([ordered, values], dtype=np.int64)
+    both <<= 1
+    both[slice(len(ordered), None) if own_bit else slice(len(ordered))] |= 1
+    both.sort(kind="stable")
+    places = np.flatnonzero(both.astype(np.uint8) & 1 == own_bit)
+    places -= np.arange(len(values))
+    return places
+
+
+def searchsorted(ordered: Ints, values: Ints, side: Side = "left") -> Ints:
+    """As NumPy's, which takes three times as long and more for many values that are in order themselves."""
+    if len(values) < MANY_SEARCHES or not is_sorted(values):
         return np.searchsorted(ordered, values, side)
-    kind = np.result_type(ordered, values)
-    among, sought = (pl.Series(each.astype(kind, copy=False)) for each in (ordered, values))
-    return among.search_sorted(sought, side).to_numpy().astype(np.intp)
+    low, high = ordered.searchsorted(values[[0, -1]], side)
+    near = ordered[low:high]
+    if LOPSIDED * len(near) <= len(values):
+        steps = searchsorted(values, near, "left" if side == "right" else "right")
+        return np.repeat(np.arange(low, high + 1), np.diff(steps, prepend=0, append=len(values)))
+    may_double = int(values[0]) >= 2 * NEVER and int(values[-1]) < 2 * FOREVER
+    if len(near) < LOPSIDED * len(values) and may_double:
+        return _merged_places(near, values, side) + low
+    return near.searchsorted(values, side) + low
 
 
 def is_among(values: Ints, wanted: Iterable[int]) -> Mask:
@@ -96,7 +124,7 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
         return uniques, searchsorted(uniques, values)
     offsets, present = values - np.int64(low), np.zeros(high - low + 1, np.bool_)
     present[offsets] = True
-    positions = offsets if present.all() else (np.cumsum(present) - 1)[offsets]
+    positions = offsets if present.all() else (np.cumsum(present) - 1).take(offsets)
     return np.flatnonzero(present) + low, positions
 
 

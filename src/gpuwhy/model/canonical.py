@@ -12,8 +12,8 @@ from gpuwhy.model.arrays import Ints, group_order, is_constant, order_by
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.exits import has_crashed
 from gpuwhy.model.facts import joined_engines
+from gpuwhy.model.parallel import side_by_side
 from gpuwhy.model.table import Table, renumbered
-from gpuwhy.model.threads import side_by_side
 from gpuwhy.model.trace import TABLES, Content, Counters, Device, Notice, Process, Trace
 from gpuwhy.model.units import SECOND, listed
 

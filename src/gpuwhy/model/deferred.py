@@ -1,15 +1,9 @@
-"""Polars, imported on first use. That takes a fifth of a short report's time, and most such reports never need it."""
+"""Polars, imported on first use. That takes a fifth of a short report's time, and most reports never need it."""
 
 import importlib
-import sys
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["has_polars", "pl"]
-
-
-def has_polars() -> bool:
-    """Whether the import has been paid for."""
-    return "polars" in sys.modules
+__all__ = ["pl"]
 
 
 class _Polars:

@@ -141,8 +141,11 @@ class BlockFile:
             )
         )
         self._size += size
+        self._file.flush()
 
     def _bytes(self, offset: int, size: int) -> bytes:
+        if hasattr(os, "pread"):  # forked workers share the file's position
+            return os.pread(self._file.fileno(), size, offset)
         with self._lock:
             self._file.seek(offset)
             return self._file.read(size)

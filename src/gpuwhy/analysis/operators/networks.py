@@ -11,8 +11,8 @@ from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints, Mask, factorize, groups, max_by, median, no_ints, pick, sum_by
-from gpuwhy.model.deferred import pl
 from gpuwhy.model.facts import Engine, Spread, Total
+from gpuwhy.model.grouping import Groups
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Meaning, Role
 from gpuwhy.model.networks import Layer, Network, Origin
@@ -161,21 +161,18 @@ class _Timeline:
         wanted = np.zeros(len(ranges) + 1, np.bool_)
         wanted[rows] = True
         inside = np.flatnonzero(wanted[of_work])
-        work = pl.DataFrame(
-            {
-                "layer": ranges.name[of_work[inside]],
-                "kernel": trace.work.name[inside],
-                "ns": trace.work.duration[inside],
-            }
-        )
+        of_layer, of_kernel = ranges.name[of_work[inside]], trace.work.name[inside]
+        pairs = Groups(of_layer, of_kernel)
+        pair_layer, pair_ns = pairs.shared(of_layer), pairs.sums(trace.work.duration[inside])
+        order = np.argsort(-pair_ns, kind="stable")
         kernels: dict[int, list[str]] = defaultdict(list)
-        for layer, kernel, _ in (
-            work.group_by("layer", "kernel").sum().sort(-pl.col("ns"), "kernel").iter_rows()
+        for layer, kernel in zip(
+            pair_layer[order].tolist(), pairs.shared(of_kernel)[order].tolist(), strict=True
         ):
             kernels[layer].append(trace.names[kernel])
         counts = np.bincount(ranges.name[rows], minlength=size)
         totals = (
-            sum_by(work["layer"].to_numpy(), work["ns"].to_numpy(), size)
+            sum_by(pair_layer, pair_ns, size)
             if self.has_gpu
             else sum_by(ranges.name[rows], ranges.duration[rows], size)
         )

@@ -1,7 +1,5 @@
 """The summaries that people know: calls, kernels, transfers, ranges and counters by name."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -9,8 +7,8 @@ import numpy as np
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.summary import totals
 from gpuwhy.analysis.threads.range_times import RangeTimes
-from gpuwhy.model.arrays import Ints, Mask, is_among, sum_by
-from gpuwhy.model.deferred import pl
+from gpuwhy.model.arrays import Ints, Mask, is_among, selector, sum_by
+from gpuwhy.model.grouping import Groups
 from gpuwhy.model.report import KernelSummary, Mark, RangeSummary, Summary, ThreadSummary, Transfer
 from gpuwhy.model.table import Spans
 from gpuwhy.model.trace import Content, Memory, RangeKind, Trace, WorkKind
@@ -19,64 +17,47 @@ from gpuwhy.model.units import SECOND
 RANGE_KINDS = ["user", "python", "operator", "library", "user", "mark"]
 
 
-def _statistics() -> dict[str, pl.Expr]:
-    ns = pl.col("ns")
-    return {
-        "count": pl.len(),
-        "total_ns": ns.sum(),
-        "mean_ns": ns.mean().round().cast(pl.Int64),
-        "median_ns": ns.median().round().cast(pl.Int64),
-        "min_ns": ns.min(),
-        "max_ns": ns.max(),
-    }
+def _longest_first(trace: Trace, **columns: Any) -> list[Any]:
+    """A row for each group. Names are sorted, so ties fall in their order."""
+    order = np.argsort(-columns["total_ns"], kind="stable")
+    values = {name: each[order].tolist() for name, each in columns.items()}
+    values["name"] = [trace.names[name] for name in values["name"]]
+    return [dict(zip(values, row, strict=True)) for row in zip(*values.values(), strict=True)]
 
 
-def _grouped(
-    trace: Trace, rows: Mask, keys: dict[str, Any], values: dict[str, Any], **results: pl.Expr
-) -> list[Any]:
-    """A row for each key, the longest first. Names are sorted, so ties fall in their order."""
-    if not rows.any():
-        return []
-    # The rows of a window mostly lie together, and a slice of them costs nothing.
-    hull = slice(rows.argmax(), len(rows) - rows[::-1].argmax())
-    frame = pl.DataFrame({name: each[hull] for name, each in (keys | values).items()})
-    frame = frame if rows[hull].all() else frame.filter(pl.Series(rows[hull]))
-    first = "total_ns" if "total_ns" in results else next(iter(results))
-    found = frame.group_by(*keys).agg(**results).sort(-pl.col(first).cast(pl.Float64), *keys).to_dicts()
-    return [row | {"name": trace.names[row["name"]]} for row in found]
-
-
-def summaries(trace: Trace, spans: Spans, rows: Mask) -> list[Summary]:
-    if not rows.any():  # `_statistics` would import Polars for nothing
-        return []
-    return [
-        Summary(**row)
-        for row in _grouped(trace, rows, {"name": spans.name}, {"ns": spans.duration}, **_statistics())
-    ]
+def summaries(trace: Trace, spans: Spans, chosen: Mask) -> list[Summary]:
+    rows = selector(chosen)
+    groups = Groups(name := spans.name[rows])
+    found = _longest_first(trace, name=groups.shared(name), **groups.statistics(spans.duration[rows]))
+    return [Summary(**row) for row in found]
 
 
 def transfers(trace: Trace, selection: Selection) -> list[Transfer]:
     if not trace.holds(Content.GPU_WORK) or totals.is_fuller(trace, "transfers"):
         return totals.transfers(trace)
-    size, memory = pl.col("size"), pl.col("memory")
-    work = trace.work.take(
-        np.flatnonzero(selection.work & ~is_among(trace.work.kind, [WorkKind.KERNEL, WorkKind.GRAPH]))
-    )
-    told = memory.is_in([Memory.PAGEABLE, Memory.PINNED]).any()
-    found = _grouped(
+    work = trace.work
+    rows = selector(selection.work & ~is_among(work.kind, [WorkKind.KERNEL, WorkKind.GRAPH]))
+    name, size, memory = work.name[rows], work.size_bytes[rows], work.memory[rows]
+    groups = Groups(name)
+    times = groups.statistics(work.duration[rows])
+    found = _longest_first(
         trace,
-        np.ones(len(work), np.bool_),
-        {"name": work.name},
-        {"ns": work.duration, "size": work.size_bytes, "memory": work.memory},
-        **{name: _statistics()[name] for name in ("count", "total_ns", "median_ns")},
-        bytes=pl.when((size >= 0).all()).then(size.sum()),
-        pageable_count=pl.when(told).then((memory == Memory.PAGEABLE).sum()),
-        pinned_count=pl.when(told).then((memory == Memory.PINNED).sum()),
+        name=groups.shared(name),
+        **{each: times[each] for each in ("count", "total_ns", "median_ns")},
+        bytes=np.where(groups.sums(size < 0), -1, groups.sums(size)),
+        pageable_count=groups.sums(memory == Memory.PAGEABLE),
+        pinned_count=groups.sums(memory == Memory.PINNED),
     )
     for row in found:
-        known = row["bytes"] is not None and row["total_ns"]
+        if not (row["pageable_count"] or row["pinned_count"]):
+            row.update(pageable_count=None, pinned_count=None)
+        is_known = row["bytes"] >= 0
         row.update(
-            kind=row.pop("name"), bytes_per_second=row["bytes"] * SECOND / row["total_ns"] if known else None
+            kind=row.pop("name"),
+            bytes=row["bytes"] if is_known else None,
+            bytes_per_second=row["bytes"] * SECOND / row["total_ns"]
+            if is_known and row["total_ns"]
+            else None,
         )
     return [Transfer(**row) for row in found]
 
@@ -85,23 +66,25 @@ def ranges(trace: Trace, times: RangeTimes, selection: Selection) -> list[RangeS
     table = trace.ranges
     if not trace.holds(Content.RANGES):
         return totals.ranges(trace)
-    kind = np.where(table.kind == RangeKind.ASYNC, np.int8(RangeKind.USER), table.kind)
-    found = _grouped(
+    rows = selector(selection.begun(table.start) & (table.kind != RangeKind.MARK))
+    kind = np.where(table.kind[rows] == RangeKind.ASYNC, np.int8(RangeKind.USER), table.kind[rows])
+    keys = {"name": table.name[rows], "domain": table.domain[rows], "kind": kind}
+    groups = Groups(*keys.values())
+    found = _longest_first(
         trace,
-        selection.begun(table.start) & (table.kind != RangeKind.MARK),
-        {"name": table.name, "domain": table.domain, "kind": kind},
-        {"ns": table.duration, "roles": table.roles, "gpu": times.gpu_ns, "waited": times.waited_ns},
-        **_statistics(),
-        gpu_ns=pl.col("gpu").sum(),
-        role=pl.col("roles").first(),
-        waited_for_gpu_ns=pl.col("waited").sum(),
+        **{name: groups.shared(column) for name, column in keys.items()},
+        **groups.statistics(table.duration[rows]),
+        role=groups.shared(table.roles[rows]),
+        gpu_ns=groups.sums(times.gpu_ns[rows]),
+        waited_for_gpu_ns=groups.sums(times.waited_ns[rows]),
     )
+    has_gpu_work = trace.holds(Content.GPU_WORK)
     for row in found:
         row.update(
             kind=RANGE_KINDS[row["kind"]], domain=trace.names[row["domain"]] if row["domain"] >= 0 else None
         )
         row["role"] = totals.range_role(row["role"])
-        if not trace.holds(Content.GPU_WORK):
+        if not has_gpu_work:
             row.update(gpu_ns=None, waited_for_gpu_ns=None)
     return [RangeSummary(**row) for row in found]
 

@@ -15,7 +15,7 @@ from gpuwhy.analysis.threads.nesting import Nesting, depths
 from gpuwhy.analysis.threads.range_times import RangeTimes
 from gpuwhy.analysis.timeline.lanes import stacked
 from gpuwhy.model.arrays import Ints, compact, group_order, groups, no_ints, pick, runs, sum_by
-from gpuwhy.model.deferred import pl
+from gpuwhy.model.grouping import Groups
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind, Role
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import Category, Events, Series, Shape, Timeline, Track
@@ -89,18 +89,18 @@ def _range_categories(nesting: Nesting) -> Ints:
 def _shapes(activity: Activity) -> tuple[list[Shape], Ints]:
     trace = activity.trace
     work, names = trace.work, ("grid", "block", "registers", "shared_bytes", "size_bytes", "memory")
-    columns = {name: np.ascontiguousarray(getattr(work, name)) for name in names}
-    frame = pl.DataFrame(columns | {"device": activity.device})
-    unique = frame.unique().sort(pl.all()).with_row_index("shape")
+    columns = [*(getattr(work, name) for name in names), activity.device]
+    groups = Groups(*columns)
+    unique = zip(*(groups.shared(each).tolist() for each in columns), strict=True)
     shapes = []
-    for _, grid, block, registers, shared, size, memory, device in unique.iter_rows():
+    for grid, block, registers, shared, size, memory, device in unique:
         dims = [tuple(map(int, unpack_dims(each))) if each else None for each in (grid, block)]
         found = dims[1] and occupancy(trace.devices[device], int(np.prod(dims[1])), registers, shared)
         known = [value if value >= 0 else None for value in (registers, shared, size)]
         fill, limit = (found.share, found.limit) if found else (None, None)
         kind = Memory(memory).name.lower() if memory else None
         shapes.append(Shape(dims[0], dims[1], known[0], known[1], fill, limit, known[2], kind))
-    return shapes, frame.join(unique, on=frame.columns, how="left", maintain_order="left")["shape"].to_numpy()
+    return shapes, groups.of_row.astype(np.uint32)
 
 
 def iterations(activity: Activity, loop: Iterations | None) -> tuple[Ints, Ints, Ints]:

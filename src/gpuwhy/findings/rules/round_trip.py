@@ -35,8 +35,19 @@ from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.replay.change import Change, Fix, remove, shorten
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model import shares
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, distinct, max_by, median, pick, sum_by, union_of_rows
-from gpuwhy.model.deferred import pl
+from gpuwhy.model.arrays import (
+    FOREVER,
+    NEVER,
+    Ints,
+    distinct,
+    group_order,
+    max_by,
+    median,
+    pick,
+    sum_by,
+    union_of_rows,
+)
+from gpuwhy.model.grouping import Groups
 from gpuwhy.model.meaning import SYNCS, CallKind
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
@@ -50,15 +61,18 @@ PASS_NS_PER_BYTE = 1  # what one simple pass of the CPU over the data takes, at 
 
 def _of_equal_size(trace: Trace, gpu: DeviceWork, copies: Ints) -> tuple[Ints, Ints]:
     """Copies out, each with a later copy in of its size between the same two kernels."""
-    table = pl.DataFrame(
-        {"row": copies, "gap": np.searchsorted(gpu.kernels, copies), "size": trace.work.size_bytes[copies]}
-    ).with_columns(is_in=pl.Series(gpu.to_device(copies)))
+    groups = Groups(np.searchsorted(gpu.kernels, copies), trace.work.size_bytes[copies])
+    group, is_in = groups.of_row, gpu.to_device(copies)
     # Two inputs and one result of one size are a sum of vectors, not a trip.
-    table = table.filter(2 * pl.col("is_in").sum().over("gap", "size") <= pl.len().over("gap", "size"))
-    table = table.filter(~pl.col("is_in") | ((~pl.col("is_in")).cum_sum().over("gap", "size") > 0))
-    table = table.with_columns(rank=pl.int_range(pl.len()).over("gap", "size", "is_in"))
-    pairs = table.filter(~pl.col("is_in")).join(table.filter("is_in"), on=["gap", "size", "rank"]).sort("row")
-    return pairs["row"].to_numpy(), pairs["row_right"].to_numpy()
+    may_pair = (groups.sums(is_in) <= groups.sums(~is_in))[group]
+    first_out = -max_by(group[~is_in], -copies[~is_in], len(groups))
+    out, back = (np.flatnonzero(may_pair & each) for each in (~is_in, is_in & (copies > first_out[group])))
+    # The first copy out goes with the first copy back, and so on.
+    out, back = (each[group_order(group[each])] for each in (out, back))
+    rank = np.arange(len(back)) - np.searchsorted(group[back], group[back])
+    out = out[np.searchsorted(group[out], group[back]) + rank]
+    order = np.argsort(out)
+    return copies[out[order]], copies[back[order]]
 
 
 def _arrived(trace: Trace, activity: Activity, down: Ints) -> Ints:

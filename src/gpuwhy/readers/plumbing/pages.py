@@ -22,12 +22,12 @@ _INTERIOR, _TABLE_LEAF = (2, 5), 13  # kinds of page. A table without row ids ha
 _CELL_OVERHEAD = 35  # a row that leaves less of its page free goes on in other pages
 _CHECKED_AT_ONCE = 256
 _UNEVEN = "the leaves of one of its tables lie at different depths"
-_SLACK_BYTES = 16  # so that eight bytes can be read at any place of the last page
-_NULL, _ZERO, _ONE, _FIRST_TEXT = 0, 8, 9, 12  # serial types
+_WINDOW_BYTES = 40
+_SLACK_BYTES = _WINDOW_BYTES  # so that a window can begin at any place of the last page
+_NULL, _REAL, _ZERO, _ONE, _FIRST_TEXT = 0, 7, 8, 9, 12  # serial types
 _BYTES_OF_TYPE = np.array(
-    [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0, *((each - 12) // 2 for each in range(12, 1 << 14))]
+    [0, 1, 2, 3, 4, 6, 8, 8, 0, 0, 0, 0, *(np.arange((1 << 14) - 12) // 2).tolist()], np.int32
 )
-_IS_WHOLE = np.isin(np.arange(len(_BYTES_OF_TYPE)), [0, 1, 2, 3, 4, 5, 6, 8, 9])
 Texts: TypeAlias = tuple[Ints, list[bytes]]  # for each row, a position among the texts, or -1 if it has none
 
 
@@ -51,6 +51,72 @@ def page_bytes_in(header: bytes) -> int:
 
 def _at_every_byte(data: NDArray[np.uint8], dtype: str) -> NDArray[Any]:
     return np.ndarray((len(data) - np.dtype(dtype).itemsize + 1,), dtype, data, strides=(1,))
+
+
+class _Cursor:
+    """A place in each row. Where it gives one number and not an array, all rows have that number.
+
+    Fetching from scattered places is the slow step, so the next bytes of all rows are fetched at once, into a window.
+    """
+
+    def __init__(self, data: NDArray[np.uint8], places: Ints) -> None:
+        self._windows = _at_every_byte(data, f"V{_WINDOW_BYTES}")
+        self._move_to(places)
+
+    def _move_to(self, places: Ints) -> None:
+        self._base, self._offset = np.minimum(places, len(self._windows) - 1), np.array(0, np.int32)
+        self._window = self._windows[self._base].view(np.uint8).reshape(-1, _WINDOW_BYTES)
+        self._differences = b""  # for the window's first bytes, the bits in which any two rows differ
+
+    @property
+    def places(self) -> Ints:
+        return self._base + self._offset
+
+    def skip(self, lengths: Ints | int) -> None:
+        self._offset = self._offset + lengths
+
+    def _all_agree(self, low: int, high: int) -> bool:
+        while len(self._differences) < high:
+            words = self._window.view(np.uint64)[:, len(self._differences) // 8]
+            self._differences += np.bitwise_or.reduce(words ^ words[0]).tobytes()
+        return not any(self._differences[low:high])
+
+    def _next(self, length: int) -> Ints:
+        """A signed 64-bit number that begins with the next `length` bytes."""
+        low, high = int(self._offset.min()), int(self._offset.max())
+        if high + length > low + 8 or low + 8 > _WINDOW_BYTES:
+            self._move_to(self.places)
+            low = high = 0
+        words = self._window[:, low : low + 8].view(">i8")[:, 0]
+        if low == high and self._all_agree(low, low + length):
+            return words[0]
+        values = words.astype(np.int64)
+        if low < high:
+            values <<= 8 * (self._offset - low)
+        return values
+
+    def short_varint(self) -> Ints:
+        """Of one or two bytes."""
+        first = self._next(1) >> 56
+        if first.min() >= 0:
+            self.skip(1)
+            return first[0] if first.ndim and first.min() == first.max() else first
+        is_long, second = first < 0, self._next(2) >> 48 & 0xFF
+        if (is_long & (second >= 0x80)).any():
+            raise NotPlainError
+        self.skip(is_long.astype(np.int32) + 1)
+        return np.where(is_long, (first & 0x7F) << 7 | second, first)
+
+    def number(self, types: Ints, lengths: Ints, null: int) -> Ints:
+        """The cursor stays where it is."""
+        least, most = int(types.min()), int(types.max())
+        if most > _ONE or (most >= _REAL and (types == _REAL).any()):
+            raise NotPlainError
+        values = self._next(int(lengths.max())) >> 64 - 8 * lengths if lengths.any() else lengths
+        if least == _NULL or most >= _ZERO:  # NULL, 0 and 1 take no bytes
+            fixed = np.array([null, *[0] * _ZERO, 1])
+            values = values * (lengths > 0) + fixed.take(types)
+        return values
 
 
 class Leaves:
@@ -107,21 +173,6 @@ class Leaves:
             at += self._data.take(at - 1, mode="clip") >= 0x80
         return ids, at
 
-    def _numbers(self, types: Ints, at: Ints, null: int) -> Ints:
-        if not _IS_WHOLE[types].all():
-            raise NotPlainError
-        if types.ndim == 0 and not _BYTES_OF_TYPE[types]:
-            return constant(np.array(null if types == _NULL else types - _ZERO, np.int64), len(self))
-        if types.ndim == 0 and types == 1:
-            return self._data.take(at).view(np.int8).astype(np.int64)
-        # Eight bytes are read, and those past the number's own are shifted out. NULL, 0 and 1 take no bytes.
-        values = _at_every_byte(self._data, ">i8")[at].astype(np.int64)
-        values >>= (64 - 8 * _BYTES_OF_TYPE[: _ONE + 1].clip(1)).take(types)
-        if types.ndim and (types.min() == _NULL or types.max() >= _ZERO):
-            fixed = np.array([null, *[0] * _ZERO, 1])
-            values = np.where(_BYTES_OF_TYPE.take(types) > 0, values, fixed.take(types))
-        return values
-
     def columns(self, layout: Layout) -> tuple[dict[str, Ints], Texts]:
         """A row is its size, its id, a header with each column's type, and then the values."""
         sizes, at = self._short_varint(self._cells)
@@ -131,24 +182,23 @@ class Leaves:
             raise NotPlainError
         if sizes.sum() > len(self._data):
             raise MalformedError("the rows of one of its tables overlap")
-        header_bytes, type_at = self._short_varint(record)
-        values_begin = record + header_bytes
-        value_at, places, text = values_begin, [], None
+        header = _Cursor(self._data, record)
+        values_begin = record + header.short_varint()
+        values, found, text = _Cursor(self._data, values_begin), dict[str, Ints](), None
         for position in range(max([*layout.numbers, layout.text or 0]) + 1):
-            types, type_at = self._short_varint(type_at)
-            # Mostly a column has one type in all rows, and one number then stands for them.
-            types = types[0] if types[0] == types[-1] and types.min() == types.max() else types
+            types = header.short_varint()
+            lengths = _BYTES_OF_TYPE.take(types)
             if position in layout.numbers:
-                places.append((*layout.numbers[position], types, value_at))
+                name, null = layout.numbers[position]
+                numbers = values.number(types, lengths, null)
+                found[name] = numbers if numbers.ndim else constant(np.array(numbers, np.int64), len(self))
             elif position == layout.text:
-                text = types, value_at
-            if types.ndim or _BYTES_OF_TYPE[types]:
-                value_at = value_at + _BYTES_OF_TYPE.take(types)
+                text = types, values.places
+            values.skip(lengths)
         page_end = (self._cells | (self._page_bytes - 1)) + 1  # a page's size is a power of two
         # A row from before a column was added has a shorter header.
-        if (type_at > values_begin).any() or (value_at > end).any() or (end > page_end).any():
+        if (header.places > values_begin).any() or (values.places > end).any() or (end > page_end).any():
             raise NotPlainError
-        found = {name: self._numbers(types, at, null) for name, null, types, at in places}
         if layout.row_id and ids is not None:
             found[layout.row_id] = ids
         return found, self._texts(*text) if text else (np.full(len(self), -1), [])

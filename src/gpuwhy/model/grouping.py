@@ -1,0 +1,54 @@
+"""Rows grouped by some columns, with sums and order statistics for each group."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpuwhy.model.arrays import Ints, factorize, is_constant, prefix_sums, sum_by
+
+
+class Groups:
+    """They are in the order of their keys, by the first column and then by each later one."""
+
+    def __init__(self, first: Ints, *later: Ints) -> None:
+        keys, self.of_row = factorize(first)
+        for column in later:
+            if len(column) and not is_constant(column) and column.min() != column.max():
+                values, positions = factorize(column)
+                keys, self.of_row = factorize(self.of_row * len(values) + positions)
+        self._example = np.zeros(len(keys), np.intp)
+        self._example[self.of_row] = np.arange(len(first))
+
+    def __len__(self) -> int:
+        return len(self._example)
+
+    def shared(self, column: NDArray[Any]) -> NDArray[Any]:
+        """Of a column in which all rows of a group agree."""
+        return column[self._example]
+
+    def sums(self, column: NDArray[Any]) -> Ints:
+        return sum_by(self.of_row, column, len(self))
+
+    def statistics(self, ns: Ints) -> dict[str, Ints]:
+        """Of durations, under the names that a summary gives them."""
+        least = int(ns.min(initial=0))
+        bits = (int(ns.max(initial=0)) - least).bit_length()
+        if bits + len(self).bit_length() < 63:  # one sort of plain numbers takes a tenth of the time
+            ordered = self.of_row << bits | ns - least
+            ordered.sort()
+            edges = ordered.searchsorted(np.arange(len(self) + 1) << bits)
+            ordered = (ordered & (1 << bits) - 1) + least
+        else:
+            ordered, edges = ns[np.lexsort([ns, self.of_row])], prefix_sums(np.bincount(self.of_row))
+        first, last, count = edges[:-1], edges[1:] - 1, np.diff(edges)
+        total = np.add.reduceat(ordered, first)
+        middles = ordered[(first + last) // 2] + ordered[(first + last + 1) // 2]
+        return {
+            "count": count,
+            "total_ns": total,
+            "mean_ns": np.rint(total / count).astype(np.int64),
+            "median_ns": np.rint(middles / 2).astype(np.int64),
+            "min_ns": ordered[first],
+            "max_ns": ordered[last],
+        }
