@@ -170,11 +170,11 @@ class LongCapture(Capture):
             piece = self._pieces.around(edges[at], edges[at + 1], margin_ns)
             return tally.tally(self._run_on(piece, startup), edges[at], edges[at + 1], piece.lags)
 
-        def say(at: int) -> None:
-            again = "" if startup is None else " again"
-            self._progress(f"Adding up piece {positions[at] + 1} of {len(edges) - 1}{again}")
-
-        return each_of(tallied, positions, say)
+        found, again = [], "" if startup is None else " again"
+        for at, each in zip(positions, each_of(tallied, positions), strict=True):
+            self._progress(f"Added up piece {at + 1} of {len(edges) - 1}{again}")
+            found.append(each)
+        return found
 
     @cached_property
     def _added_up(self) -> _AddedUp:

@@ -1,7 +1,8 @@
 """Share work among the cores.
 
-Threads suit steps that spend their time in a few large NumPy calls. The analysis of a piece makes thousands of
-short ones, between which threads queue for the GIL, so pieces go to forked processes where that is safe.
+Threads suit steps that spend their time in a few large NumPy calls. Reading and analysing a long capture make
+thousands of short ones, between which threads queue for the GIL, so its pieces go to forked processes where
+that is safe.
 """
 
 import gc
@@ -9,8 +10,9 @@ import os
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Executor, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
@@ -20,6 +22,8 @@ First = TypeVar("First")
 Second = TypeVar("Second")
 
 WORKERS = min(os.cpu_count() or 1, 4)  # each holds a piece
+AHEAD = 3 * WORKERS  # results that may wait to be taken
+KEPT_BYTES = 31 << 20
 _forking = threading.Lock()
 _inherited: Callable[[Any], Any]  # in a forked worker, what it computes
 
@@ -71,6 +75,8 @@ def _become_worker(compute: Callable[[Any], Any]) -> None:
     global _inherited
     _inherited = compute
     gc.freeze()  # the parent's garbage is the parent's to finalise
+    # Once glibc has freed a block this large, it keeps such memory for the next item. That saves most page faults.
+    bytes(KEPT_BYTES)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=end_with_parent, daemon=True).start()
 
@@ -91,24 +97,18 @@ def _pool(compute: Callable[[First], Second], workers: int) -> tuple[Executor, C
     return ThreadPoolExecutor(max(workers, 1)), compute
 
 
-def each_of(
-    compute: Callable[[First], Second],
-    items: Sequence[First],
-    on_wait: Callable[[int], None] = lambda _: None,
-) -> list[Second]:
-    """`compute` must only return its result, and not use Polars, whose threads a forked process lacks.
-
-    `on_wait` is told the position of the item that is awaited.
-    """
+def each_of(compute: Callable[[First], Second], items: Sequence[First]) -> Iterator[Second]:
+    """In order. `compute` must only return its result, and not use Polars, whose threads a forked process lacks."""
     pool, work = _pool(compute, min(WORKERS, len(items)))
+    started = deque[Future[Second]]()
     try:
-        with _forking:
-            started = [pool.submit(work, item) for item in items]
-        found = []
-        for at, each in enumerate(started):
-            on_wait(at)
-            found.append(each.result())
-        return found
+        for item in items:
+            with _forking:
+                started.append(pool.submit(work, item))
+            if len(started) > AHEAD:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
     except BrokenExecutor as error:
         raise GpuwhyError(
             "A worker process was killed, most likely for lack of memory. Set GPUWHY_MAX_EVENTS lower, for "

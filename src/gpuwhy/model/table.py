@@ -35,15 +35,13 @@ def reference(target: str) -> Any:
 
 def joined(parts: list[Any]) -> Any:
     if all(is_constant(part) and part[0] == parts[0][0] for part in parts):
-        return np.broadcast_to(parts[0][0], sum(map(len, parts)))
+        return constant(parts[0][:1], sum(map(len, parts)))
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def renumbered(values: Ints, positions: Ints) -> Ints:
     return (
-        np.broadcast_to(pick(positions, values[:1]), len(values))
-        if is_constant(values)
-        else pick(positions, values)
+        constant(pick(positions, values[:1]), len(values)) if is_constant(values) else pick(positions, values)
     )
 
 
@@ -71,6 +69,11 @@ class Table:
 
     def columns(self) -> dict[str, Any]:
         return {spec.name: getattr(self, spec.name) for spec in fields(self)}
+
+    @classmethod
+    def targets(cls) -> dict[str, str]:
+        """The columns of positions, each with the list or table that it refers to."""
+        return {spec.name: spec.metadata["target"] for spec in fields(cls) if "target" in spec.metadata}
 
     def recorded_columns(self) -> dict[str, Any]:
         return {

@@ -1,11 +1,15 @@
 """A large capture's rows on disk, in blocks that can be read alone. It is part of the cache, and no stored format."""
 
+import errno
 import os
 import tempfile
 import threading
 import weakref
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from copy import copy
 from functools import cached_property
+from pathlib import Path
 from typing import IO, Any
 
 import msgspec
@@ -13,9 +17,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuwhy.files import scratch_parent
-from gpuwhy.model.arrays import FOREVER, NEVER, compact, constant, is_constant, order_by
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, compact, constant, is_constant, order_by
 from gpuwhy.model.canonical import Columns
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.table import renumbered
 from gpuwhy.model.trace import Trace
 from gpuwhy.store import entries, trace_file
 
@@ -70,10 +75,23 @@ class Block(msgspec.Struct, array_like=True):
     end: int
     ids: tuple[int, int]  # the lowest and the highest correlation id
     stream_ns: dict[int, int]  # of GPU work, by stream
+    moved: dict[
+        str, int
+    ] = {}  # the columns that still count in a helper's list, each with its entry in `moves`
 
     @property
     def start(self) -> int:
         return self.marks[0]
+
+
+class Move(msgspec.Struct, array_like=True):
+    """Where the entries of a helper's list are in the capture's. Those before `first` are in place."""
+
+    first: int
+    positions: list[int]
+
+    def applied_to(self, values: Ints) -> Ints:
+        return renumbered(values, np.append(np.arange(self.first), self.positions).astype(np.int32))
 
 
 class Index(msgspec.Struct):
@@ -81,6 +99,16 @@ class Index(msgspec.Struct):
     origin_ns: int = 0  # the stored time that is time 0
     extent: tuple[int, int] = (int(FOREVER), int(NEVER))  # of the run, in stored times
     head: bytes = b""
+    moves: list[Move] = []
+
+    def extend_over(self, extents: Iterable[tuple[int, int]]) -> None:
+        starts, ends = zip(self.extent, *extents, strict=True)
+        self.extent = min(starts), max(ends)
+
+
+def _discard(file: IO[bytes]) -> None:
+    file.close()
+    Path(file.name).unlink(missing_ok=True)
 
 
 class BlockFile:
@@ -89,18 +117,34 @@ class BlockFile:
         self.max_events = max_events
         self.index = index or Index()
         self.block_rows = max_events // BLOCKS_IN_MAX
-        self._given, self._lock, self._size = file, threading.Lock(), 0
-        self._digest = entries.new_digest()
+        self._given, self._lock = file, threading.Lock()
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        file = self._given or tempfile.NamedTemporaryFile(suffix=".part", dir=scratch_parent())  # noqa: SIM115
-        weakref.finalize(self, file.close)
+        if self._given:
+            weakref.finalize(self, self._given.close)
+            return self._given
+        file = tempfile.NamedTemporaryFile(suffix=".part", dir=scratch_parent(), delete=False)  # noqa: SIM115
+        weakref.finalize(self, _discard, file)
         return file
 
-    def _write(self, raw: bytes | memoryview) -> int:
-        self._digest.update(raw)
-        return self._file.write(raw)
+    def helpers(self) -> "Callable[[], BlockFile]":
+        """Makes BlockFiles with an index of their own, which write to this file, also from a forked process."""
+        _ = self._file
+
+        def helper() -> BlockFile:
+            made = copy(self)
+            made.index = Index()
+            return made
+
+        return helper
+
+    def _append(self, raw: bytes) -> int:
+        """Returns where it went. One write is not mixed with those of other processes."""
+        with self._lock, open(self._file.name, "ab", buffering=0) as file:  # noqa: PTH123
+            if file.write(raw) != len(raw):
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            return file.tell() - len(raw)
 
     def add(self, table: str, pid: int, columns: Columns) -> None:
         start = columns["start"]
@@ -120,17 +164,17 @@ class BlockFile:
             name: values[0].item() for name, values in columns.items() if is_constant(compact(values))
         }
         packed = [_packed(name, values) for name, values in columns.items() if name not in constants]
-        size = sum(self._write(stored.data) for _, stored in packed)
         ids = columns[IDS][columns[IDS] > 0] if IDS in columns else start[:0]
         streams = np.flatnonzero(np.bincount(columns["stream"])) if table == "work" else start[:0]
         busy = np.bincount(columns["stream"], end - start) if len(streams) else start[:0]
+        raw = b"".join(stored.data for _, stored in packed)
         self.index.blocks.append(
             Block(
                 table=table,
                 pid=pid,
                 rows=len(start),
-                offset=self._size,
-                size=size,
+                offset=self._append(raw),
+                size=len(raw),
                 constants=constants,
                 columns=[column for column, _ in packed],
                 marks=start[:: max(self.block_rows // MARKS_IN_BLOCK, 1)].tolist(),
@@ -140,8 +184,20 @@ class BlockFile:
                 stream_ns={stream: int(busy[stream]) for stream in streams.tolist()},
             )
         )
-        self._size += size
-        self._file.flush()
+
+    def adopt(self, found: Index, moves: dict[str, Move], targets: Callable[[str], dict[str, str]]) -> None:
+        """A helper's blocks. `moves` is by list, and `targets` says which list each column of a table refers to."""
+        entry = {target: at for at, target in enumerate(moves, len(self.index.moves))}
+        self.index.moves += moves.values()
+        for block in found.blocks:
+            block.moved = {
+                name: entry[target] for name, target in targets(block.table).items() if target in entry
+            }
+            block.stream_ns = {
+                moves["streams"].positions[stream]: ns for stream, ns in block.stream_ns.items()
+            }
+        self.index.blocks += found.blocks
+        self.index.extend_over([found.extent])
 
     def _bytes(self, offset: int, size: int) -> bytes:
         if hasattr(os, "pread"):  # forked workers share the file's position
@@ -158,24 +214,22 @@ class BlockFile:
             if column.least:
                 values += column.least
             offset += stored.nbytes
+        found |= {name: constant(np.array(value), block.rows) for name, value in block.constants.items()}
         return found | {
-            name: constant(np.array(value), block.rows) for name, value in block.constants.items()
+            name: self.index.moves[at].applied_to(found[name]) for name, at in block.moved.items()
         }
 
     def keep(self, key: str, head: Trace) -> None:
         """`head` has the lists that the rows refer to. The file itself becomes the entry, so nothing is copied."""
-        if not entries.has_room(self._size):
-            return
+        path = Path(self._file.name)
         lists = msgspec.json.encode(trace_file.lists_of(head))
         index = msgspec.msgpack.encode(msgspec.structs.replace(self.index, head=lists))
         with suppress(OSError):
-            with self._lock:
-                self._file.seek(self._size)
-                self._write(index + len(index).to_bytes(_LENGTH_BYTES))
-                self._file.write(self._digest.digest())
-                self._file.flush()
-            os.link(self._file.name, entry := entries.entry("blocks", key))
-            entries.trim(entry)
+            if entries.has_room(path.stat().st_size):
+                self._append(index + len(index).to_bytes(_LENGTH_BYTES))
+                self._append(entries.seal_of(path))
+                os.link(path, entry := entries.entry("blocks", key))
+                entries.trim(entry)
 
 
 def stored(key: str, max_events: int) -> tuple[BlockFile, Trace] | None:

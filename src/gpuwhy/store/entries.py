@@ -34,17 +34,22 @@ def limit_bytes() -> int:
         ) from error
 
 
-def new_digest() -> Any:
+def _new_digest() -> Any:
     """An entry ends in the digest of all that comes before."""
     return xxhash.xxh3_128()
 
 
 def _digest(file: IO[bytes], size: int) -> Any:
-    digest, buffer = new_digest(), memoryview(bytearray(1 << 20))
+    digest, buffer = _new_digest(), memoryview(bytearray(1 << 20))
     while size > 0 and (count := file.readinto(buffer[:size])):  # type: ignore[attr-defined]
         digest.update(buffer[:count])
         size -= count
     return digest
+
+
+def seal_of(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return bytes(_digest(file, path.stat().st_size).digest())
 
 
 @cache
@@ -81,7 +86,7 @@ def read(path: Path) -> bytes | None:
 
 def write(path: Path, content: bytes | memoryview) -> None:
     """A cache that cannot be written, as on a full disk, is only a slower one."""
-    partial, digest = path.with_name(f"{os.getpid()}-{os.urandom(4).hex()}.part"), new_digest()
+    partial, digest = path.with_name(f"{os.getpid()}-{os.urandom(4).hex()}.part"), _new_digest()
     digest.update(content)
     with suppress(OSError):
         try:

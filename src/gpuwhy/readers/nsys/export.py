@@ -1,7 +1,7 @@
 """Nsight Systems' SQLite export, of any schema version. A table exists only when it has rows."""
 
 import re
-from itertools import chain
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -27,6 +27,7 @@ from gpuwhy.readers.plumbing.allocations import add_allocations
 from gpuwhy.readers.plumbing.assemble import Assembler, lookup
 from gpuwhy.readers.plumbing.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
 from gpuwhy.readers.plumbing.database import MISSING, Database
+from gpuwhy.readers.plumbing.feeds import Feed, add_tables
 from gpuwhy.readers.plumbing.linking import Scopes
 from gpuwhy.readers.plumbing.protocol import CaptureFile
 from gpuwhy.readers.plumbing.scan import Columns, Scan
@@ -86,6 +87,44 @@ def _scans(database: Database) -> dict[str, Scan]:
     }
 
 
+def _on_thread(out: Assembler, strings: dict[int, str], rows: Columns, tidy: Any = str) -> dict[str, Any]:
+    name = out.names(rows["nameId"], text_of(strings, tidy))
+    return {"start": rows["start"], "end": rows["end"], "name": name, "thread": threads_of(out, rows)}
+
+
+def _feeds(
+    whole: Assembler, database: Database, strings: dict[int, str], scans: dict[str, Scan]
+) -> list[Feed]:
+    """Of the tables that can be large."""
+    cuda_stacks = threads.stacks(whole, database, strings, "CUDA_CALLCHAINS")
+    os_stacks = threads.stacks(whole, database, strings, "OSRT_CALLCHAINS")
+    os_callers = callers(whole, database, strings, "OSRT_CALLCHAINS")
+
+    def add_calls(out: Assembler, rows: Columns) -> None:
+        stack = lookup(rows["callchainId"], cuda_stacks, -1) if cuda_stacks else np.array(-1)
+        out.add_calls(Calls(**_on_thread(out, strings, rows, api_name), stack=stack), rows["correlationId"])
+
+    def add_kernels(out: Assembler, rows: Columns) -> None:
+        name = out.names(rows["demangledName" if "demangledName" in rows else "shortName"], text_of(strings))
+        cupti.add_kernels(out, rows, pid_of(rows["globalPid"]), name)
+
+    def add_os_calls(out: Assembler, rows: Columns) -> None:
+        stack, caller = (lookup(rows["callchainId"], each, -1) for each in (os_stacks, os_callers))
+        out.os_calls.append(OsCalls(**_on_thread(out, strings, rows), stack=stack, caller=caller))
+
+    adders: dict[str, Callable[[Assembler, Columns], None]] = {
+        "calls": add_calls,
+        "driver": add_calls,
+        "kernels": add_kernels,
+        "copies": lambda out, rows: cupti.add_copies(out, rows, pid_of(rows["globalPid"]), pageable=0),
+        "memsets": lambda out, rows: cupti.add_memsets(out, rows, pid_of(rows["globalPid"])),
+        "waits": lambda out, rows: out.waits.append(_scopes(out, rows)),
+        "records": lambda out, rows: out.records.append(_scopes(out, rows)),
+        "os": add_os_calls,
+    }
+    return [Feed(scans[key], add) for key, add in adders.items()]
+
+
 def trace_of(database: Database, spool: BlockFile | None) -> Trace:
     scans = _scans(database)
     strings = database.strings("StringIds", "id")
@@ -95,37 +134,18 @@ def trace_of(database: Database, spool: BlockFile | None) -> Trace:
     def rows(key: str) -> Any:
         return scans.pop(key).result()
 
-    def on_thread(found: Columns, tidy: Any = str) -> dict[str, Any]:
-        name = out.names(found["nameId"], text_of(strings, tidy))
-        return {"start": found["start"], "end": found["end"], "name": name, "thread": threads_of(out, found)}
+    def on_thread(found: Columns) -> dict[str, Any]:
+        return _on_thread(out, strings, found)
 
-    stacks = threads.stacks(out, database, strings, "CUDA_CALLCHAINS")
-    for found in chain(scans["calls"], scans["driver"]):
-        stack = lookup(found["callchainId"], stacks, -1) if stacks else np.array(-1)
-        out.add_calls(Calls(**on_thread(found, api_name), stack=stack), found["correlationId"])
-    for found in scans["kernels"]:
-        name = out.names(
-            found["demangledName" if "demangledName" in found else "shortName"], text_of(strings)
-        )
-        cupti.add_kernels(out, found, pid_of(found["globalPid"]), name)
     durations = [ns for (ns,) in database.rows("ANALYSIS_DETAILS", "duration") if type(ns) is int]
-    nvtx.add_ranges(out, strings, scans["nvtx"], max(durations, default=None))
-    for found in scans["copies"]:
-        cupti.add_copies(out, found, pid_of(found["globalPid"]), pageable=0)
-    for found in scans["memsets"]:
-        cupti.add_memsets(out, found, pid_of(found["globalPid"]))
+    ranges = nvtx.Reader(out, strings, max(durations, default=None))
+    add_tables(
+        out, [*_feeds(out, database, strings, scans), Feed(scans["nvtx"], ranges.add, ranges.add_rest)]
+    )
+    ranges.finish()
     found = rows("graphs")
     name = out.names(found["graphId"], lambda graph: f"CUDA graph {graph}")
     cupti.add_activity(out, found, pid_of(found["globalPid"]), name=name, kind=WorkKind.GRAPH)
-    for found in scans["waits"]:
-        out.waits.append(_scopes(out, found))
-    for found in scans["records"]:
-        out.records.append(_scopes(out, found))
-    stacks = threads.stacks(out, database, strings, "OSRT_CALLCHAINS")
-    own = callers(out, database, strings, "OSRT_CALLCHAINS")
-    for found in scans["os"]:
-        stack, caller = (lookup(found["callchainId"], each, -1) for each in (stacks, own))
-        out.os_calls.append(OsCalls(**on_thread(found), stack=stack, caller=caller))
     for key in ("profiler", "cupti"):
         found = rows(key)
         keys, positions = factorize(found["nameId"])

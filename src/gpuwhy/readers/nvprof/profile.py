@@ -1,10 +1,9 @@
 """nvprof and Visual Profiler databases, versions 9 to 17."""
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache, lru_cache
 from importlib.resources import files
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from gpuwhy.readers.plumbing.allocations import add_allocations
 from gpuwhy.readers.plumbing.assemble import Assembler, lookup
 from gpuwhy.readers.plumbing.cupti import GEOMETRY, ON_STREAM, PREFIX, TIMES, text_of
 from gpuwhy.readers.plumbing.database import MISSING, Database
+from gpuwhy.readers.plumbing.feeds import Feed, add_tables
 from gpuwhy.readers.plumbing.linking import Scopes
 from gpuwhy.readers.plumbing.protocol import CaptureFile
 from gpuwhy.readers.plumbing.scan import Columns
@@ -80,9 +80,9 @@ def _trace_of(database: Database, spool: BlockFile | None) -> Trace:
     strings = database.strings("StringTable", "_id_")
     out = Assembler(spool)
     out.epoch_ns = 0
-    pid = _add_calls(database, out)
-    _add_work(database, strings, out, pid)
-    _add_scopes(database, out, pid)
+    add_tables(out, [_calls(database, api) for api in ("runtime", "driver")])
+    pid = max([0, *out.pids])  # a file holds one process
+    add_tables(out, [*_work(database, strings, pid), *_scopes(database, pid)])
     _add_markers(database, strings, out)
     _add_openacc(database, strings, out)
     _add_overheads(database, out)
@@ -91,22 +91,15 @@ def _trace_of(database: Database, spool: BlockFile | None) -> Trace:
     return out.finish(rebase=True)
 
 
-def _add_calls(database: Database, out: Assembler) -> int:
-    """Add the calls, and return the process id: a file holds one process."""
-    pid = 0
+def _calls(database: Database, api: str) -> Feed:
+    def add(out: Assembler, rows: Columns) -> None:
+        name = out.names(rows["cbid"], lambda number: callback_names(api).get(number, f"{api} call {number}"))
+        thread = out.threads(rows["processId"], _unsigned(rows["threadId"]))
+        calls = Calls(start=_timed(rows["start"]), end=rows["end"], name=name, thread=thread)
+        out.add_calls(calls, rows["correlationId"])
+
     columns: dict[str, Any] = {**TIMES, "cbid": 0, "processId": 0, "threadId": 0, "correlationId": 0}
-    for api in ("runtime", "driver"):
-        for rows in database.scan(PREFIX + api.upper(), **columns):
-            name = out.names(rows["cbid"], _callback_namer(api))
-            thread = out.threads(rows["processId"], _unsigned(rows["threadId"]))
-            calls = Calls(start=_timed(rows["start"]), end=rows["end"], name=name, thread=thread)
-            out.add_calls(calls, rows["correlationId"])
-            pid = int(rows["processId"].max(initial=pid))
-    return pid
-
-
-def _callback_namer(api: str) -> Callable[[int], str]:
-    return lambda number: callback_names(api).get(number, f"{api} call {number}")
+    return Feed(database.scan(PREFIX + api.upper(), **columns), add)
 
 
 def _timed(start: Ints) -> Ints:
@@ -114,29 +107,34 @@ def _timed(start: Ints) -> Ints:
     return np.where(start == 0, MISSING, start)
 
 
-def _add_work(database: Database, strings: dict[int, str], out: Assembler, pid: int) -> None:
-    def pieces(table: str, **columns: int) -> Iterator[tuple[Columns, Ints]]:
-        for rows in database.scan(PREFIX + table, **ON_STREAM | columns):
-            yield rows | {"start": _timed(rows["start"])}, np.broadcast_to(np.int64(pid), len(rows["start"]))
+def _work(database: Database, strings: dict[int, str], pid: int) -> list[Feed]:
+    def feed(table: str, add: Callable[[Assembler, Columns, Ints], None], **columns: int) -> Feed:
+        def add_timed(out: Assembler, rows: Columns) -> None:
+            add(
+                out,
+                rows | {"start": _timed(rows["start"])},
+                np.broadcast_to(np.int64(pid), len(rows["start"])),
+            )
 
-    for table in ("CONCURRENT_KERNEL", "KERNEL"):
-        for rows, pids in pieces(table, **GEOMETRY, name=-1):
-            cupti.add_kernels(out, rows, pids, out.names(rows["name"], text_of(strings, _demangled)))
-    for rows, pids in pieces("MEMSET", bytes=-1):
-        cupti.add_memsets(out, rows, pids)
+        return Feed(database.scan(PREFIX + table, **ON_STREAM | columns), add_timed)
+
+    def add_kernels(out: Assembler, rows: Columns, pids: Ints) -> None:
+        cupti.add_kernels(out, rows, pids, out.names(rows["name"], text_of(strings, _demangled)))
+
     copy = {"bytes": -1, "srcKind": -1, "dstKind": -1, "migrationCause": 0}
-    for rows, pids in chain(
-        pieces("MEMCPY", **copy, copyKind=0, runtimeCorrelationId=0),
-        pieces("MEMCPY2", **copy, copyKind=_PEER_COPY, runtimeCorrelationId=0),
-    ):
-        rows["correlationId"] = np.where(
-            rows["runtimeCorrelationId"] > 0, rows["runtimeCorrelationId"], rows["correlationId"]
-        )
-        cupti.add_copies(out, rows, pids, pageable=1)
-    for rows, pids in pieces(
-        "UNIFIED_MEMORY_COUNTER", **copy, counterKind=0, value=-1, srcId=0, dstId=0, flags=0
-    ):
-        _add_migrations(out, rows, pids)
+    migration = {"counterKind": 0, "value": -1, "srcId": 0, "dstId": 0, "flags": 0}
+    return [
+        *(feed(table, add_kernels, **GEOMETRY, name=-1) for table in ("CONCURRENT_KERNEL", "KERNEL")),
+        feed("MEMSET", cupti.add_memsets, bytes=-1),
+        feed("MEMCPY", _add_copies, **copy, copyKind=0, runtimeCorrelationId=0),
+        feed("MEMCPY2", _add_copies, **copy, copyKind=_PEER_COPY, runtimeCorrelationId=0),
+        feed("UNIFIED_MEMORY_COUNTER", _add_migrations, **copy, **migration),
+    ]
+
+
+def _add_copies(out: Assembler, rows: Columns, pids: Ints) -> None:
+    ids = np.where(rows["runtimeCorrelationId"] > 0, rows["runtimeCorrelationId"], rows["correlationId"])
+    cupti.add_copies(out, rows | {"correlationId": ids}, pids, pageable=1)
 
 
 def _add_migrations(out: Assembler, rows: Columns, pids: Ints) -> None:
@@ -148,22 +146,27 @@ def _add_migrations(out: Assembler, rows: Columns, pids: Ints) -> None:
     )
 
 
-def _add_scopes(database: Database, out: Assembler, pid: int) -> None:
+def _scopes(database: Database, pid: int) -> list[Feed]:
     contexts = [
         row for row in database.rows(PREFIX + "CONTEXT", "contextId", "deviceId") if isinstance(row[1], int)
     ]
-    for table, event, target in (
-        ("SYNCHRONIZATION", "cudaEventId", out.waits),
-        ("CUDA_EVENT", "eventId", out.records),
-    ):
-        for rows in database.scan(PREFIX + table, **ON_STREAM | {event: -1}):
+
+    def feed(table: str, event: str, target: Callable[[Assembler], list[Scopes]]) -> Feed:
+        def add(out: Assembler, rows: Columns) -> None:
             gpu = lookup(rows["contextId"], contexts, 0)
             stream_id = cupti.or_unknown(_unsigned(rows["streamId"]))
             stream = out.streams(np.full(len(gpu), pid), gpu, rows["contextId"], stream_id)
             event_id = cupti.or_unknown(_unsigned(rows[event]))
-            target.append(
+            target(out).append(
                 Scopes(start=rows["start"], correlation=rows["correlationId"], stream=stream, event=event_id)
             )
+
+        return Feed(database.scan(PREFIX + table, **ON_STREAM | {event: -1}), add)
+
+    return [
+        feed("SYNCHRONIZATION", "cudaEventId", lambda out: out.waits),
+        feed("CUDA_EVENT", "eventId", lambda out: out.records),
+    ]
 
 
 def _owners(out: Assembler, database: Database, table: str, **columns: int) -> tuple[Columns, Ints]:

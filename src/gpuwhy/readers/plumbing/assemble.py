@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -37,7 +37,7 @@ from gpuwhy.model.trace import (
 )
 from gpuwhy.model.units import counted
 from gpuwhy.readers.plumbing.linking import Scopes, linked
-from gpuwhy.store.blocks import IDS, BlockFile
+from gpuwhy.store.blocks import IDS, BlockFile, Index, Move
 
 Part = TypeVar("Part", bound=Table)
 SCOPES = ("waits", "records")
@@ -56,12 +56,25 @@ class _Parts(list[Part]):
         self._count(len(part))
 
 
+class Assembled(NamedTuple):
+    """What a helper found. Its rows refer to its own lists."""
+
+    blocks: Index
+    first_name: int  # the positions before it are those of the Assembler that it helps
+    names: list[str]
+    threads: list[tuple[int, int]]
+    streams: list[tuple[int, int, int, int]]
+    first_ns: int
+    damaged: int
+
+
 class Assembler:
     def __init__(self, spool: BlockFile | None = None) -> None:
         """With a `spool`, the rows go there once they are too many to analyse at once."""
         self._spool, self._held, self._first = spool, 0, int(FOREVER)
         self._middle: int | None = None
         self._names: dict[str, int] = {}
+        self._first_name = 0  # of a helper
         self._threads: dict[tuple[int, int], int] = {}
         self._streams: dict[tuple[int, int, int, int], int] = {}
         self._calls: list[tuple[Calls, Ints]] = []
@@ -96,7 +109,7 @@ class Assembler:
         self.damaged = 0
 
     def name(self, text: str) -> int:
-        return self._names.setdefault(text, len(self._names))
+        return self._names.setdefault(text, self._first_name + len(self._names))
 
     def names(self, keys: Ints, text_of: Callable[[int], str | None]) -> Ints:
         """Interned names for integer keys; `text_of` runs once for each distinct key."""
@@ -123,10 +136,17 @@ class Assembler:
             return np.broadcast_to(np.int32(known.setdefault(key, len(known))), len(combined))
         examples = np.zeros(int(combined.max()) + 1, np.int64)
         examples[combined] = np.arange(len(combined))
-        if len(examples) + len(self._threads) + len(self._streams) > MAX_LANES:
-            raise MalformedError(f"it has more than {MAX_LANES:,} threads and streams")
+        self._check_room(len(examples))
         keys = zip(*(values[examples].tolist() for values in columns), strict=True)
         return np.array([known.setdefault(key, len(known)) for key in keys], np.int32)[combined]
+
+    def _check_room(self, lanes: int) -> None:
+        if lanes + len(self._threads) + len(self._streams) > MAX_LANES:
+            raise MalformedError(f"it has more than {MAX_LANES:,} threads and streams")
+
+    @property
+    def pids(self) -> set[int]:
+        return {key[0] for key in (*self._threads, *self._streams)}
 
     def add_calls(self, calls: Calls, correlation: Ints) -> None:
         self._calls.append((calls, correlation))
@@ -147,6 +167,39 @@ class Assembler:
     def is_spooled(self) -> bool:
         return bool(self._spool and self._spool.index.blocks)
 
+    def would_spool(self, rows: float) -> bool:
+        return bool(self._spool and (self.is_spooled or self._held + rows >= self._spool.max_events))
+
+    def helpers(self) -> Callable[[], "Assembler"]:
+        """Makes Assemblers for other rows of this long capture. They may use the names that it has by now."""
+        assert self._spool
+        self._spill(self._spool)
+        spool, middle, first_name = self._spool.helpers(), self._middle, len(self._names)
+
+        def helper() -> Assembler:
+            made = Assembler(spool())
+            made._middle, made._first_name = middle, first_name
+            return made
+
+        return helper
+
+    def assembled(self) -> Assembled:
+        assert self._spool
+        self._spill(self._spool)
+        lists = list(self._names), list(self._threads), list(self._streams)
+        return Assembled(self._spool.index, self._first_name, *lists, self._first, self.damaged)
+
+    def adopt(self, found: Assembled) -> None:
+        assert self._spool
+        self._check_room(len(found.threads) + len(found.streams))
+        moves = {
+            "names": Move(found.first_name, list(map(self.name, found.names))),
+            "threads": Move(0, [self._threads.setdefault(key, len(self._threads)) for key in found.threads]),
+            "streams": Move(0, [self._streams.setdefault(key, len(self._streams)) for key in found.streams]),
+        }
+        self._spool.adopt(found.blocks, moves, lambda table: KINDS.get(table, Scopes).targets())
+        self._first, self.damaged = min(self._first, found.first_ns), self.damaged + found.damaged
+
     def _tables(self) -> dict[str, Columns]:
         """Takes all the rows that are held."""
         if self._middle is None:
@@ -161,8 +214,7 @@ class Assembler:
 
     def _spill(self, spool: BlockFile) -> None:
         tables, self._held = self._tables(), 0
-        extents = [spool.index.extent, *_extents(tables)]
-        spool.index.extent = min(start for start, _ in extents), max(end for _, end in extents)
+        spool.index.extend_over(_extents(tables))
         self._first = min(self._first, _first_start(tables))
         tables |= {name: Scopes.concat(_drained(getattr(self, name))).columns() for name in SCOPES}
         for name, columns in tables.items():
@@ -197,7 +249,7 @@ class Assembler:
         return linked(lists, tables, Scopes.concat(self.waits), Scopes.concat(self.records), origin_ns)
 
     def _lists(self) -> Trace:
-        pids = sorted({key[0] for key in (*self._threads, *self._streams)})
+        pids = sorted(self.pids)
         process = {pid: position for position, pid in enumerate(pids)}
         device_of = {key: self.device_ids.get(key[:2], key[1]) for key in self._streams}
         device = {number: position for position, number in enumerate(sorted(set(device_of.values())))}

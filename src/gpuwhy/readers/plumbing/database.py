@@ -5,7 +5,6 @@ Only plain tables are ever queried, so no view, trigger or generated column in t
 
 import sqlite3
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from typing import Any
 from gpuwhy.model.arrays import no_ints
 from gpuwhy.model.errors import MalformedError
 from gpuwhy.readers.plumbing.pages import FILE_HEADER_BYTES, Layout, Pages, page_bytes_in
-from gpuwhy.readers.plumbing.scan import THREADS, Scan
+from gpuwhy.readers.plumbing.scan import Scan
 
 MAGIC = b"SQLite format 3\0"
 MISSING = -(2**62)  # read in place of a NULL time, and later left out as impossible
@@ -48,10 +47,8 @@ def _connect(uri: str) -> sqlite3.Connection:
 
 
 class Database:
-    def __init__(
-        self, uri: str, connection: sqlite3.Connection, pool: ThreadPoolExecutor, pages: Pages
-    ) -> None:
-        self._uri, self._connection, self._pool, self._pages = uri, connection, pool, pages
+    def __init__(self, uri: str, connection: sqlite3.Connection, pages: Pages) -> None:
+        self._uri, self._connection, self._pages = uri, connection, pages
         plain = connection.execute(
             "SELECT name, rootpage FROM sqlite_master WHERE type = 'table' AND rootpage > 0"
         )
@@ -100,20 +97,22 @@ class Database:
         """
         present = self.columns(table) & {*wanted, text}
         leaves = self._pages.leaves_of(self._roots[table]) if present else no_ints()
-        layout = self._layout(table, wanted, text) if present else None
+        # A table of one page may be empty, and is quickly read anyway.
+        is_decoded = len(leaves) > 1 and self._pages.has_row_ids(leaves)
+        layout = self._layout(table, wanted, text) if is_decoded else None
         connect = partial(_connect, self._uri)
-        return Scan(connect, self._pages, self._pool, table, present, wanted, text, leaves, layout)
+        return Scan(connect, self._pages, table, present, wanted, text, leaves, layout)
 
 
 @contextmanager
 def open_database(path: Path) -> Iterator[Database]:
     uri = _uri(path)
     try:
-        with closing(_connect(uri)) as connection, ThreadPoolExecutor(THREADS) as pool:
+        with closing(_connect(uri)) as connection:
             connection.execute(
                 "SELECT 1 FROM sqlite_master LIMIT 1"
             ).fetchall()  # it checks the file's header
-            yield Database(uri, connection, pool, Pages(path))
+            yield Database(uri, connection, Pages(path))
     except (sqlite3.Error, UnicodeDecodeError) as error:
         if "locked" in str(error) or "readonly" in str(error):
             raise LockedError from error

@@ -5,6 +5,7 @@ numbers and short texts, in rows that fit their page. SQLite itself reads the pa
 """
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -66,7 +67,7 @@ class _Cursor:
     def _move_to(self, places: Ints) -> None:
         self._base, self._offset = np.minimum(places, len(self._windows) - 1), np.array(0, np.int32)
         self._window = self._windows[self._base].view(np.uint8).reshape(-1, _WINDOW_BYTES)
-        self._differences = b""  # for the window's first bytes, the bits in which any two rows differ
+        self._differences: dict[int, bytes] = {}  # for a word of the window, the bits in which rows differ
 
     @property
     def places(self) -> Ints:
@@ -76,10 +77,11 @@ class _Cursor:
         self._offset = self._offset + lengths
 
     def _all_agree(self, low: int, high: int) -> bool:
-        while len(self._differences) < high:
-            words = self._window.view(np.uint64)[:, len(self._differences) // 8]
-            self._differences += np.bitwise_or.reduce(words ^ words[0]).tobytes()
-        return not any(self._differences[low:high])
+        words = range(low // 8, (high + 7) // 8)
+        for word in set(words) - self._differences.keys():
+            column = self._window.view(np.uint64)[:, word]
+            self._differences[word] = np.bitwise_or.reduce(column ^ column[0]).tobytes()
+        return not any(b"".join(self._differences[each] for each in words)[low % 8 :][: high - low])
 
     def _next(self, length: int) -> Ints:
         """A signed 64-bit number that begins with the next `length` bytes."""
@@ -88,7 +90,11 @@ class _Cursor:
             self._move_to(self.places)
             low = high = 0
         words = self._window[:, low : low + 8].view(">i8")[:, 0]
-        if low == high and self._all_agree(low, low + length):
+        if (
+            low == high
+            and (words[0] ^ words[-1]) >> 64 - 8 * length == 0
+            and self._all_agree(low, low + length)
+        ):
             return words[0]
         values = words.astype(np.int64)
         if low < high:
@@ -183,8 +189,9 @@ class Leaves:
         if sizes.sum() > len(self._data):
             raise MalformedError("the rows of one of its tables overlap")
         header = _Cursor(self._data, record)
-        values_begin = record + header.short_varint()
-        values, found, text = _Cursor(self._data, values_begin), dict[str, Ints](), None
+        values, found, text = copy(header), dict[str, Ints](), None
+        values.skip(header.short_varint())
+        values_begin = values.places
         for position in range(max([*layout.numbers, layout.text or 0]) + 1):
             types = header.short_varint()
             lengths = _BYTES_OF_TYPE.take(types)

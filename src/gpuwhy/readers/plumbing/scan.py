@@ -1,12 +1,9 @@
-"""Read the columns of an SQLite table into arrays, in pieces and on several threads."""
+"""Read the columns of an SQLite table into arrays, in pieces."""
 
-import os
 import sqlite3
-from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,9 +12,9 @@ from gpuwhy.model.arrays import Ints, compact, constant, no_ints, pick
 from gpuwhy.model.errors import MalformedError
 from gpuwhy.readers.plumbing.pages import Layout, NotPlainError, Pages, Texts
 
-PIECE_BYTES = 3 << 20
+PIECE_BYTES = 4 << 20
 PIECE_ROWS = 1 << 16  # where SQLite reads the whole table
-THREADS = min(os.cpu_count() or 1, 8)
+SAMPLED_PAGES = 32
 
 Columns: TypeAlias = dict[str, Ints]
 _Found: TypeAlias = tuple[Columns, Texts]  # the columns that the table has
@@ -31,7 +28,6 @@ class Scan:
 
     connect: Callable[[], sqlite3.Connection]
     pages: Pages
-    pool: ThreadPoolExecutor
     table: str
     present: set[str]
     defaults: dict[str, int]  # of each column, for NULL or if the table lacks it
@@ -64,23 +60,28 @@ class Scan:
             raise MalformedError(f"the rows of its table {self.table} are out of order")
         return found
 
+    def _steps(self) -> list[Ints]:
+        step = max(PIECE_BYTES // self.pages.page_bytes, 1)
+        return [self.leaves[first : first + step] for first in range(0, len(self.leaves), step)]
+
+    @property
+    def estimated_rows(self) -> int:
+        """Of those that its parts hold."""
+        if not self.layout:
+            return 0
+        sample = self.leaves[:: max(len(self.leaves) // SAMPLED_PAGES, 1)]
+        return len(self.pages.rows(sample)) * len(self.leaves) // len(sample)
+
+    def parts(self) -> list["Scan"]:
+        """One for each piece, or the whole if only SQLite can read it."""
+        return [replace(self, leaves=each) for each in self._steps()] if self.layout else [self]
+
     def _pieces(self) -> Iterator[_Found]:
-        """The next few are read while the caller works on one."""
-        if not self.present:
-            return
-        # A table of one page may be empty, and is quickly read anyway.
-        if self.layout is None or len(self.leaves) == 1 or not self.pages.has_row_ids(self.leaves):
+        if self.layout:
+            yield from (self._decoded(each, self.layout) for each in self._steps())
+        elif self.present:
             self.pages.check(self.leaves)
             yield from self._queried("1", PIECE_ROWS)
-            return
-        started: deque[Future[_Found]] = deque()
-        step = max(PIECE_BYTES // self.pages.page_bytes, 1)
-        for first in range(0, len(self.leaves), step):
-            started.append(self.pool.submit(self._decoded, self.leaves[first : first + step], self.layout))
-            if len(started) > THREADS:
-                yield started.popleft().result()
-        while started:
-            yield started.popleft().result()
 
     def _completed(self, found: Columns, texts: Texts) -> Any:
         positions, known = texts
