@@ -81,7 +81,7 @@ def tally(run: Run, start: int, end: int, lags: bool) -> Tally:
         time_between={
             label: each.covered(edges[:-1], edges[1:]).tolist() for label, each in partition.labels.items()
         },
-        kinds_between={kind: kinds.spans(kind).covered(edges[:-1], edges[1:]).tolist() for kind in EntryKind},
+        kinds_between={kind: kinds.between(kind, edges).tolist() for kind in EntryKind},
         busy=(busy / np.diff(steps).clip(1)).round(3).tolist(),
         suspects=suspects(run.activity, not_waiting_ns, in_loop, own.calls),
         usage=usage(run.activity, not_waiting_ns, own.calls),

@@ -18,7 +18,7 @@ from gpuwhy.frameworks import (
     system,
     tensorrt,
 )
-from gpuwhy.model.arrays import Ints, compact, factorize
+from gpuwhy.model.arrays import Ints, compact, factorize, selector
 from gpuwhy.model.canonical import canonical
 from gpuwhy.model.meaning import Collective, Direction, Frame, Meaning, RangeName, Role, Stack, WaitReason
 from gpuwhy.model.trace import Device, RangeKind, Trace, WorkKind
@@ -34,13 +34,13 @@ def _summarised(trace: Trace, table: str) -> list[str]:
 
 
 def _with_calls(trace: Trace) -> Trace:
-    calls = trace.calls
+    calls, described = trace.calls, trace.describer(trace.calls.name)
     trace = replace(
         trace,
         calls=replace(
             calls,
-            kind=trace.per_name(calls.name, cuda.call_kind, np.int8),
-            is_runtime=compact(trace.per_name(calls.name, cuda.is_runtime_call)),
+            kind=described(cuda.call_kind, np.int8),
+            is_runtime=compact(described(cuda.is_runtime_call, np.bool_)),
         ),
     )
     # Of two calls with equal times the runtime's is the outer, and so must come first.
@@ -77,15 +77,11 @@ def _stacks(trace: Trace, column: Ints) -> dict[int, str]:
 def _with_work(trace: Trace) -> Trace:
     work, known = trace.work, trace.meaning.kernels
     is_transfer = (work.kind == WorkKind.COPY) | (work.kind == WorkKind.MIGRATION)
-    direction = np.full(len(work), Direction.NONE, np.int8)
-    direction[is_transfer] = trace.per_name(work.name[is_transfer], cuda.direction, np.int8)
+    described = trace.describer(work.name)
+    direction = np.where(is_transfer, described(cuda.direction, np.int8), np.int8(Direction.NONE))
 
     def of_kernel(field: str) -> Any:
-        return compact(
-            trace.per_name(
-                work.name, lambda name: getattr(known[name], field) if name in known else 0, np.int8
-            )
-        )
+        return compact(described(lambda name: getattr(known[name], field) if name in known else 0, np.int8))
 
     return replace(
         trace,
@@ -99,24 +95,22 @@ def _with_ranges(trace: Trace) -> Trace:
     table, known = trace.ranges, trace.meaning.ranges
     families: dict[str, int] = {}
     libraries: dict[str, int] = {}
-    family = trace.per_name(
-        table.name, lambda n: families.setdefault(known[n].family, len(families)), np.int32
-    )
-    roles = trace.per_name(table.name, lambda name: known[name].roles, np.int32)
-
-    waits_for = compact(trace.per_name(table.name, lambda name: known[name].waits_for, np.int8))
+    described = trace.describer(table.name)
+    family = described(lambda name: families.setdefault(known[name].family, len(families)), np.int32)
+    roles = described(lambda name: known[name].roles, np.int32)
+    waits_for = compact(described(lambda name: known[name].waits_for, np.int8))
 
     def of_domain(domain: str) -> int:
         return libraries.setdefault(domain, len(libraries)) if ranges.is_library(domain) else -1
 
-    library, in_domain = np.full(len(table), -1, np.int16), table.domain >= 0
+    library, in_domain = np.full(len(table), -1, np.int16), selector(table.domain >= 0)
     library[in_domain] = trace.per_name(table.domain[in_domain], of_domain, np.int16)
     of_engine = (library < 0) & (roles & Role.ENGINE > 0)
     for name, rows in ((pytorch.LIBRARY, table.kind == RangeKind.OPERATOR), (tensorrt.LIBRARY, of_engine)):
         if rows.any():
             library[rows] = libraries.setdefault(name, len(libraries))
     if tensorrt.LIBRARY in libraries:
-        roles[library == libraries[tensorrt.LIBRARY]] |= Role.ENGINE
+        roles |= (library == libraries[tensorrt.LIBRARY]) * np.int32(Role.ENGINE)
     in_python = np.flatnonzero((table.kind == RangeKind.PYTHON) & (roles & Role.MODULE == 0))
     roles[in_python[trace.per_name(table.name[in_python], lambda n: not user_location(n))]] |= (
         Role.LIBRARY_CODE
@@ -192,7 +186,7 @@ def interpreted(trace: Trace) -> Trace:
             trace, kernel_counters=[replace(each, name=spelt[each.name]) for each in trace.kernel_counters]
         )
     kernel_names = {
-        *_names_in(trace, trace.work.name[is_kernel]),
+        *_names_in(trace, trace.work.name.compress(is_kernel)),
         *_summarised(trace, "kernels"),
         *(each.name for each in trace.kernel_counters),
     }

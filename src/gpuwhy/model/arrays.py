@@ -17,6 +17,7 @@ Side: TypeAlias = Literal["left", "right"]
 NEVER = np.int64(-(2**61))
 FOREVER = np.int64(2**61)
 SPARSE_BELOW = 0.002
+MOSTLY_ZERO = 4  # where one value in so many is not 0, finding those beats adding all
 MANY_SEARCHES = 2000
 LOPSIDED = 4  # with one array so many times as long as the other, searching beats merging
 
@@ -35,10 +36,16 @@ def is_constant(values: NDArray[Any]) -> bool:
     return values.strides == (0,) and len(values) > 0
 
 
+def taken(values: NDArray[Any], rows: Ints) -> NDArray[Any]:
+    """values[rows], which stays constant if it was."""
+    return constant(values[:1], len(rows)) if is_constant(values) else values.take(rows)
+
+
 def compact(values: NDArray[Any]) -> NDArray[Any]:
     """The same values. If all are equal, one is stored."""
-    is_one = len(values) > 1 and values[0] == values[-1] and values.min() == values.max()
-    return np.broadcast_to(values[0], len(values)) if is_one else values
+    if is_constant(values) or len(values) < 2 or values[0] != values[-1] or values.min() != values.max():
+        return values
+    return constant(values[:1], len(values))
 
 
 def rows_where(mask: Mask) -> Ints:
@@ -46,17 +53,20 @@ def rows_where(mask: Mask) -> Ints:
     return np.flatnonzero(mask).astype(np.int32)
 
 
-def selector(mask: Mask) -> Ints | slice:
-    """An index for the rows where the mask holds, which is several times as fast. A slice does not even copy."""
+def selector(mask: NDArray[Any]) -> Ints | slice:
+    """The same rows as a mask or as positions give, in the form that indexes fastest. A slice does not even copy."""
+    if mask.dtype != np.bool_:
+        return mask.astype(np.intp, copy=False)
     count, first = np.count_nonzero(mask), int(mask.argmax()) if len(mask) else 0
     return slice(first, first + count) if mask[first : first + count].all() else np.flatnonzero(mask)
 
 
 def sparse(values: Ints) -> Ints:
     """The same values. If most are 0, the system never has to supply the pages that hold only those."""
-    rows = np.flatnonzero(values)
-    if SPARSE_BELOW * len(values) <= len(rows) or not values.nbytes:
+    is_set = values != 0
+    if SPARSE_BELOW * len(values) <= np.count_nonzero(is_set) or not values.nbytes:
         return values
+    rows = np.flatnonzero(is_set)
     thin = np.frombuffer(mmap.mmap(-1, values.nbytes, access=mmap.ACCESS_COPY), values.dtype)
     thin[rows] = values[rows]
     return thin
@@ -122,10 +132,19 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
     if high - low > 4 * len(values):
         uniques = distinct(values)
         return uniques, searchsorted(uniques, values)
-    offsets, present = values - np.int64(low), np.zeros(high - low + 1, np.bool_)
+    offsets, present = np.subtract(values, low, dtype=np.intp), np.zeros(high - low + 1, np.bool_)
     present[offsets] = True
     positions = offsets if present.all() else (np.cumsum(present) - 1).take(offsets)
     return np.flatnonzero(present) + low, positions
+
+
+def frequencies(values: Ints) -> tuple[Ints, Ints]:
+    """The sorted distinct values, none of which is below 0, and how often each occurs."""
+    if values.max(initial=0) > 4 * len(values):
+        return np.unique(values, return_counts=True)
+    counts = np.bincount(values)
+    present = np.flatnonzero(counts)
+    return present, counts[present]
 
 
 def order_by(first: Ints, *ties: NDArray[Any]) -> Ints:
@@ -133,9 +152,10 @@ def order_by(first: Ints, *ties: NDArray[Any]) -> Ints:
     if (first[1:] > first[:-1]).all():
         return np.arange(len(first))
     order = np.argsort(first, kind="stable")
-    ordered = first[order]
-    same = ordered[1:] == ordered[:-1]
-    if ties and same.any():
+    if not ties:
+        return order
+    ordered = first.take(order)
+    if (same := ordered[1:] == ordered[:-1]).any():
         tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
         rows = order[tied]
         order[tied] = rows[np.lexsort([*(key[rows] for key in reversed(ties)), ordered[tied]])]
@@ -160,14 +180,17 @@ def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
     if len(keys) and keys[0] == keys[-1] == keys.min() == keys.max():
         yield int(keys[0]), np.arange(len(keys), dtype=np.int32)
         return
-    order = group_order(keys).astype(np.int32)
-    for key, part in runs(keys[order]):
-        yield key, order[part]
+    order = group_order(keys)
+    for key, part in runs(keys.take(order)):
+        yield key, order[part].astype(np.int32)
 
 
 def sum_by(keys: Ints, values: NDArray[Any], length: int) -> Ints:
     """Exact integer sums for keys in range(length)."""
     sums = np.zeros(length, np.int64)
+    if MOSTLY_ZERO * np.count_nonzero(is_set := values != 0) < len(values):
+        rows = np.flatnonzero(is_set)
+        keys, values = keys[rows], values[rows]
     np.add.at(sums, keys, values.astype(np.int64, copy=False))
     return sums
 
@@ -180,6 +203,8 @@ def max_by(keys: Ints, values: Ints, length: int) -> Ints:
 
 def pick(values: NDArray[Any], rows: Ints, missing: Any = -1) -> NDArray[Any]:
     """values[rows], with `missing` where a row is -1 or one past the end."""
+    if len(values) and rows.size and rows.min() >= 0 and rows.max() < len(values):
+        return values[rows] if is_constant(values) else values.take(rows)
     if 4 * rows.size >= len(values):
         return np.append(values, np.array(missing, values.dtype)).take(rows)
     # For a few rows, copying all the values would be the larger cost.
@@ -191,8 +216,18 @@ def running_argmax(values: Ints) -> Ints:
     """For each prefix, the last position of its largest value."""
     if (values[1:] >= values[:-1]).all():
         return np.arange(len(values))
-    is_record = values == np.maximum.accumulate(values)
-    return np.maximum.accumulate(np.where(is_record, np.arange(len(values)), 0))
+    return latest_where(values == np.maximum.accumulate(values))
+
+
+def latest_where(mask: Mask) -> Ints:
+    """For each row, the last one up to it where the mask holds, or -1."""
+    rows = np.append(-1, np.flatnonzero(mask))
+    return np.repeat(rows, np.diff(rows.clip(0), append=len(mask)))
+
+
+def running_max(values: Ints) -> Ints:
+    """Times mostly rise anyway, and finding that out takes a tenth as long."""
+    return values if is_sorted(values) else np.maximum.accumulate(values)
 
 
 def expand(low: Ints, high: Ints) -> tuple[Ints, Ints]:

@@ -1,18 +1,17 @@
 """Put a Trace into its one canonical order, and merge several Traces into one."""
 
 from collections.abc import Callable
-from dataclasses import fields, replace
-from functools import reduce
+from dataclasses import replace
+from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import xxhash
 
-from gpuwhy.model.arrays import Ints, group_order, is_constant, order_by
+from gpuwhy.model.arrays import Ints, group_order, is_sorted, order_by, taken
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.exits import has_crashed
 from gpuwhy.model.facts import joined_engines
-from gpuwhy.model.parallel import side_by_side
 from gpuwhy.model.table import Table, renumbered
 from gpuwhy.model.trace import TABLES, Content, Counters, Device, Notice, Process, Trace
 from gpuwhy.model.units import SECOND, listed
@@ -20,6 +19,14 @@ from gpuwhy.model.units import SECOND, listed
 Item = TypeVar("Item")
 Columns: TypeAlias = dict[str, Any]
 KINDS = {name: type(getattr(Trace(), name)) for name in TABLES}
+_ORDER = {  # of the tables that are not in order of thread
+    "work": ("start", "call", "end", "stream", "name", "size_bytes"),
+    "tasks": ("start", "engine", "end"),
+    "allocations": ("start", "size_bytes", "address"),
+    "handoffs": ("end", "start", "kind", "thread", "channel"),
+    "requests": ("start", "number", "part", "end"),
+    "counters": ("start", "name"),
+}
 HOUR_NS = 3600 * SECOND
 # The hours by which the world's clocks are ahead of UTC, in winter or in summer.
 ZONES = (*range(-12, 15), -9.5, -3.5, -2.5, 3.5, 4.5, 5.5, 5.75, 6.5, 8.75, 9.5, 10.5, 12.75, 13.75)
@@ -49,27 +56,42 @@ def _sorted(items: list[Item], key: Callable[[Item], Any]) -> tuple[list[Item], 
     return [by_key[value] for value in position], np.array([position[key(item)] for item in items], np.int64)
 
 
-def _by_thread(table: Columns, *ties: Ints) -> Ints:
-    by_time = order_by(table["start"], *ties, table["name"])
-    thread = table["thread"]
-    return (
-        by_time if not len(thread) or thread.min() == thread.max() else by_time[group_order(thread[by_time])]
-    )
+def _by_thread(table: Columns, ties: Callable[[Ints], list[Ints]] = lambda _: []) -> Ints | None:
+    """None if it is in order. `ties` gives the further keys of the rows that begin together on one thread."""
+    thread, start, order = table["thread"], table["start"], None
+    if not is_sorted(thread):
+        order = group_order(thread)
+        thread, start = thread.take(order), start.take(order)
+    is_same_thread = thread[1:] == thread[:-1]
+    if (is_same_thread & (start[1:] < start[:-1])).any():
+        by_time = np.argsort(start, kind="stable")
+        by_time = by_time.take(group_order(taken(thread, by_time)))
+        order, start = by_time if order is None else order.take(by_time), start.take(by_time)
+    if (is_tie := is_same_thread & (start[1:] == start[:-1])).any():
+        order = np.arange(len(start)) if order is None else order
+        tied = np.flatnonzero(np.append(is_tie, False) | np.append(False, is_tie))
+        rows = order[tied]
+        order[tied] = rows[np.lexsort([table["name"][rows], *ties(rows)[::-1], start[tied], thread[tied]])]
+    return order
 
 
-def _reorder(table: Columns, order: Ints) -> None:
-    if not (order[1:] > order[:-1]).all():
+def _longest_first(table: Columns, rows: Ints) -> list[Ints]:
+    return [-table["end"][rows]]
+
+
+def _reorder(table: Columns, order: Ints | None) -> None:
+    if order is not None and not is_sorted(order):
         for key, values in table.items():
-            table[key] = values if is_constant(values) else values.take(order)
+            table[key] = taken(values, order)
 
 
 def _renumber(tables: dict[str, Columns], target: str, positions: Ints) -> None:
     if not (positions == np.arange(len(positions))).all():
         narrow = positions.astype(np.int32, copy=False)
         for name, table in tables.items():
-            for spec in fields(KINDS[name]):
-                if spec.metadata.get("target") == target:
-                    table[spec.name] = renumbered(table[spec.name], narrow)
+            for column, own in KINDS[name].targets().items():
+                if own == target:
+                    table[column] = renumbered(table[column], narrow)
 
 
 def canonical(trace: Trace) -> Trace:
@@ -92,36 +114,20 @@ def ordered(trace: Trace, tables: dict[str, Columns]) -> Trace:
     ):
         _renumber(tables, target, positions)
 
-    def order_calls_and_work() -> None:
-        calls, work = tables["calls"], tables["work"]
-        order = _by_thread(calls, -calls["end"], ~calls["is_runtime"])
+    calls, ranges = tables["calls"], tables["ranges"]
+    order = _by_thread(calls, lambda rows: [-calls["end"][rows], ~calls["is_runtime"][rows]])
+    if order is not None:
         positions = np.empty(len(order), np.int32)
         positions[order] = np.arange(len(order), dtype=np.int32)
         _reorder(calls, order)
         _renumber(tables, "calls", positions)
-        _reorder(
-            work, order_by(*(work[key] for key in ("start", "call", "end", "stream", "name", "size_bytes")))
-        )
-
-    def order_the_rest() -> None:
-        ranges, tasks, counters = tables["ranges"], tables["tasks"], tables["counters"]
-        _reorder(ranges, _by_thread(ranges, -ranges["end"], ranges["kind"]))
-        for table in (tables["os_calls"], tables["overheads"], tables["off_cpu"], tables["lines"]):
-            _reorder(table, _by_thread(table, -table["end"]))
-        _reorder(tasks, order_by(tasks["start"], tasks["engine"], tasks["end"]))
-        for table in (tables["samples"], tables["passes"]):
-            _reorder(table, _by_thread(table))
-        blocks = tables["allocations"]
-        _reorder(blocks, order_by(blocks["start"], blocks["size_bytes"], blocks["address"]))
-        handoffs = tables["handoffs"]
-        _reorder(
-            handoffs, order_by(*(handoffs[key] for key in ("end", "start", "kind", "thread", "channel")))
-        )
-        requests = tables["requests"]
-        _reorder(requests, order_by(*(requests[key] for key in ("start", "number", "part", "end"))))
-        _reorder(counters, order_by(counters["start"], counters["name"]))
-
-    side_by_side(order_calls_and_work, order_the_rest)
+    _reorder(ranges, _by_thread(ranges, lambda rows: [-ranges["end"][rows], ranges["kind"][rows]]))
+    for name in ("os_calls", "overheads", "off_cpu", "lines"):
+        _reorder(tables[name], _by_thread(tables[name], partial(_longest_first, tables[name])))
+    for name in ("samples", "passes"):
+        _reorder(tables[name], _by_thread(tables[name]))
+    for name, keys in _ORDER.items():
+        _reorder(tables[name], order_by(*(tables[name][key] for key in keys)))
     made: dict[str, Any] = {name: KINDS[name](**table) for name, table in tables.items()}
     return replace(trace, names=names, threads=threads, streams=streams, **made)
 

@@ -1,5 +1,6 @@
 """Rows grouped by some columns, with sums and order statistics for each group."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,16 @@ class Groups:
             if len(column) and not is_constant(column) and column.min() != column.max():
                 values, positions = factorize(column)
                 keys, self.of_row = factorize(self.of_row * len(values) + positions)
-        self._example = np.zeros(len(keys), np.intp)
-        self._example[self.of_row] = np.arange(len(first))
+        self._count = len(keys)
 
     def __len__(self) -> int:
-        return len(self._example)
+        return self._count
+
+    @cached_property
+    def _example(self) -> Ints:
+        rows = np.zeros(len(self), np.intp)
+        rows[self.of_row] = np.arange(len(self.of_row))
+        return rows
 
     def shared(self, column: NDArray[Any]) -> NDArray[Any]:
         """Of a column in which all rows of a group agree."""
@@ -31,14 +37,14 @@ class Groups:
         return sum_by(self.of_row, column, len(self))
 
     def statistics(self, ns: Ints) -> dict[str, Ints]:
-        """Of durations, under the names that a summary gives them."""
-        least = int(ns.min(initial=0))
-        bits = (int(ns.max(initial=0)) - least).bit_length()
+        """Of durations, none below 0, under the names that a summary gives them."""
+        bits = int(ns.max(initial=0)).bit_length()
         if bits + len(self).bit_length() < 63:  # one sort of plain numbers takes a tenth of the time
-            ordered = self.of_row << bits | ns - least
+            ordered = self.of_row << bits
+            ordered += ns
             ordered.sort()
             edges = ordered.searchsorted(np.arange(len(self) + 1) << bits)
-            ordered = (ordered & (1 << bits) - 1) + least
+            ordered &= (1 << bits) - 1
         else:
             ordered, edges = ns[np.lexsort([ns, self.of_row])], prefix_sums(np.bincount(self.of_row))
         first, last, count = edges[:-1], edges[1:] - 1, np.diff(edges)

@@ -7,9 +7,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, expand, no_ints, prefix_sums, searchsorted
-
-_PIECE = 1 << 16
+from gpuwhy.model.arrays import (
+    FOREVER,
+    NEVER,
+    Ints,
+    Mask,
+    expand,
+    no_ints,
+    prefix_sums,
+    searchsorted,
+    selector,
+)
 
 
 def _sorted(times: Ints) -> Ints:
@@ -34,7 +42,7 @@ class Intervals:
     def of(start: Ints, end: Ints) -> Intervals:
         lasting = end > start
         if not lasting.all():
-            start, end = start[lasting], end[lasting]
+            start, end = start.compress(lasting), end.compress(lasting)
         if not len(start):
             return Intervals()
         # There is a gap wherever as many spans have ended as have begun, whichever they are.
@@ -100,14 +108,13 @@ class Intervals:
         return Intervals(self.start[:1], self.end[-1:])
 
     def where(self, keep: Mask | Ints | slice) -> Intervals:
-        if isinstance(keep, np.ndarray) and keep.dtype == np.bool_:
-            keep = np.flatnonzero(keep)  # indexing by a mask takes several times as long
-        return Intervals(self.start[keep], self.end[keep])
+        rows = keep if isinstance(keep, slice) else selector(keep)
+        return Intervals(self.start[rows], self.end[rows])
 
     def gaps(self, low: int = int(NEVER), high: int = int(FOREVER)) -> Intervals:
         """The rest of [low, high)."""
-        start = np.maximum(np.append(low, self.end), low)
-        end = np.minimum(np.append(self.start, high), high)
+        near = self._touching(low, high)
+        start, end = np.append(low, near.end), np.append(near.start, high)
         return Intervals(start, end).where(end > start)
 
     def overlaps(self, start: Ints, end: Ints) -> tuple[Ints, Ints, Ints, Ints]:
@@ -126,9 +133,6 @@ class Intervals:
         """How much of each given span lies in the set."""
         if not (len(self) and len(start)):
             return np.zeros(len(start), np.int64)
-        if len(start) > _PIECE and (start[1:] >= start[:-1]).all() and (end[1:] >= end[:-1]).all():
-            pieces = (slice(at, at + _PIECE) for at in range(0, len(start), _PIECE))
-            return np.concatenate([self.covered(start[piece], end[piece]) for piece in pieces])
         low, high = np.searchsorted(self.end, start.min()), np.searchsorted(self.start, end.max())
         if high <= low:
             return np.zeros(len(start), np.int64)
@@ -164,4 +168,6 @@ class Intervals:
         return int((self.end[low:high] - self.start[low:high]).sum()) - outside
 
     def holds(self, time: Ints) -> Mask:
+        if len(self) == 1:
+            return (time >= self.start[0]) & (time < self.end[0])
         return searchsorted(self.start, time, side="right") > searchsorted(self.end, time, side="right")

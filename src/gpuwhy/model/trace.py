@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from gpuwhy.model.arrays import Floats, Ints, Mask, is_among, is_constant
+from gpuwhy.model.arrays import Floats, Ints, Mask, factorize, is_among
 from gpuwhy.model.benchmarks import Benchmark
 from gpuwhy.model.counters import KernelCounters
 from gpuwhy.model.facts import BoardFacts, Engine, Flow, Total
@@ -403,14 +403,17 @@ class Trace:
 
     def per_name(self, names: Ints, describe: Callable[[str], Any], dtype: type = np.bool_) -> Any:
         """`describe` of each row's name, run once for each distinct name."""
-        if is_constant(names):
-            return np.full(len(names), describe(self.names[names[0]]), dtype)
-        names, present = names.astype(np.intp, copy=False), np.zeros(len(self.names), np.bool_)
-        present[names] = True
-        used = np.flatnonzero(present)
-        table: Any = np.zeros(len(self.names), dtype)
-        table[used] = [describe(self.names[name]) for name in used.tolist()]
-        return table.take(names)
+        return self.describer(names)(describe, dtype)
+
+    def describer(self, names: Ints) -> Callable[[Callable[[str], Any], type], Any]:
+        """As `per_name`, for several questions about one column."""
+        used, positions = factorize(names)
+
+        def described(describe: Callable[[str], Any], dtype: type) -> Any:
+            table: Any = np.array([describe(self.names[name]) for name in used.tolist()], dtype)
+            return np.full(len(names), table[0]) if len(set(table.tolist())) == 1 else table.take(positions)
+
+        return described
 
 
 # No profiler runs for a month. A time further than this from the rest is a damaged record.

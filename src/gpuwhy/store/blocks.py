@@ -17,7 +17,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpuwhy.files import scratch_parent
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, compact, constant, is_constant, order_by
+from gpuwhy.model.arrays import (
+    FOREVER,
+    NEVER,
+    Ints,
+    compact,
+    constant,
+    is_constant,
+    order_by,
+    selector,
+    taken,
+)
 from gpuwhy.model.canonical import Columns
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.table import renumbered
@@ -150,9 +160,7 @@ class BlockFile:
         start = columns["start"]
         if (start[1:] < start[:-1]).any():
             order = order_by(start)
-            columns = {
-                name: values if is_constant(values) else values[order] for name, values in columns.items()
-            }
+            columns = {name: taken(values, order) for name, values in columns.items()}
         for at in range(0, len(start), self.block_rows):
             self._add(
                 table, pid, {name: values[at : at + self.block_rows] for name, values in columns.items()}
@@ -164,7 +172,7 @@ class BlockFile:
             name: values[0].item() for name, values in columns.items() if is_constant(compact(values))
         }
         packed = [_packed(name, values) for name, values in columns.items() if name not in constants]
-        ids = columns[IDS][columns[IDS] > 0] if IDS in columns else start[:0]
+        ids = columns[IDS][selector(columns[IDS] > 0)] if IDS in columns else start[:0]
         streams = np.flatnonzero(np.bincount(columns["stream"])) if table == "work" else start[:0]
         busy = np.bincount(columns["stream"], end - start) if len(streams) else start[:0]
         raw = b"".join(stored.data for _, stored in packed)
@@ -193,9 +201,9 @@ class BlockFile:
             block.moved = {
                 name: entry[target] for name, target in targets(block.table).items() if target in entry
             }
-            block.stream_ns = {
-                moves["streams"].positions[stream]: ns for stream, ns in block.stream_ns.items()
-            }
+            if "streams" in moves:
+                streams = moves["streams"].applied_to(np.array(list(block.stream_ns), np.int32))
+                block.stream_ns = dict(zip(streams.tolist(), block.stream_ns.values(), strict=True))
         self.index.blocks += found.blocks
         self.index.extend_over([found.extent])
 

@@ -10,12 +10,16 @@ from gpuwhy.model.arrays import (
     NEVER,
     Ints,
     Mask,
+    constant,
     expand,
     groups,
     is_among,
+    latest_where,
     pick,
     running_argmax,
+    running_max,
     runs,
+    selector,
     sum_by,
 )
 from gpuwhy.model.intervals import Intervals
@@ -41,7 +45,6 @@ class Activity:
         self.is_piece = window is not None
         self.trace, self.calls, self.work = trace, trace.calls, trace.work
         self.kind: Ints = self.calls.kind
-        self._kinds_present = np.bincount(self.kind, minlength=len(CallKind)) > 0
         self.thread_process = np.array([thread.process for thread in trace.threads], np.int32)
         self.stream_device = np.array([stream.device for stream in trace.streams], np.int32)
         self.stream_process = np.array([stream.process for stream in trace.streams], np.int32)
@@ -49,7 +52,7 @@ class Activity:
         self.outer = self._outer_calls()
         self.is_outer: Mask = self.outer == np.arange(len(self.calls), dtype=np.int32)
         self.launcher: Ints = pick(self.outer, self.work.call)  # for each work, its outer call or -1
-        self.device: Ints = self.stream_device[self.work.stream]
+        self.device: Ints = self.stream_device.take(self.work.stream)
         self.is_migration: Mask = self.work.kind == WorkKind.MIGRATION
         self.is_kernel: Mask = (self.work.kind == WorkKind.KERNEL) | (self.work.kind == WorkKind.GRAPH)
 
@@ -71,9 +74,19 @@ class Activity:
 
     def of_kind(self, kinds: Iterable[int]) -> Mask:
         """The outer calls of these kinds."""
-        wanted = np.zeros(len(CallKind), np.bool_)
-        wanted[list(kinds)] = True
-        return is_among(self.kind, np.flatnonzero(wanted & self._kinds_present)) & self.is_outer
+        return is_among(self.kind, set(kinds)) & self.is_outer
+
+    def count_by_thread(self, chosen: Mask) -> Ints:
+        """Of the chosen calls."""
+        counts = np.zeros(len(self.trace.threads), np.int64)
+        for thread, part in self.calls_of_thread.items():
+            counts[thread] = np.count_nonzero(chosen[part])
+        return counts
+
+    def on_threads(self, is_chosen: Mask) -> Mask:
+        """The calls of the chosen threads."""
+        parts = self.calls_of_thread
+        return np.repeat(is_chosen[list(parts)], [part.stop - part.start for part in parts.values()])
 
     @cached_property
     def window(self) -> Window:
@@ -137,7 +150,8 @@ class Activity:
         return dict(groups(np.where(self.is_migration, len(self.trace.streams), self.work.stream)))
 
     def spans_of(self, work: Ints | Mask) -> Intervals:
-        return Intervals.of(self.work.start[work], self.work.end[work])
+        rows = selector(work)
+        return Intervals.of(self.work.start[rows], self.work.end[rows])
 
     @cached_property
     def busy(self) -> dict[int, Intervals]:
@@ -174,7 +188,7 @@ class Activity:
     def last_work(self) -> Ints:
         """For each call, the last work that it launched, or -1."""
         last = np.full(len(self.calls) + 1, -1, np.int32)
-        last[self.launcher] = np.arange(len(self.work))
+        last[self.launcher.astype(np.intp)] = np.arange(len(self.work), dtype=np.int32)
         return last[:-1]
 
     @cached_property
@@ -184,15 +198,14 @@ class Activity:
     @cached_property
     def launches_kernel(self) -> Mask:
         found = np.zeros(len(self.calls) + 1, np.bool_)
-        found[self.launcher[self.is_kernel]] = True
+        found[self.launcher.compress(self.is_kernel).astype(np.intp)] = True
         return found[:-1] if len(self.work) else self.of_kind([CallKind.LAUNCH])
 
     @cached_property
     def early_by(self) -> Ints:
         """For work that seems to start before its call, by how much. The two clocks disagree there."""
-        linked = self.launcher >= 0
-        lead = self.calls.start[self.launcher[linked]] - self.work.start[linked]
-        return lead[lead > 0]
+        lead = pick(self.calls.start, self.launcher, NEVER) - self.work.start
+        return lead.compress(lead > 0)
 
     @cached_property
     def call_device(self) -> Ints:
@@ -205,8 +218,7 @@ class Activity:
             device >= 0, device, pick(np.where(used, self.stream_device, -1), self.calls.stream)
         )
         for part in self.calls_of_thread.values():
-            known = device[part] >= 0
-            device[part] = device[part][np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))]
+            device[part] = pick(device[part], latest_where(device[part] >= 0))
         return device
 
     def overhead(self, kind: OverheadKind, thread: int) -> Intervals:
@@ -231,11 +243,12 @@ class Activity:
         }
 
     def overhead_in_calls(self, kind: OverheadKind) -> Ints:
-        inside = np.zeros(len(self.calls), np.int64)
+        inside = constant(np.array(0), len(self.calls))
         if (self.trace.overheads.kind == kind).any():
+            inside = np.zeros(len(self.calls), np.int64)
             for thread, part in self.calls_of_thread.items():
                 spans = self.overhead(kind, thread)
-                low = np.searchsorted(np.maximum.accumulate(self.calls.end[part]), spans.start)
+                low = np.searchsorted(running_max(self.calls.end[part]), spans.start)
                 high = np.searchsorted(self.calls.start[part], spans.end)
                 near = Intervals.of(low, high)
                 rows = expand(near.start, near.end)[1] + part.start

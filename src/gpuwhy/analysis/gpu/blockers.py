@@ -19,10 +19,12 @@ from gpuwhy.model.arrays import (
     expand,
     groups,
     is_among,
+    is_sorted,
     no_ints,
     pick,
     rows_where,
     running_argmax,
+    runs,
     searchsorted,
 )
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind, Direction
@@ -47,13 +49,19 @@ class _Queue:
 
     @cached_property
     def _by_issue(self) -> tuple[Ints, Ints]:
-        rows = self.rows[np.argsort(self.activity.issued[self.rows], kind="stable")]
-        return self.activity.issued[rows], rows[running_argmax(self.activity.work.end[rows])]
+        issued, rows = self._ordered_by(self.activity.issued)
+        return issued, rows.take(running_argmax(self.activity.work.end.take(rows)))
 
     @cached_property
     def _by_end(self) -> tuple[Ints, Ints]:
-        rows = self.rows[np.argsort(self.activity.work.end[self.rows], kind="stable")]
-        return self.activity.work.end[rows], rows
+        return self._ordered_by(self.activity.work.end)
+
+    def _ordered_by(self, times: Ints) -> tuple[Ints, Ints]:
+        own = times.take(self.rows)
+        if is_sorted(own):
+            return own, self.rows
+        order = np.argsort(own, kind="stable")
+        return own.take(order), self.rows.take(order)
 
     def launched_before(self, time: Ints) -> Ints:
         """Of the work launched before each time, the last to end."""
@@ -66,12 +74,15 @@ class _Queue:
             return no_ints()
         ends, rows = self._by_end
         at = np.searchsorted(ends, time, side="right") - 1
-        issued = np.append(
-            np.where(self.activity.launcher[rows] < 0, NEVER, self.activity.issued[rows]), NEVER
-        )
+
+        def is_too_late(at: Ints) -> Mask:
+            work = pick(rows, at)
+            is_known = pick(self.activity.launcher, work) >= 0
+            return is_known & (pick(self.activity.issued, work) >= launched_before)
+
         for _ in range(LOOKS_BACK):
-            at -= issued[at] >= launched_before
-        return pick(rows, np.where(issued[at] < launched_before, at, -1))
+            at -= is_too_late(at)
+        return pick(rows, np.where(is_too_late(at), -1, at))
 
     def depth(self, time: Ints) -> Ints:
         def pending(queue: "_Queue") -> Ints:
@@ -108,7 +119,7 @@ class Blockers:
         if (process, device) not in self._queues:
             activity = self.activity
             mine = (activity.stream_process == process) & ((activity.stream_device == device) | (device < 0))
-            rows = rows_where(mine[self.work.stream] & ~activity.is_migration)
+            rows = rows_where(mine.take(self.work.stream) & ~activity.is_migration)
             self._queues[process, device] = _Queue(activity, rows)
         return self._queues[process, device]
 
@@ -143,7 +154,7 @@ class Blockers:
         return found
 
     def _ended_by_return(self, work: Ints, rows: Ints) -> Mask:
-        return self._end[work] <= self.calls.end[rows] + self.tolerance
+        return self._end.take(work) <= self.calls.end[rows] + self.tolerance
 
     def _synchronizes(self) -> None:
         activity, calls = self.activity, self.calls
@@ -186,7 +197,7 @@ class Blockers:
     def _copies(self) -> None:
         activity, calls, work = self.activity, self.calls, self.work
         rows = np.flatnonzero(activity.of_kind(COPIES) & (activity.last_work >= 0))
-        own = activity.last_work[rows]
+        own = activity.last_work[rows].astype(np.intp)
         on_device = is_among(work.direction[own], [Direction.NONE, Direction.ON_DEVICES, Direction.TO_PEER])
         plain = (activity.kind[rows] == CallKind.COPY) & ~on_device
         blocks = plain | ((work.memory[own] == Memory.PAGEABLE) & ~on_device)
@@ -226,11 +237,15 @@ class Blockers:
     def _spins(self) -> None:
         """A run of polls that stops just as some work ends is one wait for that work."""
         activity, calls = self.activity, self.calls
-        if not activity.of_kind([CallKind.POLL]).any():
-            return
-        feeds = np.bincount(calls.thread[activity.last_work >= 0], minlength=len(activity.trace.threads)) > 0
-        rows = np.flatnonzero(activity.is_outer & (activity.kind != CallKind.OTHER) & feeds[calls.thread])
+        polls = np.flatnonzero(activity.of_kind([CallKind.POLL]))
+        parts = [activity.calls_of_thread[thread] for thread, _ in runs(calls.thread[polls])]
+        is_counted = np.zeros(len(calls), np.bool_)
+        for part in parts:
+            is_counted[part] = (activity.last_work[part] >= 0).any()
+        rows = np.flatnonzero(is_counted & activity.is_outer & (activity.kind != CallKind.OTHER))
         poll = activity.kind[rows] == CallKind.POLL
+        if not (poll[1:] & poll[:-1]).any():
+            return
         gap = np.where(
             calls.thread[rows[1:]] == calls.thread[rows[:-1]],
             calls.start[rows[1:]] - calls.end[rows[:-1]],

@@ -9,7 +9,7 @@ from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.one_time import first_uses
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.model import shares
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, groups, pick, searchsorted
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, groups, pick, running_max, searchsorted, selector
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SUBMITS, SYNCS, CallKind
 from gpuwhy.model.report import ACCELERATOR, IDLE_LABELS, Window
@@ -38,28 +38,28 @@ class Partition:
         return {label: spans.within(window.start_ns, window.end_ns) for label, spans in self.labels.items()}
 
 
-def _busy(activity: Activity, rows: Ints) -> dict[str, Intervals]:
-    talking, kernel = activity.is_communication[rows], activity.is_kernel[rows]
-    compute = activity.spans_of(rows[kernel & ~talking])
-    communication = activity.spans_of(rows[talking]) - compute
-    copy = activity.spans_of(rows[~kernel]) - compute - communication
+def _busy(activity: Activity, device: int | None) -> dict[str, Intervals]:
+    own, talking, kernel = activity.device == device, activity.is_communication, activity.is_kernel
+    compute = activity.spans_of(own & kernel & ~talking)
+    communication = activity.spans_of(own & talking) - compute
+    copy = activity.spans_of(own & ~kernel) - compute - communication
     return {"compute": compute, "communication": communication, "copy": copy}
 
 
 def _awaited(activity: Activity, stand_in: Ints, rows: Ints, idle: Intervals) -> tuple[Ints, Ints]:
     """For each gap, the thread that launches the next work, or -1, and when that launch returned."""
     calls = activity.calls
-    rows = rows[~activity.is_migration[rows]]  # nobody launches a migration
-    following = searchsorted(activity.work.start[rows], idle.end)
-    call = pick(activity.launcher, pick(rows, following))
+    rows = rows.compress(~activity.is_migration.take(rows))  # nobody launches a migration
+    following = searchsorted(activity.work.start.take(rows), idle.end)
+    call = pick(activity.launcher, work := pick(rows, following))
     thread, returned = pick(calls.thread, call), pick(calls.end, call, NEVER)
-    lost = pick(stand_in, pick(rows, following))  # its thread is known, but not when it launched
+    lost = pick(stand_in, work)  # its thread is known, but not when it launched
     thread, returned = (
         np.where(lost >= 0, pick(calls.thread, lost), thread),
         np.where(lost >= 0, FOREVER, returned),
     )
-    launches = activity.launcher[rows]
-    launches = launches[launches >= 0]
+    launches = activity.launcher.take(rows)
+    launches = launches[selector(launches >= 0)]
     if len(launches):
         last_thread = calls.thread[launches[-1]]
     elif len(calls) and not activity.of_kind(SUBMITS).any():
@@ -105,9 +105,9 @@ def _by_thread_state(waits: Waits, label_of_call: Ints, thread: int, idle: Inter
     activity = waits.activity
     part = activity.calls_of_thread[thread]
     rows = np.flatnonzero(label_of_call[part] >= 0) + part.start
-    end = np.maximum.accumulate(activity.calls.end[rows])
+    end = running_max(activity.calls.end[rows])
     start = np.maximum(waits.blockers.since[rows], np.append(NEVER, end[:-1]))
-    lasting = end > start
+    lasting = selector(end > start)
     in_calls, label = Intervals(start[lasting], end[lasting]), label_of_call[rows[lasting]]
 
     profiler = activity.overhead(OverheadKind.PROFILER, thread)
@@ -117,7 +117,7 @@ def _by_thread_state(waits: Waits, label_of_call: Ints, thread: int, idle: Inter
     _, call, start, end = in_calls.overlaps(idle.start, idle.end)
     for position, at in groups(label[call]):
         name = _IDLE[position]
-        found[name] = Intervals(start[at], end[at]) | found.get(name, Intervals())
+        found[name] = Intervals(start.take(at), end.take(at)) | found.get(name, Intervals())
     host = idle - in_calls
     found["sync"] = found.get("sync", Intervals()) | (host & waits.host_functions)
     host -= waits.host_functions
@@ -139,7 +139,9 @@ def partition(waits: Waits, device: int | None) -> Partition:
     label_of_kind = np.full(len(CallKind), -1, np.int8)
     for label, kinds in _LABEL_OF_KINDS.items():
         label_of_kind[kinds] = _IDLE.index(label)
-    label_of_call = np.where(waits.is_startup, _IDLE.index("startup"), label_of_kind[activity.kind])
+    label_of_call = np.where(
+        waits.is_startup, np.int8(_IDLE.index("startup")), label_of_kind.take(activity.kind)
+    )
     label_of_call[~activity.is_outer] = -1
 
     pieces: dict[str, list[Intervals]] = defaultdict(list)
@@ -151,7 +153,7 @@ def partition(waits: Waits, device: int | None) -> Partition:
         host_by_thread[own] = found["host"]
         for label, spans in found.items():
             pieces[label].append(spans)
-    labels = _busy(activity, rows) | ({ACCELERATOR: accelerated} if len(activity.trace.tasks) else {})
+    labels = _busy(activity, device) | ({ACCELERATOR: accelerated} if len(activity.trace.tasks) else {})
     labels |= {label: Intervals.union(pieces[label]) for label in IDLE_LABELS}
     if len(unseen := waits.losses.unseen & idle):  # work that is missing is never idle time
         unseen -= labels["startup"] | labels["profiler"]
@@ -160,7 +162,7 @@ def partition(waits: Waits, device: int | None) -> Partition:
         }
         host_by_thread = {thread: spans - unseen for thread, spans in host_by_thread.items()}
     first_ns = max(int(busy.start[0]) if len(busy) else 0, activity.cut_until)
-    calls, held_up = activity.calls, np.flatnonzero(waits.unexplained_ns)
+    calls, held_up = activity.calls, np.flatnonzero(waits.unexplained_ns > 0)
     held_up = held_up[calls.start[held_up] < activity.cut_until]
     waiting = labels["queued"] | (Intervals.of(calls.start[held_up], calls.end[held_up]) & idle)
     before_any = waiting & Intervals.span(window.start_ns, first_ns)

@@ -46,7 +46,8 @@ def _slow_call(activity: Activity, row: int, call: CallId, own_ns: int, in_loop:
 def suspects(activity: Activity, not_waiting_ns: Ints, in_loop: Mask, chosen: Mask) -> Suspects:
     chosen = chosen & activity.is_outer
     loading_ns = activity.overhead_in_calls(OverheadKind.LOADING)
-    loads = chosen & (loading_ns > 0) & (2 * loading_ns > not_waiting_ns)
+    loads = chosen & (loading_ns > 0)
+    loads[loads] = 2 * loading_ns[loads] > not_waiting_ns[loads]
     inits = chosen & activity.of_kind([CallKind.INIT]) & ~loads
     is_slow = not_waiting_ns >= MIN_NS
     # A kernel's first launch is known to be a first use, and so counts however short it is.
@@ -71,7 +72,7 @@ def suspects(activity: Activity, not_waiting_ns: Ints, in_loop: Mask, chosen: Ma
 def _times(activity: Activity, not_waiting_ns: Ints, chosen: Mask) -> dict[str, dict[int, int]]:
     name, names = activity.calls.name, activity.trace.names
     is_long = not_waiting_ns >= TIME_UNIT_NS
-    short, long = np.bincount(name[chosen & ~is_long]), np.flatnonzero(chosen & is_long)
+    short, long = np.bincount(name.compress(chosen & ~is_long)), np.flatnonzero(chosen & is_long)
     found = {names[each]: {0: int(short[each])} for each in np.flatnonzero(short).tolist()}
     for each, at in groups(name[long]):
         units, counts = np.unique(not_waiting_ns[long[at]] // TIME_UNIT_NS, return_counts=True)

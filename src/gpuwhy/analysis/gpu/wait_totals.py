@@ -5,7 +5,7 @@ import numpy as np
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import Ints, Mask, expand, groups, pick, sum_by
+from gpuwhy.model.arrays import Ints, Mask, expand, groups, pick, running_max, searchsorted, sum_by
 from gpuwhy.model.explanations import WaitCause, WaitDetail
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import COPIES, SYNCS, CallKind, Role
@@ -25,7 +25,7 @@ def _edges(activity: Activity) -> dict[int, tuple[Ints, Ints]]:
     """For each device's work, its start and the latest end so far."""
     work = activity.work
     return {
-        device: (work.start[rows], np.maximum.accumulate(work.end[rows]))
+        device: (work.start.take(rows), running_max(work.end.take(rows)))
         for device, rows in activity.work_of_device.items()
     }
 
@@ -36,7 +36,7 @@ def _awaited_work(
     """What the GPU ran while these calls waited for it."""
     activity = waits.activity
     trace, work = activity.trace, activity.work
-    rows = rows[waits.waited_ns[rows] > 0]
+    rows = rows.compress(waits.waited_ns[rows] > 0)
     totals = np.zeros(len(trace.names), np.int64)
     for device, at in groups(waits.device[rows]):
         waiting = Intervals.of(trace.calls.start[rows[at]], waits.released[rows[at]])
@@ -44,8 +44,8 @@ def _awaited_work(
         waiting -= Intervals.of(trace.calls.start[counted], waits.released[counted])
         ran = activity.work_of_device[device]
         start, reach = edges[device]
-        near = Intervals.of(np.searchsorted(reach, waiting.start), np.searchsorted(start, waiting.end))
-        ran = ran[expand(near.start, near.end)[1]]
+        near = Intervals.of(searchsorted(reach, waiting.start), searchsorted(start, waiting.end))
+        ran = ran[expand(near.start, near.end)[1]].astype(np.intp)
         totals += sum_by(work.name[ran], waiting.covered(work.start[ran], work.end[ran]), len(totals))
     longest = np.argsort(-totals, kind="stable")[: np.count_nonzero(totals)].tolist()
     return [
@@ -57,6 +57,8 @@ def _awaited_work(
 def _inside(nesting: Nesting, rows: Ints) -> str | None:
     """The range that most of these calls' time lies in. Within a library, its entry and its last public step."""
     names, family = nesting.families
+    if not names:
+        return None
 
     def main(ranges: Ints) -> str | None:
         totals = sum_by(pick(family, ranges), nesting.trace.calls.duration[rows], len(names) + 1)
@@ -111,8 +113,9 @@ def wait_totals(
     before = np.flatnonzero(is_earlier)
     found, edges, engines = [], _edges(activity), accelerators(trace)
     for name, at in groups(calls.name[blocking]):
-        rows, earlier = blocking[at], before[calls.name[before] == name]
+        rows, earlier = blocking.take(at), before[calls.name[before] == name]
         lasted, counted = (Intervals.of(calls.start[each], calls.end[each]) for each in (rows, earlier))
+        paying = rows.compress(waits.is_startup[rows])
         wait = Wait(
             api=trace.names[name],
             count=len(rows),
@@ -122,8 +125,8 @@ def wait_totals(
             waited_for_accelerator_ns=int(waits.accelerator_ns[rows].sum()) if engines else None,
             own_ns=int(waits.own_ns[rows].sum()),
             unexplained_ns=int(waits.unexplained_ns[rows].sum()),
-            startup_ns=int(waits.startup_ns[rows].sum()),
-            startup_count=int(waits.is_startup[rows].sum()),
+            startup_ns=int(waits.own_ns[paying].sum()),
+            startup_count=len(paying),
             profiler_ns=int(waits.profiler_ns[rows].sum()),
             implicit=activity.kind[rows[0]] not in (*SYNCS, CallKind.POLL),
             waited_for=_awaited_work(waits, rows, earlier, edges)[
@@ -132,7 +135,7 @@ def wait_totals(
             inside=_inside(nesting, rows),
             explanation="",
         )
-        in_startup_ns = int(waits.profiler_ns[rows[waits.is_startup[rows]]].sum())
+        in_startup_ns = int(waits.profiler_ns[paying].sum())
         at_cut_ns = int(waits.unexplained_ns[rows[calls.start[rows] < activity.cut_until]].sum())
         is_at_cut = 2 * at_cut_ns > (wait.unexplained_ns or 0)
         cause = _cause(waits, rows)

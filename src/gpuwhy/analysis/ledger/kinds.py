@@ -9,6 +9,7 @@ from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.threads.main_thread import main_thread
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
+from gpuwhy.model.arrays import Ints
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.ledger import EntryKind
 from gpuwhy.model.meaning import CODECS, CallKind, Purpose, Role, WaitReason
@@ -34,7 +35,8 @@ class Kinds:
         self.parts: dict[EntryKind, dict[str, Intervals]] = {kind: {} for kind in EntryKind}
         self.running: ByThread = {}
         self.blocked: ByThread = {}
-        self._left, self._pipeline, self._nesting = focus.span, pipeline, nesting
+        self._pipeline, self._nesting = pipeline, nesting
+        self._left = {"host": focus.span}  # what no cause has yet, by the partition's label if there is one
         if nesting.trace.collected_metrics:
             return
         if nesting.trace.holds(Content.GPU_WORK):
@@ -42,62 +44,69 @@ class Kinds:
         else:
             self._without_gpu(waits, nesting, loop)
 
-    def _take(self, kind: EntryKind, name: str, spans: Intervals) -> None:
-        """What comes first keeps its time."""
-        if len(taken := spans & self._left):
-            self.parts[kind][name] = self.parts[kind].get(name, Intervals()) | taken
-            self._left -= taken
+    def _add(self, kind: EntryKind, name: str, spans: Intervals) -> None:
+        if len(spans):
+            self.parts[kind][name] = self.parts[kind].get(name, Intervals()) | spans
+
+    def _take(self, kind: EntryKind, name: str, spans: Intervals, *labels: str) -> None:
+        """What is left of the spans, under these labels or under any. What comes first keeps its time."""
+        for label in labels or list(self._left):
+            self._add(kind, name, taken := spans & self._left[label])
+            self._left[label] -= taken
+
+    def _take_rest(self, kind: EntryKind, name: str, label: str) -> None:
+        self._add(kind, name, self._left.get(label, Intervals()))
+        self._left[label] = Intervals()
 
     def _take_threads(self, by_thread: ByThread) -> None:
         states, ranges = self._pipeline.states, self._pipeline.trace.ranges
         is_collection = self._nesting.with_purpose(Purpose.COLLECTING)
-        for thread, spans in by_thread.items():
+        for thread, spans in by_thread.items():  # no two threads share any time
             stalls = states.stalls(thread)
-            self._take(EntryKind.ACCELERATOR, "a video decoder or encoder", spans & stalls.spans(*CODECS))
+            self._take(
+                EntryKind.ACCELERATOR, "a video decoder or encoder", spans & stalls.spans(*CODECS), "host"
+            )
             rows = states.rows("ranges", thread)
             pauses = ranges.take(rows[is_collection[rows]])
-            self._take(EntryKind.HOST, "garbage collection", spans & Intervals.of(pauses.start, pauses.end))
-            own = spans & self._left
+            self._take(
+                EntryKind.HOST, "garbage collection", spans & Intervals.of(pauses.start, pauses.end), "host"
+            )
+            own = spans & self._left["host"]
             rows = rows[ranges.roles[rows] & Role.LOADS_IN_WORKERS > 0]
             collecting = Intervals.of(ranges.start[rows], ranges.end[rows])
             self.blocked[thread] = own & (stalls.spans(*BLOCKED) | collecting)
             self.running[thread] = own - self.blocked[thread]
-            self._left -= own
 
     def _around_gpu(self, waits: Waits, focus: Selection, gpu: DeviceWork) -> None:
         activity, partition = waits.activity, focus.partition
-        labels, work = partition.labels, activity.work
-        self._take(EntryKind.KERNEL, "", labels["compute"])
-        self._take(EntryKind.COMMUNICATION, "", labels["communication"])
-        setting = activity.spans_of((work.kind == WorkKind.MEMSET) & gpu.on_device)
-        self._take(EntryKind.MEMSET, "memset", labels["copy"] & setting)
-        self._take(
-            EntryKind.COMMUNICATION,
-            "copies between GPUs",
-            labels["copy"] & activity.spans_of(gpu.peer_copies),
-        )
-        self._take(EntryKind.COPY, "", labels["copy"])
-        self._take(EntryKind.ACCELERATOR, ACCELERATOR, labels.get(ACCELERATOR, Intervals()))
+        self._left = {label: spans & focus.span for label, spans in partition.labels.items()}
+        self._take_rest(EntryKind.KERNEL, "", "compute")
+        self._take_rest(EntryKind.COMMUNICATION, "", "communication")
+        setting = activity.spans_of((activity.work.kind == WorkKind.MEMSET) & gpu.on_device)
+        self._take(EntryKind.MEMSET, "memset", setting, "copy")
+        self._take(EntryKind.COMMUNICATION, "copies between GPUs", activity.spans_of(gpu.peer_copies), "copy")
+        self._take_rest(EntryKind.COPY, "", "copy")
+        self._take_rest(EntryKind.ACCELERATOR, ACCELERATOR, ACCELERATOR)
         self._take(EntryKind.UNKNOWN, "work from before the capture", partition.lead_in)
-        self._take(EntryKind.UNKNOWN, "work whose records were lost", labels["unknown"] & waits.losses.unseen)
-        self._take(EntryKind.PROFILER, "profiler", labels["profiler"])
-        self._take(EntryKind.COMPILE, "", labels["startup"] & waits.compiling)
-        self._take(EntryKind.STARTUP, "", labels["startup"])
+        self._take(EntryKind.UNKNOWN, "work whose records were lost", waits.losses.unseen, "unknown")
+        self._take_rest(EntryKind.PROFILER, "profiler", "profiler")
+        self._take(EntryKind.COMPILE, "", waits.compiling, "startup")
+        self._take_rest(EntryKind.STARTUP, "", "startup")
         self._take(EntryKind.COPY, "page faults", gpu.between_faults)
-        self._take(EntryKind.COPY, IDLE_LABELS["copy_staging"], labels["copy_staging"])
+        self._take_rest(EntryKind.COPY, IDLE_LABELS["copy_staging"], "copy_staging")
         closing = activity.calls.take(activity.of_kind([CallKind.SHUTDOWN]))
-        unloading = labels["allocation"] & Intervals.of(closing.start, closing.end)
-        self._take(EntryKind.HOST, "unloading modules and closing contexts", unloading)
-        self._take(EntryKind.HOST, IDLE_LABELS["allocation"], labels["allocation"])
+        unloading = Intervals.of(closing.start, closing.end)
+        self._take(EntryKind.HOST, "unloading modules and closing contexts", unloading, "allocation")
+        self._take_rest(EntryKind.HOST, IDLE_LABELS["allocation"], "allocation")
         self._take(EntryKind.HOST, "a host function in the stream", waits.host_functions)
         for label in ("launch", "sync"):
-            self._take(EntryKind.LAUNCH, IDLE_LABELS[label], labels[label])
+            self._take_rest(EntryKind.LAUNCH, IDLE_LABELS[label], label)
         mpi = activity.trace.ranges.take(self._nesting.with_purpose(Purpose.MPI))
-        self._take(EntryKind.COMMUNICATION, "MPI calls", labels["host"] & Intervals.of(mpi.start, mpi.end))
-        self._take(EntryKind.LAUNCH, "short gaps between launches", gpu.short_gaps)
-        self._take(EntryKind.UNKNOWN, IDLE_LABELS["queued"], labels["queued"])
+        self._take(EntryKind.COMMUNICATION, "MPI calls", Intervals.of(mpi.start, mpi.end), "host")
+        self._take(EntryKind.LAUNCH, "short gaps between launches", gpu.short_gaps, "host", "queued")
+        self._take_rest(EntryKind.UNKNOWN, IDLE_LABELS["queued"], "queued")
         self._take_threads(partition.host_by_thread)
-        self._take(EntryKind.UNKNOWN, IDLE_LABELS["unknown"], labels["unknown"])
+        self._take_rest(EntryKind.UNKNOWN, IDLE_LABELS["unknown"], "unknown")
 
     def _without_gpu(self, waits: Waits, nesting: Nesting, loop: Iterations | None) -> None:
         """The time is that of the thread that sets the pace. In a CUDA call it may be waiting for unrecorded work."""
@@ -121,13 +130,21 @@ class Kinds:
         self._take(EntryKind.STARTUP, "", waits.startup)
         in_calls = Intervals.of(activity.calls.start[part], activity.calls.end[part])
         self._take(EntryKind.UNKNOWN, "CUDA calls whose work was not recorded", in_calls)
-        self._take_threads({thread: self._left})
+        self._take_threads({thread: self._left["host"]})
 
     def by_thread(self, kind: EntryKind) -> ByThread:
         return {EntryKind.HOST: self.running, EntryKind.WAIT: self.blocked}.get(kind, {})
 
+    def _pieces(self, kind: EntryKind) -> list[Intervals]:
+        return [*self.parts[kind].values(), *self.by_thread(kind).values()]
+
     def spans(self, kind: EntryKind) -> Intervals:
-        return Intervals.union([*self.parts[kind].values(), *self.by_thread(kind).values()])
+        return Intervals.union(self._pieces(kind))
+
+    def between(self, kind: EntryKind, edges: Ints) -> Ints:
+        """The kind's time from each edge to the next."""
+        times = (each.covered(edges[:-1], edges[1:]) for each in self._pieces(kind))
+        return sum(times, np.zeros(len(edges) - 1, np.int64))
 
 
 def _count(rows: slice) -> int:

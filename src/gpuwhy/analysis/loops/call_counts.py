@@ -6,7 +6,7 @@ import numpy as np
 
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.threads.nesting import Nesting
-from gpuwhy.model.arrays import Ints, Mask, factorize, pick
+from gpuwhy.model.arrays import Ints, Mask, frequencies, pick, selector
 from gpuwhy.model.explanations import CallSpread
 from gpuwhy.model.meaning import DOES_WORK
 from gpuwhy.model.pieces import CallUse, Repeats
@@ -16,18 +16,19 @@ from gpuwhy.model.report import CallCount
 def _pairs(first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
     """The distinct pairs of non-negative values, and how often each occurs."""
     width = int(second.max(initial=0)) + 1
-    keys, which = factorize(first.astype(np.int64) * width + second)
-    return keys // width, keys % width, np.bincount(which, minlength=len(keys))
+    keys, counts = frequencies(first * np.int64(width) + second)
+    return keys // width, keys % width, counts
 
 
 def uses(nesting: Nesting, loop: Iterations | None, chosen: Mask | slice = slice(None)) -> list[CallUse]:
     """Those that are `elsewhere` are by threads that do not feed the loop's GPU."""
-    trace, name = nesting.trace, nesting.trace.calls.name[chosen]
-    library = pick(trace.ranges.library, nesting.library_around_call[chosen])
-    elsewhere = name[~loop.threads[trace.calls.thread[chosen]]] if loop else name[:0]
+    trace, rows = nesting.trace, chosen if isinstance(chosen, slice) else selector(chosen)
+    name, library = trace.calls.name[rows], pick(trace.ranges.library, nesting.library_around_call[rows])
+    elsewhere = name.compress(~nesting.activity.on_threads(loop.threads)[rows]) if loop else name[:0]
     counts, others = (np.bincount(each, minlength=len(trace.names)) for each in (name, elsewhere))
     by_library: dict[int, dict[str, int]] = defaultdict(dict)
-    for each, inside, count in np.transpose(_pairs(name[library >= 0], library[library >= 0])).tolist():
+    own = selector(library >= 0)
+    for each, inside, count in np.transpose(_pairs(name[own], library[own])).tolist():
         by_library[each][trace.meaning.libraries[inside]] = count
     return [
         CallUse(
@@ -43,11 +44,10 @@ def uses(nesting: Nesting, loop: Iterations | None, chosen: Mask | slice = slice
 
 
 def repeats(nesting: Nesting, of_call: Ints) -> Repeats:
-    trace, inside, found = nesting.trace, of_call >= 0, Repeats()
-    present, name = factorize(trace.calls.name[inside])
-    name, _, made = _pairs(name, of_call[inside])
+    trace, inside, found = nesting.trace, selector(of_call >= 0), Repeats()
+    name, _, made = _pairs(trace.calls.name[inside], of_call[inside])
     for each, times, iterations in np.transpose(_pairs(name, made)).tolist():
-        found.setdefault(trace.names[present[each]], {})[times] = iterations
+        found.setdefault(trace.names[each], {})[times] = iterations
     return found
 
 

@@ -75,7 +75,7 @@ def sets_up(activity: Activity, loop: Iterations) -> bool:
     """Most of its passes allocate, and few free anything or wait for a result."""
 
     def share(kinds: tuple[int, ...]) -> float:
-        made_in = loop.of_call[activity.of_kind(kinds)]
+        made_in = loop.of_call.compress(activity.of_kind(kinds))
         return np.count_nonzero(np.bincount(made_in[made_in >= 0])) / len(loop)
 
     return share(ALLOCS) > 0.5 > share((*FREES, *SYNCS))

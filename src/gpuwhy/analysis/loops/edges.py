@@ -16,10 +16,12 @@ from gpuwhy.model.arrays import (
     Mask,
     distinct,
     factorize,
+    is_among,
     max_by,
     no_ints,
     pick,
     searchsorted,
+    selector,
 )
 from gpuwhy.model.meaning import CallKind
 
@@ -57,7 +59,8 @@ def _moved_back(start: Ints, floor: Ints, times: Ints, tokens: Ints, closes: Mas
 def _after_closing(start: Ints, floor: Ints, times: Ints, closes: Mask) -> Ints:
     """`start`, moved back to the call that follows the one which closes the pass before, if any does."""
     at, low = np.searchsorted(times, start), np.searchsorted(times, floor)
-    first = pick(np.flatnonzero(closes), np.cumsum(np.append(0, closes))[at] - 1) + 1
+    closing = np.flatnonzero(closes)
+    first = pick(closing, closing.searchsorted(at) - 1) + 1
     return np.where((first > low) & (first < at), pick(times, first), start)
 
 
@@ -76,15 +79,19 @@ class _Lane:
         activity = sequence.activity
         self.calls = activity.calls
         kind = activity.kind[rows]
-        self.regular = rows[kind != CallKind.POLL]
-        self.telling = rows[(kind != CallKind.POLL) & (kind != CallKind.OTHER) & (kind != CallKind.INIT)]
+        self.regular = rows[selector(kind != CallKind.POLL)]
+        self.telling = rows[selector(~is_among(kind, (CallKind.POLL, CallKind.OTHER, CallKind.INIT)))]
+        self.regular_times, self.telling_times = (
+            self.calls.start[self.regular],
+            self.calls.start[self.telling],
+        )
 
     def starts(self, range_starts: Ints, range_families: Ints) -> Ints:
         marker, token = self.marker, self.sequence.token
         if len(marker.start) < 2:
             return marker.start
         floor = np.append(NEVER, np.maximum(marker.end[:-1], marker.start[:-1] + 1))
-        times, closes = self.calls.start[self.telling], self.sequence.closes(self.telling)
+        times, closes = self.telling_times, self.sequence.closes(self.telling)
         if (
             self.sequence.activity.is_later
         ):  # what precedes the first marker depends on where the piece was cut
@@ -93,14 +100,14 @@ class _Lane:
             start = _moved_back(marker.start, floor, range_starts, range_families)
             start = _moved_back(start, floor, times, token[self.telling], closes)
         floor = np.maximum(floor, pick(times, np.searchsorted(times, start) - 1, NEVER) + 1)
-        return _moved_back(start, floor, self.calls.start[self.regular], token[self.regular])
+        return _moved_back(start, floor, self.regular_times, token[self.regular])
 
     def _last_launch(self, since: Ints, until: Ints, limit: int) -> tuple[int, int, bool]:
         """Just after the last launch of the pass before the last, and of the last; and whether that is whole.
 
         The last pass may launch each kernel as often as any of the recent ones did from `since` to `until`.
         """
-        rows = self.telling[self.sequence.activity.launches_kernel[self.telling]]
+        rows = self.telling.compress(self.sequence.activity.launches_kernel[self.telling])
         times, tokens = self.calls.start[rows], factorize(self.sequence.token[rows])[1]
         low, high, last = (
             np.searchsorted(times, since),
@@ -131,10 +138,10 @@ class _Lane:
         ]  # the first may also set up
         since = np.maximum(marker.end, marker.start + 1)[recent]
         before, limit, whole = self._last_launch(since, start[recent + 1], limit)
-        for rows in (self.telling, self.regular):
-            times, tokens = self.calls.start[rows], self.sequence.token[rows]
+        token = self.sequence.token
+        for rows, times in ((self.telling, self.telling_times), (self.regular, self.regular_times)):
             low, high, last = np.searchsorted(times, [before, start[-1], limit])
-            if matched := _matching(tokens[low:high], tokens[last:]):
+            if matched := _matching(token[rows[low:high]], token[rows[last:]]):
                 before, limit = int(times[low + matched - 1]) + 1, int(times[last + matched - 1]) + 1
         return limit, whole or marker.ranges is not None
 

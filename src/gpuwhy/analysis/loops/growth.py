@@ -32,6 +32,10 @@ class _Spans:
     is_whole: Mask
     stint: Ints  # which stretch between breaks each is in
 
+    def count(self, calls: Ints) -> Ints:
+        """How many of the calls each holds."""
+        return np.bincount(self.of_call[calls] + 1, minlength=len(self.start) + 1)[1:]
+
 
 def _spans(nesting: Nesting, sequence: Sequence, marker: Marker, resumed: Ints) -> _Spans:
     calls, size, lanes = nesting.activity.calls, len(marker.start), marker.lanes()
@@ -58,8 +62,9 @@ def _spans(nesting: Nesting, sequence: Sequence, marker: Marker, resumed: Ints) 
             found.is_last_whole,
             found.limit,
         )
-        rows = rows[calls.start[rows] < found.limit]
-        of_call[rows] = pick(part, searchsorted(found.start, calls.start[rows], side="right") - 1)
+        begun = calls.start[rows]
+        inside = slice(begun.searchsorted(found.limit))
+        of_call[rows[inside]] = pick(part, searchsorted(found.start, begun[inside], side="right") - 1)
     return _Spans(start, end, of_call, is_whole, np.searchsorted(resumed, np.arange(size), side="right"))
 
 
@@ -67,9 +72,7 @@ def _kept(sequence: Sequence, spans: _Spans) -> _Spans:
     """A pass that launches nothing is a part of the next that does."""
     size, activity = len(spans.start), sequence.activity
     submits = activity.last_work[sequence.rows] >= 0 if len(activity.work) else sequence.launches
-    works = np.bincount(spans.of_call[sequence.rows[submits]] + 1, minlength=size + 1)[1:] > 0
-    counts = np.bincount(spans.of_call[sequence.rows[sequence.launches]] + 1, minlength=size + 1)[1:]
-    launches = counts > 0
+    works, launches = (spans.count(sequence.rows.compress(each)) > 0 for each in (submits, sequence.launches))
     if not launches.any():
         return spans
     works[np.flatnonzero(launches)[-1] + 1 :] = False  # a loop can end by finding no more data
@@ -133,8 +136,10 @@ def _holds_launches(sequence: Sequence, marker: Marker) -> bool:
 
 def _name(sequence: Sequence, marker: Marker, of_call: Ints) -> str:
     activity, trace = sequence.activity, sequence.activity.trace
-    own = activity.is_kernel & (pick(of_call, activity.launcher) >= 0)
-    if not own.any() or (marker.ranges is not None and _holds_launches(sequence, marker)):
+    if marker.ranges is not None and _holds_launches(sequence, marker):
+        return marker.name
+    own = np.flatnonzero(activity.is_kernel & (pick(of_call, activity.launcher) >= 0))
+    if not len(own):
         return marker.name
     return trace.meaning.label(
         trace.names[np.bincount(trace.work.name[own], trace.work.duration[own]).argmax()]
@@ -142,9 +147,7 @@ def _name(sequence: Sequence, marker: Marker, of_call: Ints) -> str:
 
 
 def _ends_in_stub(sequence: Sequence, spans: _Spans) -> bool:
-    counts = np.bincount(spans.of_call[sequence.rows[sequence.launches]] + 1, minlength=len(spans.start) + 1)[
-        1:
-    ]
+    counts = spans.count(sequence.rows.compress(sequence.launches))
     return len(counts) > shares.FEW and bool(counts[-1] < shares.LARGE * counts[:-1].min())
 
 
@@ -179,7 +182,7 @@ def grown(nesting: Nesting, sequence: Sequence, marker: Marker, is_counted: bool
     position = np.full(size + 1, -1, np.int32)
     position[kept] = np.arange(len(kept))
     marker, start, end, work_done = marker.take(kept), spans.start[kept], end[kept], work_done[kept]
-    of_call, start[0] = position[spans.of_call], start.min()
+    of_call, start[0] = position.take(spans.of_call), start.min()
     if is_one_lane and (last_end := _last_end(end, work_done)) < end[-1]:
         end[-1] = last_end
         of_call[(of_call == len(kept) - 1) & (activity.calls.start >= last_end)] = -1
@@ -205,7 +208,7 @@ def grown(nesting: Nesting, sequence: Sequence, marker: Marker, is_counted: bool
         end,
         begin,
         done,
-        of_call[activity.outer],
+        of_call.take(activity.outer),
         leading,
         sequence.threads,
         _name(sequence, marker, of_call),

@@ -32,7 +32,7 @@ def loops_of(marker: Marker, sequence: Sequence) -> list[Marker]:
         return [marker]
     passes, lengths = Passes(sequence.lane(), marker), np.diff(marker.start)
     activity = sequence.activity
-    allocations = activity.calls.start[sequence.all[activity.of_kind(ALLOCS)[sequence.all]]]
+    allocations = activity.calls.start[sequence.all.compress(activity.of_kind(ALLOCS)[sequence.all])]
     jobs = np.diff(passes.lane.jobs[passes.launch_edges])
     kinds = np.diff(passes.lane.sized[passes.edges]) + np.diff(
         np.searchsorted(allocations, marker.start), append=len(allocations)

@@ -18,7 +18,7 @@ MAX_CANDIDATES = 24
 def usable_ranges(nesting: Nesting, sequence: Sequence, any_kind: bool = False) -> Ints:
     ranges = nesting.ranges
     return np.flatnonzero(
-        nesting.nests & ~ranges.unclosed & sequence.threads[ranges.thread] & (ranges.by_user | any_kind)
+        nesting.nests & ~ranges.unclosed & sequence.threads.take(ranges.thread) & (ranges.by_user | any_kind)
     )
 
 
@@ -34,7 +34,7 @@ def _of_families(nesting: Nesting, usable: Ints, wanted: Iterable[int]) -> Itera
     ranges, (names, family) = nesting.ranges, nesting.families
     own = np.where(pick(family, nesting.parent) == family, -1, family)[usable]
     for chosen in wanted:
-        rows = usable[own == chosen]
+        rows = usable.compress(own == chosen)
         if not len(rows):
             continue
         if ranges.thread[rows[0]] != ranges.thread[rows[-1]]:

@@ -15,29 +15,35 @@ from gpuwhy.model.arrays import (
     factorize,
     group_order,
     is_among,
+    is_sorted,
     max_by,
     pick,
     prefix_sums,
+    running_max,
     sum_by,
 )
 from gpuwhy.model.intervals import Intervals
-from gpuwhy.model.meaning import FREES, PRODUCTS, SUBMITS, SYNCS, CallKind, Direction
+from gpuwhy.model.meaning import FREES, PRODUCTS, SUBMITS, SYNCS, Direction
 
 _COLUMNS = ("rows", "start", "thread", "named", "sized", "job", "multiplies", "launches", "meets", "cost_ns")
 
 
 def scrambled(values: Ints) -> Ints:
     """Integers of 36 bits, so evenly spread that equal sums mean equal multisets."""
-    mixed = (values.astype(np.uint64) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9)
-    return (mixed >> np.uint64(28)).astype(np.int64)
+    mixed = values.astype(np.uint64)
+    mixed += np.uint64(1)
+    mixed *= np.uint64(0x9E3779B97F4A7C15)
+    mixed ^= mixed >> np.uint64(29)
+    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed >>= np.uint64(28)
+    return mixed.view(np.int64)
 
 
 def _recurring_ns(symbols: Ints, cost_ns: Ints, gpu_ns: Ints) -> Ints:
     """Each call's cost, cut to what its symbol costs a second time. No loop could explain the rest."""
     size = int(symbols.max(initial=0)) + 1
     is_largest = cost_ns == max_by(symbols, cost_ns, size)[symbols]
-    is_largest &= np.bincount(symbols[is_largest], minlength=size)[symbols] == 1
+    is_largest &= (np.bincount(symbols.compress(is_largest), minlength=size) == 1)[symbols]
     second_ns = max_by(symbols, np.where(is_largest, 0, cost_ns), size)[symbols]
     return np.minimum(cost_ns, np.maximum(second_ns, gpu_ns))
 
@@ -53,29 +59,29 @@ class Sequence:
         counted = feeding
         if device is not None:
             feeding = feeding & (activity.call_device == device)
-        self.threads = np.bincount(calls.thread[feeding], minlength=len(activity.trace.threads)) > 0
+        fed = activity.count_by_thread(feeding)
+        self.threads = fed > 0
         if self.threads.any():
             # The busiest process stands for all. Its threads that launch nothing may still wait or copy.
-            process = np.bincount(activity.thread_process[calls.thread[feeding]]).argmax()
-            elsewhere = np.bincount(calls.thread[counted], minlength=len(self.threads)) > 0
+            process = np.bincount(activity.thread_process, fed).argmax()
+            elsewhere = activity.count_by_thread(counted) > 0
             self.threads = (activity.thread_process == process) & (self.threads | ~elsewhere)
         elif len(self.threads):
             lengths = sum_by(nesting.ranges.thread, nesting.ranges.duration, len(self.threads))
             self.threads = activity.thread_process == activity.thread_process[lengths.argmax()]
-        rows = np.flatnonzero(self.threads[calls.thread] & activity.is_outer)
-        self.all: Ints = rows[np.argsort(calls.start[rows], kind="stable")]
-        self.rows: Ints = self.all[activity.of_kind([*SUBMITS, *SYNCS])[self.all]]
+        self.all: Ints = np.flatnonzero(activity.on_threads(self.threads) & activity.is_outer)
+        if not is_sorted(times := calls.start[self.all]):
+            self.all = self.all[np.argsort(times, kind="stable")]
+        self.rows: Ints = self.all.compress(activity.of_kind([*SUBMITS, *SYNCS])[self.all])
         self.start, self.thread = calls.start[self.rows], calls.thread[self.rows]
 
-        # A launch is known by its kernel, and any other call by its own name.
+        # A call that launches one thing is known by that, and any other by its own name.
         last = activity.last_work
         single = np.bincount(activity.launcher + 1, minlength=len(calls) + 1)[1:] == 1
-        self.token: Ints = np.where(
-            single & (activity.kind == CallKind.LAUNCH), pick(work.name, last), calls.name
-        )
-        directed = single & (activity.kind != CallKind.LAUNCH)
-        self.token = np.where(directed, pick(work.name, last), self.token)
-        own = np.where(single, last, -1)[self.rows]
+        self.token: Ints = calls.name.copy()
+        singles = np.flatnonzero(single)
+        self.token[singles] = work.name.take(last[singles])
+        own = np.where(single[self.rows], last[self.rows], np.intp(-1))
         tokens, symbols = factorize(self.token[self.rows])
         names = [activity.trace.names[token] for token in tokens.tolist()]
         # These come from the text of a name, and so are the same in every piece of a capture.
@@ -98,7 +104,7 @@ class Sequence:
         self.has_launches = bool(self.launches.any())
         # A call costs what it adds to the time at which everything so far is done.
         work_end = max_by(activity.launcher, work.end, len(calls) + 1)[self.rows]
-        done = np.maximum.accumulate(np.maximum(calls.end[self.rows], work_end))
+        done = running_max(np.maximum(calls.end[self.rows], work_end))
         self.cost_ns = _recurring_ns(symbols, np.diff(done, prepend=self.start[:1]), gpu_ns)
         self.cost_ns[: self.launches.argmax() if self.has_launches else 0] = 0
         self.share = 1.0  # of the run's kernels, that are still in it
@@ -108,8 +114,8 @@ class Sequence:
     def without(self, of_call: Ints, spans: Intervals) -> "Sequence":
         """What is left once a loop is taken out."""
         rest, calls = copy.copy(self), self.activity.calls
-        rest.all = self.all[(of_call[self.all] < 0) & ~spans.holds(calls.start[self.all])]
-        kept = (of_call[self.rows] < 0) & ~spans.holds(self.start)
+        is_kept = (of_call < 0) & ~spans.holds(calls.start)
+        rest.all, kept = self.all.compress(is_kept[self.all]), np.flatnonzero(is_kept[self.rows])
         for column in _COLUMNS:
             setattr(rest, column, getattr(self, column)[kept])
         left = float(self.weight[kept].sum())
@@ -145,7 +151,7 @@ class Lane:
         self.launches, self.meets, self.weight, self.cost_ns, self.sized = (
             prefix_sums(each[rows]) for each in columns
         )
-        self.launched: Ints = np.arange(len(sequence.rows))[rows][sequence.launches[rows]]
+        self.launched: Ints = np.arange(len(sequence.rows))[rows].compress(sequence.launches[rows])
         self.job: Ints = factorize(sequence.job[self.launched])[1]
         self.recurring_jobs = int(np.count_nonzero(np.bincount(self.job) > 1))
         self.jobs = prefix_sums(scrambled(self.job))

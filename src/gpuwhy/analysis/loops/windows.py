@@ -144,7 +144,7 @@ class Windows:
         host = Window(int(host_start), int(loop.host_end.max()), name)
         # Other devices' threads are not part of the loop, and are chosen by time.
         by_time = (self._calls.start >= host.start_ns) & (self._calls.start < host.end_ns)
-        calls = np.where(loop.threads[self._calls.thread], loop.of_call >= first, by_time)
+        calls = np.where(activity.on_threads(loop.threads), loop.of_call >= first, by_time)
         unlinked = (
             (activity.launcher < 0)
             & (self._work.start >= window.start_ns)

@@ -134,8 +134,11 @@ def marks(trace: Trace, selection: Selection) -> list[Mark]:
 
 
 def threads(trace: Trace, selection: Selection) -> list[ThreadSummary]:
-    calls = np.bincount(trace.calls.thread[selection.calls], minlength=len(trace.threads))
-    seen = calls + sum(np.bincount(t.thread, minlength=len(calls)) for t in (trace.ranges, trace.os_calls))
+    def by_thread(threads: Ints) -> Ints:
+        return np.diff(threads.searchsorted(np.arange(len(trace.threads) + 1, dtype=threads.dtype)))
+
+    calls = by_thread(trace.calls.thread[selector(selection.calls)])
+    seen = calls + by_thread(trace.ranges.thread) + by_thread(trace.os_calls.thread)
     found = []
     for position in np.flatnonzero(seen).tolist():
         thread = trace.threads[position]

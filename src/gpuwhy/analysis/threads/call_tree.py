@@ -11,7 +11,8 @@ from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.summary.tables import RANGE_KINDS
 from gpuwhy.analysis.threads.nesting import Nesting, depths
 from gpuwhy.analysis.threads.range_times import RangeTimes
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, factorize, group_order, groups, pick, sum_by
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, group_order, groups, pick, selector, sum_by
+from gpuwhy.model.grouping import Groups
 from gpuwhy.model.pieces import Node
 from gpuwhy.model.report import TreeNode
 
@@ -66,21 +67,20 @@ def paths(nesting: Nesting, begun: Mask | None = None) -> Paths:
     )
 
     def add(parent: Ints, name: Ints, texts: list[str], kinds: Ints | None) -> Ints:
-        keys, node = factorize((parent.astype(np.int64) + 1) * len(texts) + name)
-        first, example = len(found.parent), np.zeros(len(keys), np.int64)
-        example[node] = np.arange(len(node))
-        found.parent.extend(parent[example].tolist())
-        found.name.extend(texts[each] for each in name[example].tolist())
+        nodes, first = Groups(parent, name), len(found.parent)
+        found.parent.extend(nodes.shared(parent).tolist())
+        found.name.extend(texts[each] for each in nodes.shared(name).tolist())
         found.kind.extend(
-            ["call"] * len(keys) if kinds is None else (RANGE_KINDS[k] for k in kinds[example].tolist())
+            ["call"] * len(nodes) if kinds is None else (RANGE_KINDS[k] for k in nodes.shared(kinds).tolist())
         )
-        return node + first
+        return nodes.of_row + first
 
     for level, rows in groups(np.where(shown if begun is None else shown & begun, depth, MAX_DEPTH)):
         if level < MAX_DEPTH:
-            of_range[rows] = add(of_range[nesting.parent[rows]], family[rows], names, ranges.kind[rows])
-    outer = slice(None) if nesting.activity.is_outer.all() else np.flatnonzero(nesting.activity.is_outer)
-    found.of_call[outer] = add(of_range[around[outer]], trace.calls.name[outer], trace.names, None)
+            own = selector(rows)
+            of_range[own] = add(of_range.take(nesting.parent[own]), family[own], names, ranges.kind[own])
+    outer = selector(nesting.activity.is_outer)
+    found.of_call[outer] = add(of_range.take(around[outer]), trace.calls.name[outer], trace.names, None)
     return found
 
 
@@ -89,22 +89,28 @@ def node_totals(
 ) -> list[Node]:
     """A range that began before the selection adds only to the times of the GPU."""
     ranges, size = nesting.ranges, len(tree.parent)
-    of_call, begun = np.where(selection.calls, tree.of_call, -1), selection.begun(ranges.start)
+    of_call = np.where(selection.calls, tree.of_call, np.intp(-1))
+    of_range, begun = tree.of_range.astype(np.intp), selection.begun(ranges.start)
 
-    def total(range_values: Any, call_values: Any) -> list[int]:
-        sums = sum_by(tree.of_range, range_values, size + 1) + sum_by(of_call, call_values, size + 1)
-        return sums[:-1].tolist()
+    def of_calls(values: Any) -> Ints:
+        return sum_by(of_call, values, size + 1)[:-1]
+
+    def of_ranges(values: Any) -> Ints:
+        return sum_by(of_range, values, size + 1)[:-1]
 
     # Each range's own, since its children may lie outside the window.
     inside_ns = sum_by(nesting.parent, tree.range_ns, len(ranges) + 1)
-    inside_ns += sum_by(np.where(tree.of_call >= 0, tree.around_call, -1), tree.call_ns, len(ranges) + 1)
-    columns = (
-        total(begun, selection.calls),
-        total(tree.range_ns * begun, tree.call_ns),
-        total(np.maximum(tree.range_ns - inside_ns[:-1], 0) * begun, tree.call_ns),
-        total(times.gpu_ns, nesting.activity.launched_ns),
-        total(times.waited_ns, waits.waited_ns),
+    if len(ranges):
+        inside_ns += sum_by(tree.around_call, tree.call_ns * (tree.of_call >= 0), len(ranges) + 1)
+    call_ns = of_calls(tree.call_ns)
+    sums = (
+        of_ranges(begun) + of_calls(selection.calls),
+        of_ranges(tree.range_ns * begun) + call_ns,
+        of_ranges(np.maximum(tree.range_ns - inside_ns[:-1], 0) * begun) + call_ns,
+        of_ranges(times.gpu_ns) + of_calls(nesting.activity.launched_ns),
+        of_ranges(times.waited_ns) + of_calls(waits.waited_ns),
     )
+    columns = (each.tolist() for each in sums)
     return [Node(*row) for row in zip(tree.parent, tree.name, tree.kind, *columns, strict=True)]
 
 

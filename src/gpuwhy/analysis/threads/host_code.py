@@ -9,7 +9,7 @@ import numpy as np
 from gpuwhy.analysis.threads import profile
 from gpuwhy.analysis.threads.nesting import Nesting
 from gpuwhy.analysis.threads.pipeline import Pipeline
-from gpuwhy.model.arrays import Ints, Mask, factorize, is_among, pick, searchsorted, sum_by
+from gpuwhy.model.arrays import Ints, Mask, factorize, is_among, pick, searchsorted, selector, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.ledger import Support, joined
 from gpuwhy.model.meaning import CODECS, Frame, Role, WaitReason
@@ -59,9 +59,9 @@ class _Breakdown:
             return spans
         ranges, (names, family) = self.ranges, self.nesting.families
         rows = np.flatnonzero(wanted[part]) + part.start
-        roots = rows[above[rows] < 0]
+        roots = rows.compress(above[rows] < 0)
         inclusive = spans.covered(ranges.start[rows], ranges.end[rows])
-        rows, inclusive = rows[inclusive > 0], inclusive[inclusive > 0]
+        rows, inclusive = rows.compress(inclusive > 0), inclusive.compress(inclusive > 0)
         position = searchsorted(rows, above[rows])
         own = np.maximum(
             inclusive - sum_by(np.where(above[rows] < 0, -1, position), inclusive, len(rows) + 1)[:-1], 0
@@ -153,7 +153,7 @@ class _Breakdown:
         if (part := self.nesting.ranges_of_thread.get(thread)) is None:
             return Intervals()
         start, end = self.ranges.start[part], self.ranges.end[part]
-        steps, inner = is_step[part], pick(is_step, self.nesting.parent[part], False)
+        steps, inner = selector(is_step[part]), selector(pick(is_step, self.nesting.parent[part], False))
         return (spans & Intervals.of(start[steps], end[steps])) - Intervals.of(start[inner], end[inner])
 
 

@@ -15,9 +15,10 @@ def depths(parent: Ints) -> Ints:
     depth, above = (parent >= 0).astype(np.int32), parent.copy()
     rows = np.flatnonzero(above >= 0)
     while len(rows):
-        depth[rows] += depth[above[rows]]
-        above[rows] = above[above[rows]]
-        rows = rows[above[rows] >= 0]
+        nearest = above[rows].astype(np.intp)
+        depth[rows] += depth[nearest]
+        above[rows] = further = above[nearest]
+        rows = rows.compress(further >= 0)
     return depth
 
 
@@ -53,7 +54,7 @@ class Nesting:
     def _climb(self, rows: Ints, until: Ints) -> Ints:
         """From each range, the first one up its chain that lasts until then."""
         end = self.ranges.end
-        short = np.flatnonzero((end[rows] < until) & (rows >= 0))
+        short = np.flatnonzero((end.take(rows) < until) & (rows >= 0))
         while len(short):
             rows[short] = self.parent[rows[short]]
             short = short[(end[rows[short]] < until[short]) & (rows[short] >= 0)]
@@ -75,14 +76,16 @@ class Nesting:
             return np.where(wanted, np.arange(len(wanted), dtype=np.int32), np.int32(-1))
         found = np.append(np.where(wanted, np.arange(len(wanted), dtype=np.int32), self.parent), np.int32(-1))
         settled = np.append(wanted, True)
-        unsettled = np.flatnonzero(~settled[found])
+        unsettled = np.flatnonzero(~settled.take(found))
         while len(unsettled):
-            found[unsettled] = found[found[unsettled]]
-            unsettled = unsettled[~settled[found[unsettled]]]
+            found[unsettled] = further = found.take(found[unsettled])
+            unsettled = unsettled.compress(~settled.take(further))
         return found[:-1]
 
     def with_purpose(self, *purposes: Purpose) -> Mask:
         known = self.trace.meaning.ranges
+        if not any(each.purpose in purposes for each in known.values()):
+            return np.zeros(len(self.ranges), np.bool_)
         return self.trace.per_name(self.ranges.name, lambda name: known[name].purpose in purposes)
 
     def outermost(self, wanted: Mask) -> Ints:
@@ -151,5 +154,5 @@ class Nesting:
         """For each range, the sum of a value over the calls made inside it."""
         before, sums = prefix_sums(values), np.zeros(len(self.ranges), np.int64)
         for part, low, high in self._call_spans:
-            sums[part] += before[high] - before[low]
+            sums[part] += before.take(high) - before.take(low)
         return sums

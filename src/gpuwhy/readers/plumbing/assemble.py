@@ -6,9 +6,21 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, factorize, groups, is_constant, no_ints
+from gpuwhy.model.arrays import (
+    FOREVER,
+    NEVER,
+    Ints,
+    compact,
+    constant,
+    factorize,
+    groups,
+    is_constant,
+    no_ints,
+    taken,
+)
 from gpuwhy.model.canonical import KINDS, Columns
 from gpuwhy.model.errors import MalformedError
+from gpuwhy.model.grouping import Groups
 from gpuwhy.model.table import Table, joined
 from gpuwhy.model.trace import (
     MAX_DISTANCE_NS,
@@ -40,6 +52,7 @@ from gpuwhy.readers.plumbing.linking import Scopes, linked
 from gpuwhy.store.blocks import IDS, BlockFile, Index, Move
 
 Part = TypeVar("Part", bound=Table)
+Key = TypeVar("Key")
 SCOPES = ("waits", "records")
 SPILLED_BLOCKS = 4
 MAX_LANES = 1_000_000  # threads plus streams
@@ -56,14 +69,32 @@ class _Parts(list[Part]):
         self._count(len(part))
 
 
+class _Interned(dict[Key, int]):
+    """Each key's position, in the order in which they were first looked up. The `known` ones come first."""
+
+    def __init__(self, known: dict[Key, int] | None = None) -> None:
+        self._known = known or {}
+
+    def __missing__(self, key: Key) -> int:
+        if key in self._known:
+            return self._known[key]
+        return self.setdefault(key, len(self._known) + len(self))
+
+    @property
+    def added(self) -> tuple[int, list[Key]]:
+        """The first position after the known keys, and the keys from there on."""
+        return len(self._known), list(self)
+
+    @property
+    def keys_in_order(self) -> list[Key]:
+        return [*self._known, *self]
+
+
 class Assembled(NamedTuple):
-    """What a helper found. Its rows refer to its own lists."""
+    """What a helper found."""
 
     blocks: Index
-    first_name: int  # the positions before it are those of the Assembler that it helps
-    names: list[str]
-    threads: list[tuple[int, int]]
-    streams: list[tuple[int, int, int, int]]
+    added: dict[str, tuple[int, list[Any]]]  # to each list
     first_ns: int
     damaged: int
 
@@ -73,10 +104,9 @@ class Assembler:
         """With a `spool`, the rows go there once they are too many to analyse at once."""
         self._spool, self._held, self._first = spool, 0, int(FOREVER)
         self._middle: int | None = None
-        self._names: dict[str, int] = {}
-        self._first_name = 0  # of a helper
-        self._threads: dict[tuple[int, int], int] = {}
-        self._streams: dict[tuple[int, int, int, int], int] = {}
+        self._names = _Interned[str]()
+        self._threads = _Interned[tuple[int, int]]()
+        self._streams = _Interned[tuple[int, int, int, int]]()
         self._calls: list[tuple[Calls, Ints]] = []
         self._work: list[tuple[Work, Ints]] = []
         self.ranges: list[Ranges] = _Parts(self._count)
@@ -109,13 +139,13 @@ class Assembler:
         self.damaged = 0
 
     def name(self, text: str) -> int:
-        return self._names.setdefault(text, self._first_name + len(self._names))
+        return self._names[text]
 
     def names(self, keys: Ints, text_of: Callable[[int], str | None]) -> Ints:
         """Interned names for integer keys; `text_of` runs once for each distinct key."""
         uniques, positions = factorize(keys)
         texts = (text_of(key) for key in uniques.tolist())
-        return np.array([-1 if text is None else self.name(text) for text in texts], np.int32)[positions]
+        return np.array([-1 if text is None else self.name(text) for text in texts], np.int32).take(positions)
 
     def threads(self, pid: Ints, tid: Ints) -> Ints:
         return self._lanes(self._threads, pid, tid)
@@ -123,22 +153,17 @@ class Assembler:
     def streams(self, pid: Ints, device: Ints, context: Ints, stream: Ints) -> Ints:
         return self._lanes(self._streams, pid, device, context, stream)
 
-    def _lanes(self, known: dict[Any, int], *columns: Ints) -> Ints:
+    def _lanes(self, known: _Interned[Any], *columns: Ints) -> Ints:
         if not len(columns[0]):
             return no_ints()
-        combined = np.zeros(len(columns[0]), np.int64)
-        for values in columns:
-            if not is_constant(values) and values.min() != values.max():
-                uniques, positions = factorize(values)
-                combined = factorize(combined * len(uniques) + positions)[1] if combined.any() else positions
-        if not combined.any():
-            key = tuple(int(values[0]) for values in columns)
-            return np.broadcast_to(np.int32(known.setdefault(key, len(known))), len(combined))
-        examples = np.zeros(int(combined.max()) + 1, np.int64)
-        examples[combined] = np.arange(len(combined))
-        self._check_room(len(examples))
-        keys = zip(*(values[examples].tolist() for values in columns), strict=True)
-        return np.array([known.setdefault(key, len(known)) for key in keys], np.int32)[combined]
+        if all(map(is_constant, map(compact, columns))):
+            return constant(
+                np.array(known[tuple(int(each[0]) for each in columns)], np.int32), len(columns[0])
+            )
+        lanes = Groups(*columns)
+        self._check_room(len(lanes))
+        keys = zip(*(lanes.shared(values).tolist() for values in columns), strict=True)
+        return np.array([known[key] for key in keys], np.int32).take(lanes.of_row)
 
     def _check_room(self, lanes: int) -> None:
         if lanes + len(self._threads) + len(self._streams) > MAX_LANES:
@@ -171,32 +196,37 @@ class Assembler:
         return bool(self._spool and (self.is_spooled or self._held + rows >= self._spool.max_events))
 
     def helpers(self) -> Callable[[], "Assembler"]:
-        """Makes Assemblers for other rows of this long capture. They may use the names that it has by now."""
+        """Makes Assemblers for other rows of this long capture. They know the lists as they are by now."""
         assert self._spool
         self._spill(self._spool)
-        spool, middle, first_name = self._spool.helpers(), self._middle, len(self._names)
+        spool, middle = self._spool.helpers(), self._middle
+        known = [dict(each) for each in self._interned.values()]
 
         def helper() -> Assembler:
             made = Assembler(spool())
-            made._middle, made._first_name = middle, first_name
+            made._middle, (made._names, made._threads, made._streams) = middle, map(_Interned, known)
             return made
 
         return helper
 
+    @property
+    def _interned(self) -> dict[str, _Interned[Any]]:
+        return {"names": self._names, "threads": self._threads, "streams": self._streams}
+
     def assembled(self) -> Assembled:
         assert self._spool
         self._spill(self._spool)
-        lists = list(self._names), list(self._threads), list(self._streams)
-        return Assembled(self._spool.index, self._first_name, *lists, self._first, self.damaged)
+        added = {target: each.added for target, each in self._interned.items()}
+        return Assembled(self._spool.index, added, self._first, self.damaged)
 
     def adopt(self, found: Assembled) -> None:
         assert self._spool
-        self._check_room(len(found.threads) + len(found.streams))
         moves = {
-            "names": Move(found.first_name, list(map(self.name, found.names))),
-            "threads": Move(0, [self._threads.setdefault(key, len(self._threads)) for key in found.threads]),
-            "streams": Move(0, [self._streams.setdefault(key, len(self._streams)) for key in found.streams]),
+            target: Move(first, [self._interned[target][key] for key in keys])
+            for target, (first, keys) in found.added.items()
+            if keys
         }
+        self._check_room(0)
         self._spool.adopt(found.blocks, moves, lambda table: KINDS.get(table, Scopes).targets())
         self._first, self.damaged = min(self._first, found.first_ns), self.damaged + found.damaged
 
@@ -224,12 +254,12 @@ class Assembler:
             lanes, lane = (
                 (self._threads, columns["thread"]) if name == "calls" else (self._streams, columns["stream"])
             )
-            pids, process = factorize(np.array([key[0] for key in lanes], np.int64))
+            pids, process = factorize(np.array([key[0] for key in lanes.keys_in_order], np.int64))
+            if len(pids) == 1:
+                spool.add(name, int(pids[0]), columns)
+                continue
             for at, rows in groups(process[lane]):
-                is_all = len(rows) == len(lane)
-                spool.add(
-                    name, int(pids[at]), columns if is_all else {k: v[rows] for k, v in columns.items()}
-                )
+                spool.add(name, int(pids[at]), {key: taken(values, rows) for key, values in columns.items()})
 
     def finish(self, *, rebase: bool) -> Trace:
         """The Trace, or only its lists if the rows were spooled. With `rebase`, time 0 becomes the first event."""
@@ -321,9 +351,9 @@ def _extents(tables: dict[str, Columns]) -> Iterator[tuple[int, int]]:
 
 
 def _drained(items: list[Any]) -> list[Any]:
-    taken = items.copy()
+    held = items.copy()
     items.clear()
-    return taken
+    return held
 
 
 def lookup(keys: Ints, pairs: Iterable[tuple[int, int]], default: int) -> Ints:

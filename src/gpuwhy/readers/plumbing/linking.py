@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gpuwhy.model.arrays import Ints, no_ints, pick, searchsorted
+from gpuwhy.model.arrays import Ints, is_sorted, no_ints, pick, searchsorted
 from gpuwhy.model.canonical import Columns, ordered
 from gpuwhy.model.table import Table, column, reference
 from gpuwhy.model.trace import Trace
@@ -35,23 +35,28 @@ def _latest_before(keys: Ints, times: Ints, wanted: Ints, at: Ints) -> Ints:
 class _Linker:
     """Finds calls by correlation id. Ids belong to a process, and can repeat within one."""
 
-    def __init__(self, start: Ints, process: Ints, correlation: Ints, stream_process: Ints) -> None:
-        self.start, self.process, self.stream_process = start, process, stream_process
-        self.keys = self._key(process, correlation)
-        self.order = np.argsort(self.keys, kind="stable").astype(np.int32)
-        self.sorted_keys = np.append(self.keys[self.order], [2**62, 2**62])
+    def __init__(self, calls: Columns, correlation: Ints, lists: Trace) -> None:
+        self.start, self._thread = calls["start"], calls["thread"]
+        self._thread_process = np.array([thread.process for thread in lists.threads], np.int64)
+        self._stream_process = np.array([stream.process for stream in lists.streams], np.int64)
+        self.keys = self._key(self._thread_process, self._thread, correlation)
+        self.order = None if is_sorted(self.keys) else np.argsort(self.keys, kind="stable")
+        self.sorted_keys = self.keys if self.order is None else self.keys.take(self.order)
 
     @staticmethod
-    def _key(process: Ints, correlation: Ints) -> Ints:
-        return process << 40 | correlation & (2**40 - 1)
+    def _key(process_of_lane: Ints, lane: Ints, number: Ints) -> Ints:
+        keys = number & (2**40 - 1)
+        return keys | (process_of_lane << 40).take(lane) if process_of_lane.any() else keys
 
     def find(self, stream: Ints, correlation: Ints, at: Ints) -> Ints:
-        wanted = self._key(self.stream_process[stream], correlation)
+        if not (len(self.keys) and (correlation > 0).any()):
+            return np.full(len(correlation), -1)
+        wanted = self._key(self._stream_process, stream, correlation)
         low = searchsorted(self.sorted_keys, wanted)
-        matched = (self.sorted_keys[low] == wanted) & (correlation > 0)
-        found = pick(self.order, np.where(matched, low, -1))
-        repeated = np.flatnonzero(matched & (self.sorted_keys[low + 1] == wanted))
-        if len(repeated):
+        matched = (self.sorted_keys.take(low, mode="clip") == wanted) & (correlation > 0)
+        found = np.where(matched, low if self.order is None else self.order.take(low, mode="clip"), -1)
+        repeats = np.append(self.sorted_keys[1:] == self.sorted_keys[:-1], False)
+        if repeats.any() and len(repeated := np.flatnonzero(matched & repeats.take(low, mode="clip"))):
             # Work that precedes every call with its id ran on a skewed clock, and is the first one's.
             start = self.start.copy()
             by_time = np.lexsort([start, self.keys])
@@ -74,8 +79,8 @@ class _Linker:
         offers = (recorder >= 0) & (records.event >= 0)
         if asks.any() and offers.any():
             waiter, recorder = waiter[asks], recorder[offers]
-            offered = self._key(self.process[recorder], records.event[offers])
-            asked = self._key(self.process[waiter], waits.event[asks])
+            offered = self._key(self._thread_process, self._thread[recorder], records.event[offers])
+            asked = self._key(self._thread_process, self._thread[waiter], waits.event[asks])
             record[waiter] = pick(
                 recorder, _latest_before(offered, self.start[recorder], asked, self.start[waiter])
             )
@@ -84,12 +89,8 @@ class _Linker:
 
 def linked(lists: Trace, tables: dict[str, Columns], waits: Scopes, records: Scopes, origin_ns: int) -> Trace:
     """The Trace of these tables, which are used up, with time 0 at `origin_ns`."""
-    thread_process = np.array([thread.process for thread in lists.threads], np.int64)
-    stream_process = np.array([stream.process for stream in lists.streams], np.int64)
     calls, work = tables["calls"], tables["work"]
-    linker = _Linker(
-        calls["start"], thread_process[calls["thread"]], calls.pop(IDS, no_ints()), stream_process
-    )
+    linker = _Linker(calls, calls.pop(IDS, no_ints()), lists)
     work["call"] = linker.find(work["stream"], work.pop(IDS, no_ints()), work["start"])
     calls["stream"], calls["record"] = linker.scopes(waits, records)
     del linker

@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, is_constant, no_ints
+from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, is_constant, no_ints, taken
 from gpuwhy.model.canonical import KINDS, Columns
 from gpuwhy.model.report import Window
 from gpuwhy.model.table import Table, joined, renumbered
@@ -30,10 +30,7 @@ def _taken(columns: Columns, rows: Mask | slice) -> Columns:
         if rows.all():
             return columns
         at = np.flatnonzero(rows)
-        return {
-            name: values[: len(at)] if is_constant(values) else values.take(at)
-            for name, values in columns.items()
-        }
+        return {name: taken(values, at) for name, values in columns.items()}
     return {name: values[rows] for name, values in columns.items()}
 
 
@@ -51,10 +48,10 @@ def _with_own_names(head: Trace, tables: dict[str, Columns]) -> Trace:
     if len(head.names) <= FEW_NAMES:
         return head
     named = [
-        (tables[name], spec.name)
+        (tables[name], column)
         for name in TABLES
-        for spec in fields(KINDS[name])
-        if spec.metadata.get("target") == "names"
+        for column, target in KINDS[name].targets().items()
+        if target == "names"
     ]
     is_used = np.zeros(len(head.names) + 1, np.bool_)  # the last takes the -1s
     for table, column in named:
@@ -165,8 +162,8 @@ class _Reading:
                     break
                 if wanted.searchsorted(block.ids[0]) < wanted.searchsorted(block.ids[1], side="right"):
                     columns = self._at(block.offset)
-                    found.append((block, taken := _taken(columns, np.isin(columns[IDS], wanted))))
-                    wanted = wanted[~np.isin(wanted, taken[IDS])]
+                    found.append((block, own := _taken(columns, np.isin(columns[IDS], wanted))))
+                    wanted = wanted[~np.isin(wanted, own[IDS])]
         return found
 
 
