@@ -1,5 +1,4 @@
 import re
-from dataclasses import fields, is_dataclass
 
 import gpuwhy
 from docs import generate
@@ -27,9 +26,9 @@ def test_links_lead_somewhere():
 
 
 def test_every_json_field_and_public_name_is_described():
-    kinds = [kind for kind in vars(report).values() if is_dataclass(kind)]
+    kinds = [kind for kind in vars(report).values() if hasattr(kind, "__struct_fields__")]
     described = set(re.findall(r"\w+", text_of("json.md")))
-    assert {field.name for kind in kinds for field in fields(kind)} - described == set()
+    assert {name for kind in kinds for name in kind.__struct_fields__} - described == set()
     assert [name for name in gpuwhy.__all__ if name not in text_of("python.md")] == []
 
 

@@ -1,6 +1,5 @@
 """Write the viewer's TypeScript types from the Python ones: python viewer/generate.py"""
 
-import dataclasses
 import json
 from enum import StrEnum
 from pathlib import Path
@@ -41,7 +40,7 @@ def _spelt(kind: Any, named: dict[str, str]) -> str:
         named[kind.__name__] = f"type {kind.__name__} = {' | '.join(map(json.dumps, kind))};"
     elif kind.__name__ not in named:
         named[kind.__name__], hints = "", get_type_hints(kind)
-        lines = (f"  {each.name}: {_spelt(hints[each.name], named)};\n" for each in dataclasses.fields(kind))
+        lines = (f"  {name}: {_spelt(hint, named)};\n" for name, hint in hints.items())
         named[kind.__name__] = f"interface {kind.__name__} {{\n{''.join(lines)}}}"
     return str(kind.__name__)
 

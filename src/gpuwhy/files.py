@@ -4,7 +4,6 @@ import errno
 import os
 import platform
 import re
-import secrets
 import signal
 import stat
 import tempfile
@@ -93,7 +92,7 @@ def atomic_output(path: Path, inputs: Iterable[str] = (), mode: int | None = Non
     target = path.resolve()
     # A folder can be shared by machines, and a process id means something on one only.
     prefix = f".gpuwhy-{zlib.crc32(f'{platform.node()} {target.name!a}'.encode()):08x}-"
-    partial = target.with_name(f"{prefix}{os.getpid()}-{secrets.token_hex(4)}.part")
+    partial = target.with_name(f"{prefix}{os.getpid()}-{os.urandom(4).hex()}.part")
     try:
         _sweep(target.parent, prefix)
         with _removed_on_signal(partial):

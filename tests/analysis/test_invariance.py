@@ -1,12 +1,13 @@
 """The same run gets the same answer, and a planted fault is found."""
 
 import random
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gpuwhy.model.records import replace
 from gpuwhy.model.units import MS, SECOND, US
 from gpuwhy.simulate.program import Program
 from tests.support.programs import loop

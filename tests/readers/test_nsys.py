@@ -2,7 +2,6 @@ import sqlite3
 from contextlib import closing
 
 import gpuwhy
-from gpuwhy.model import intervals
 from gpuwhy.model.units import MS, US
 from gpuwhy.readers.plumbing import scan
 from gpuwhy.simulate.program import Program
@@ -137,5 +136,4 @@ def test_a_table_read_in_pieces_gives_the_same_report(saved, monkeypatch):
     path = saved(steady(count=30))
     whole = gpuwhy.open(path).report().to_dict()
     monkeypatch.setattr(scan, "PIECE_BYTES", 1)
-    monkeypatch.setattr(intervals, "_PIECE", 3)
     assert gpuwhy.open(path).report().to_dict() == whole

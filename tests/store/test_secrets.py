@@ -4,12 +4,12 @@ import json
 import re
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 import gpuwhy
 from gpuwhy.files import without_credentials
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice, Process
 from gpuwhy.readers.load import read
 from gpuwhy.source.languages import lexer_of

@@ -1,6 +1,6 @@
 """What changed between two runs."""
 
-from dataclasses import dataclass, replace
+from msgspec import Struct
 
 from gpuwhy.analysis.compare import causes
 from gpuwhy.analysis.compare.differences import compare, item_scale, loop_change
@@ -14,12 +14,12 @@ from gpuwhy.analysis.summary import tables
 from gpuwhy.answers.measures import changes, measures
 from gpuwhy.answers.report import waits
 from gpuwhy.model.explanations import ComparisonDetail
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ComparisonData
 from gpuwhy.render.sentences import comparison as sentences
 
 
-@dataclass(frozen=True)
-class Compared:
+class Compared(Struct, frozen=True):
     runs: tuple[Run, Run]  # each is about its side of the main pair
     main: Pair
     others: list[Pair]  # those that matter

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 
 from gpuwhy.analysis.compare.loops import Pair
 from gpuwhy.analysis.gates import chance, decisions, evidence
@@ -11,6 +10,7 @@ from gpuwhy.analysis.run import Run
 from gpuwhy.answers.comparison import Compared
 from gpuwhy.answers.measures import change_of, in_common, measures, of_loop
 from gpuwhy.model.gates import Decision, Flaw, Objection, Outcome, overall
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import FORMAT_VERSION, Check, CheckData, ComparisonData, Gate, LoopChange
 from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import listed

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 
 import msgspec
 import numpy as np
@@ -17,6 +16,7 @@ from gpuwhy.analysis.summary import tables
 from gpuwhy.model.cut import of_processes
 from gpuwhy.model.explanations import Member
 from gpuwhy.model.ranks import Failure
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import KernelSummary, RangeSummary, ReportData, Summary, Transfer
 from gpuwhy.model.trace import Source
 from gpuwhy.render.sentences.groups import of_derived

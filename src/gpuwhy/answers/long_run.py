@@ -1,7 +1,9 @@
 """The answers about a long capture: its own totals and loops, with the diagnosis of a typical stretch."""
 
-from dataclasses import dataclass, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from gpuwhy.analysis.ledger.branches import widened
 from gpuwhy.analysis.loops.statistics import listed, statistics
@@ -13,6 +15,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.explanations import Context, Diagnosed, JobFacts
 from gpuwhy.model.ledger import Ledger
 from gpuwhy.model.pieces import Stretch, Totals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import (
     Bottleneck,
     Finding,
@@ -33,8 +36,7 @@ _OF_A_CUT = ("lead-in", "unlinked-work")  # notices that cutting a stretch out w
 _RUN_TIMES = ("cost_ns", "saving_ns", "saving_low_ns", "saving_high_ns")
 
 
-@dataclass(frozen=True)
-class DiagnosedStretch:
+class DiagnosedStretch(Struct, frozen=True):
     """A stretch, analysed as a capture of its own."""
 
     stretch: Stretch
@@ -95,7 +97,7 @@ def with_totals(report: ReportData, totals: Totals, window: Window, labels: dict
     special = ("kernels", "waits", "ranges", "call_tree")
     return replace(
         report,
-        **{name: value for name, value in vars(totals).items() if name not in special},
+        **{name: value for name, value in asdict(totals).items() if name not in special},
         window=window,
         kernels=labelled(totals.kernels),
         waits=explained(waits),

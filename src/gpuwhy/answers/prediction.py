@@ -1,7 +1,6 @@
 """A run's time after named fixes, faster kernels or ranges, or removed calls."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from gpuwhy.analysis.loops.noise import margin_ns
 from gpuwhy.analysis.replay.change import Change, Fix
@@ -14,6 +13,7 @@ from gpuwhy.findings.rule import Estimate
 from gpuwhy.findings.rules import hot_line, straggler
 from gpuwhy.model import shares
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import FORMAT_VERSION, Prediction
 from gpuwhy.model.trace import Content, Trace
 from gpuwhy.model.units import listed, share

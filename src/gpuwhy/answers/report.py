@@ -1,7 +1,5 @@
 """The report on one window of a run."""
 
-from dataclasses import replace
-
 from gpuwhy.analysis.board.state import board, process_memory
 from gpuwhy.analysis.gpu.wait_totals import wait_totals
 from gpuwhy.analysis.health.gaps import coverage
@@ -27,6 +25,7 @@ from gpuwhy.model.explanations import Context, Diagnosed, WaitDetail
 from gpuwhy.model.facts import LEFT_OUT
 from gpuwhy.model.parallel import side_by_side
 from gpuwhy.model.pieces import CallUse, Repeats
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import (
     BUSY_LABELS,
     FORMAT_VERSION,

@@ -1,7 +1,5 @@
 """What is kept of one piece of a long capture."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gpuwhy.analysis.board.state import process_memory
@@ -20,6 +18,7 @@ from gpuwhy.answers.report import clock_skew_ns, devices
 from gpuwhy.model.arrays import FOREVER, NEVER
 from gpuwhy.model.ledger import EntryKind
 from gpuwhy.model.pieces import Tally, Totals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import BUSY_LABELS, RangeSummary, Window
 from gpuwhy.model.trace import Content, WorkKind
 

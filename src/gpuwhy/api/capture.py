@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
@@ -19,6 +18,7 @@ from gpuwhy.findings.diagnoser import Diagnoser
 from gpuwhy.findings.places import Places
 from gpuwhy.model.explanations import Diagnosed, Member
 from gpuwhy.model.parallel import side_by_side
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData
 from gpuwhy.model.trace import SourceFile
 from gpuwhy.render.sentences.contents import contents

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -21,6 +20,7 @@ from gpuwhy.model.canonical import identity, merged
 from gpuwhy.model.errors import CaptureError, ForeignFileError, TextError
 from gpuwhy.model.explanations import JobFacts, Member
 from gpuwhy.model.pieces import MarkerSignature
+from gpuwhy.model.records import replace
 from gpuwhy.model.startup import CallId
 from gpuwhy.model.trace import Content, Notice, Source, Trace
 from gpuwhy.store import blocks, cache, entries

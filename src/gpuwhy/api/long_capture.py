@@ -1,7 +1,6 @@
 """A capture with too many events to analyse at once. Its pieces are tallied, and a few are analysed in full."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -34,6 +33,7 @@ from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.explanations import Member
 from gpuwhy.model.parallel import each_of
 from gpuwhy.model.pieces import MarkerSignature, Stretch, Tally, Totals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData, Window
 from gpuwhy.model.startup import CallId
 from gpuwhy.model.trace import TABLES, SourceFile

@@ -1,8 +1,9 @@
 """What the viewer shows, ready to be served or written."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from gpuwhy.api.code import Extent
 from gpuwhy.files import atomic_output
@@ -10,8 +11,7 @@ from gpuwhy.render.sentences.contents import contents
 from gpuwhy.viewer.messages import Comparison, Job, View
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Struct, frozen=True):
     views: list[View]
     comparison: Comparison | None
     job: Job | None

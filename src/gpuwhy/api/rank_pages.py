@@ -1,8 +1,9 @@
 """The viewer's data for what `gpuwhy view` names: captures, or one rank of a job."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
 
 from gpuwhy.api.capture import Capture
 from gpuwhy.api.code import Extent
@@ -10,14 +11,14 @@ from gpuwhy.api.loading import Choices, InputFile, Loaded
 from gpuwhy.api.page import Page
 from gpuwhy.findings.rules import straggler
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData
 from gpuwhy.readers.plumbing.folder import on_disk
 from gpuwhy.viewer.messages import Job
 from gpuwhy.viewer.server import Asked
 
 
-@dataclass(frozen=True)
-class RankPages:
+class RankPages(Struct, frozen=True):
     report: ReportData
     choices: Choices
     source: Sequence[Path]

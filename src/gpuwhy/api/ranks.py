@@ -1,7 +1,6 @@
 """Report on a folder with a capture for each rank. Each is analysed alone, and only small results travel."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -20,6 +19,7 @@ from gpuwhy.files import explaining_errors, without_credentials
 from gpuwhy.model.canonical import identity
 from gpuwhy.model.errors import CaptureError, ForeignFileError, GpuwhyError, OtherFormatError, TextError
 from gpuwhy.model.ranks import Failure
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData
 from gpuwhy.model.trace import Content
 from gpuwhy.readers.plumbing import folder as folders

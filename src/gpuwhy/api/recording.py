@@ -3,7 +3,6 @@
 import shutil
 import zipfile
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError, GpuwhyError
 from gpuwhy.model.exits import has_crashed
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Content, Notice, Source, Trace
 from gpuwhy.readers import load
 from gpuwhy.readers.own import recording

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-from dataclasses import fields, is_dataclass
 from types import UnionType
 from typing import Any, Generic, TypeVar, get_args, get_origin
 
 import msgspec
+from msgspec.structs import fields
 
 from gpuwhy.model.deferred import pl
 from gpuwhy.model.errors import GpuwhyError
@@ -20,6 +20,10 @@ from gpuwhy.render.pages import report as report_page
 Data = TypeVar("Data", ReportData, Prediction, ComparisonData, CheckData)
 
 
+def _is_record(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, msgspec.Struct)
+
+
 def _dtype(kind: Any) -> Any:
     if isinstance(kind, UnionType):
         return _dtype(get_args(kind)[0])
@@ -27,7 +31,7 @@ def _dtype(kind: Any) -> Any:
         return pl.List(_dtype(get_args(kind)[0]))
     if get_origin(kind) is dict:
         return None
-    if is_dataclass(kind):
+    if _is_record(kind):
         return pl.Struct({field.name: dtype for field in fields(kind) if (dtype := _dtype(field.type))})
     return pl.String if issubclass(kind, str) else {int: pl.Int64, float: pl.Float64, bool: pl.Boolean}[kind]
 
@@ -47,7 +51,7 @@ class _Result(Generic[Data]):
             for f in fields(self._data)
         }
         lists = {name: get_args(kind)[0] for name, kind in kinds.items() if get_origin(kind) is list}
-        return {name: row for name, row in lists.items() if is_dataclass(row)}
+        return {name: row for name, row in lists.items() if _is_record(row)}
 
     def table(self, name: str) -> pl.DataFrame:
         if name not in (rows := self._row_types()):
@@ -56,7 +60,7 @@ class _Result(Generic[Data]):
         return pl.DataFrame(msgspec.to_builtins(getattr(self._data, name) or []), schema=schema)
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name not in self._data.__dataclass_fields__:
+        if name.startswith("_") or name not in self._data.__struct_fields__:
             raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
         value = getattr(self._data, name)
         return (
@@ -66,7 +70,7 @@ class _Result(Generic[Data]):
         )
 
     def __dir__(self) -> list[str]:
-        return [*super().__dir__(), *self._data.__dataclass_fields__]
+        return [*super().__dir__(), *self._data.__struct_fields__]
 
     def to_dict(self) -> dict[str, Any]:
         return msgspec.to_builtins(self._data)

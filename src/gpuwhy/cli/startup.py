@@ -53,6 +53,7 @@ def _ending_at_ctrl_c() -> Iterator[None]:
 def _import_all_for_a_first_report() -> None:
     importlib.import_module("gpuwhy.api")
     importlib.import_module("gpuwhy.readers.load")
+    importlib.import_module("gpuwhy.readers.nsys.export")
     importlib.import_module("gpuwhy.findings.catalogue").all_rules()
 
 

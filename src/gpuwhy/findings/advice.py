@@ -4,14 +4,13 @@ Each piece has a label, such as "PyTorch, in training, not compiled", and is giv
 that names no stack is for all of them. The first stack on a page stands for any that the page leaves out.
 """
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpuwhy.findings.preconditions import Precondition
 from gpuwhy.model.meaning import Stack
 
 
-@dataclass(frozen=True)
-class Advice:
+class Advice(Struct, frozen=True):
     stack: Stack | None
     needs: frozenset[Precondition]
     excludes: frozenset[Precondition]

@@ -5,9 +5,10 @@ import importlib
 import inspect
 import pkgutil
 import re
-from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
+
+from msgspec import Struct
 
 from gpuwhy.findings import rules
 from gpuwhy.findings.advice import Advice
@@ -19,8 +20,7 @@ from gpuwhy.model.meaning import Stack
 FIXES_TITLE = "What to do"
 
 
-@dataclass(frozen=True)
-class Page:
+class Page(Struct, frozen=True):
     markdown: str
     summary: str
     sections: dict[str, str]

@@ -1,7 +1,6 @@
 """A kernel's first cause in words: the claim, its evidence and its remedy."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import PureWindowsPath
 
 from gpuwhy.analysis.gpu.kernel_metrics import share_of
@@ -9,6 +8,7 @@ from gpuwhy.findings.rule import Diagnosis, Estimate
 from gpuwhy.model import shares
 from gpuwhy.model.counters import LIMITS, Cause, Signal
 from gpuwhy.model.kernel_metrics import KernelMetrics
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import Location, SavingKind
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import counted, listed, number, percent, share

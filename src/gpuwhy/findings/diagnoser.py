@@ -1,7 +1,6 @@
 """Run every rule that the capture allows, and make a priced finding of each diagnosis."""
 
 import inspect
-from dataclasses import replace
 from functools import cached_property
 
 from gpuwhy.analysis.run import Run
@@ -16,6 +15,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.explanations import Diagnosed
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.ledger import Entry, EntryKind, Ledger
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import Finding, Limit
 from gpuwhy.model.trace import Content
 from gpuwhy.model.units import share

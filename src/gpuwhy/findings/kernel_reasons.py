@@ -1,8 +1,7 @@
 """Why a network's kernels take their time: what they are, and which of the GPU's limits they meet."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.operators.generation import Decoding
@@ -27,8 +26,7 @@ _GROUPS = {
 }
 
 
-@dataclass(frozen=True)
-class Reason:
+class Reason(Struct, frozen=True):
     evidence: list[str]
     precondition: Precondition
     is_near_roof: bool = False

@@ -2,7 +2,6 @@
 
 import math
 import shlex
-from dataclasses import replace
 
 from gpuwhy.analysis.gpu.causes import has_slow_doubles
 from gpuwhy.analysis.gpu.device_work import DeviceWork
@@ -11,6 +10,7 @@ from gpuwhy.findings.rule import Diagnosis
 from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.counters import Cause
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Trace, volume
 from gpuwhy.model.units import counted, number, percent
 from gpuwhy.source.index import SourceIndex, function_name

@@ -1,6 +1,6 @@
 """What a finding's fix would save."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpuwhy.analysis.replay.change import Fix
 from gpuwhy.analysis.replay.predict import Replayer, Times
@@ -12,8 +12,7 @@ from gpuwhy.model.units import listed, share
 MAX_NAMED = 4
 
 
-@dataclass(frozen=True)
-class Saving:
+class Saving(Struct, frozen=True):
     """For the whole run, but for `each_ns`. The share is of an iteration if there is such a figure."""
 
     kind: SavingKind

@@ -1,17 +1,18 @@
 """Put findings in order, and merge those with one cause. The first is the bottleneck."""
 
-from dataclasses import dataclass, replace
 from itertools import compress
+
+from msgspec import Struct
 
 from gpuwhy.findings.rule import Diagnosis, Rule
 from gpuwhy.model.explanations import Diagnosed
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.ledger import Ledger
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import Bottleneck, Finding, Limit
 
 
-@dataclass(frozen=True)
-class Weight:
+class Weight(Struct, frozen=True):
     """Shares are of the subject, or for what lies outside it, of the run."""
 
     is_outside: bool
@@ -19,16 +20,14 @@ class Weight:
     sure_saving: float  # what we stand behind of an estimate
 
 
-@dataclass(frozen=True)
-class Claim:
+class Claim(Struct, frozen=True):
     """The time that a finding is about."""
 
     spans: Intervals
     part: float  # how much of that it accounts for
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     rule: Rule
     diagnosis: Diagnosis
     finding: Finding

@@ -1,8 +1,9 @@
 """What a rule is, and what it returns. A rule's module docstring is its page of the manual."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TypeAlias
+
+from msgspec import Struct, field
 
 from gpuwhy.analysis.latency.account import Named
 from gpuwhy.analysis.replay.change import Fix
@@ -14,8 +15,7 @@ from gpuwhy.model.report import Limit, Location, SavingKind
 from gpuwhy.model.trace import Content
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(Struct, frozen=True):
     """A saving that the replay cannot give: shares of a time, which `runs` iterations took."""
 
     share: float
@@ -28,8 +28,7 @@ class Estimate:
     of: str | None = None  # that time, if it is neither an iteration nor the run
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     title: str
     cost_ns: int
     evidence: list[str]
@@ -38,7 +37,7 @@ class Diagnosis:
     name: str | None = None  # the kernel, engine, function or range at fault
     line: Frame | None = None  # the slowest, where samples show it
     place: Location | None = None  # in a kernel
-    delays: list[Named] = field(default_factory=list)  # what makes requests or iterations slow
+    delays: list[Named] = []  # what makes requests or iterations slow
     named_place: str | None = None  # a name that holds a file and a line
     advice: str | None = None  # in place of the page's, where the evidence allows better
     preconditions: frozenset[Precondition] = frozenset()  # which choose among the page's advice
@@ -62,8 +61,7 @@ class Diagnosis:
 Check: TypeAlias = Callable[..., Diagnosis | None]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     id: str
     limit: Limit
     # By what each needs. The first that the capture allows is run. GPU_WORK must be the chosen GPU's, and

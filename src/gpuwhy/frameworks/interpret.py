@@ -1,6 +1,5 @@
 """The one pass that turns names into types. Each distinct name is looked at once."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +20,7 @@ from gpuwhy.frameworks import (
 from gpuwhy.model.arrays import Ints, compact, factorize, selector
 from gpuwhy.model.canonical import canonical
 from gpuwhy.model.meaning import Collective, Direction, Frame, Meaning, RangeName, Role, Stack, WaitReason
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Device, RangeKind, Trace, WorkKind
 from gpuwhy.source.frames import is_users, python_frame, user_location
 

@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 
 import msgspec
+from msgspec import Struct
 
 from gpuwhy.model.meaning import KernelCategory, OperatorCall, Precision
+from gpuwhy.model.records import replace
 
 MAX_INPUTS_TEXT = 4000
 MAX_COUNT = 2**62
@@ -47,8 +48,7 @@ _CATEGORIES = {
 Shape = list[int]
 
 
-@dataclass(frozen=True)
-class _Inputs:
+class _Inputs(Struct, frozen=True):
     shapes: list[Shape]
     values: list[str]
 

@@ -1,7 +1,8 @@
 """A tool's own timing of one run, as it printed it. docs/json.md describes the fields."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from gpuwhy.model.units import SECOND
 
@@ -30,25 +31,22 @@ class StepRole(StrEnum):
     DECODE = "decode"
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     name: str
     role: StepRole
     ns: int
     gpu_ns: int | None = None  # the same step between CUDA's events, which overlaps the CPU's time
-    parts: list["Step"] = field(default_factory=list)
+    parts: list["Step"] = []
 
 
-@dataclass(frozen=True)
-class StreamRate:
+class StreamRate(Struct, frozen=True):
     name: str
     per_second: float  # the median
     first: float
     last: float
 
 
-@dataclass(frozen=True)
-class Benchmark:
+class Benchmark(Struct, frozen=True):
     """Its times are means for one frame, request or inference."""
 
     tool: Tool
@@ -60,7 +58,7 @@ class Benchmark:
     gpu_ns: int | None = None  # the total between CUDA's events
     server_ns: int | None = None
     enqueue_ns: int | None = None
-    steps: list[Step] = field(default_factory=list)
+    steps: list[Step] = []
     warm_up_ns: int | None = None  # a first one, which is left out
     is_steady: bool = False  # the tool itself leaves out its warm-up, or averages many
     is_on_cpu: bool = False
@@ -68,7 +66,7 @@ class Benchmark:
     batch: float | None = None
     token_ns: int | None = None
     tokens_per_second: float | None = None
-    streams: list[StreamRate] = field(default_factory=list)
+    streams: list[StreamRate] = []
 
     @property
     def is_summary(self) -> bool:

@@ -1,10 +1,9 @@
 """The report's board state and memory use. docs/json.md describes the fields."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Board:
+class Board(Struct, frozen=True):
     model: str | None
     power_mode: str | None
     clocks_pinned: bool | None
@@ -36,8 +35,7 @@ class Board:
     power_limit_watts: float | None = None
 
 
-@dataclass(frozen=True)
-class ProcessMemory:
+class ProcessMemory(Struct, frozen=True):
     peak_bytes: int | None
     rss_peak_bytes: int | None
     nvmap_peak_bytes: int | None
@@ -47,8 +45,7 @@ class ProcessMemory:
     unexplained_share: float | None
 
 
-@dataclass(frozen=True)
-class MemoryHolder:
+class MemoryHolder(Struct, frozen=True):
     """The blocks of GPU memory that one operator, on one line, held at the peak."""
 
     operator: str | None

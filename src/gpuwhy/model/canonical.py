@@ -1,7 +1,6 @@
 """Put a Trace into its one canonical order, and merge several Traces into one."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, TypeAlias, TypeVar
 
@@ -12,6 +11,7 @@ from gpuwhy.model.arrays import Ints, group_order, is_sorted, order_by, taken
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.exits import has_crashed
 from gpuwhy.model.facts import joined_engines
+from gpuwhy.model.records import replace
 from gpuwhy.model.table import Table, renumbered
 from gpuwhy.model.trace import TABLES, Content, Counters, Device, Notice, Process, Trace
 from gpuwhy.model.units import SECOND, listed

@@ -1,7 +1,8 @@
 """What hardware counters say of a kernel."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum, auto
+
+from msgspec import Struct
 
 
 class Cause(StrEnum):
@@ -66,15 +67,13 @@ class Signal(StrEnum):
     FIXED_WAIT = auto()  # cycles for each instruction
 
 
-@dataclass(frozen=True)
-class LineCounts:
+class LineCounts(Struct, frozen=True):
     file: str
     line: int
     amounts: dict[str, float]  # by Cause, each in its own unit
 
 
-@dataclass(frozen=True)
-class KernelCounters:
+class KernelCounters(Struct, frozen=True):
     """The mean of `count` launches. Shares are of the device's peak."""
 
     name: str
@@ -94,8 +93,6 @@ class KernelCounters:
     block_threads: float | None = None
     active_share: float | None = None  # of a warp's threads
     used_share: float | None = None  # of the bytes that its global loads fetch
-    ruled: dict[str, float] = field(
-        default_factory=dict
-    )  # by Cause, the share of time that ncu's rules would save
-    signals: dict[str, float] = field(default_factory=dict)  # by Signal
-    lines: list[LineCounts] = field(default_factory=list)  # of the longest launch of each kernel
+    ruled: dict[str, float] = {}  # by Cause, the share of time that ncu's rules would save
+    signals: dict[str, float] = {}  # by Signal
+    lines: list[LineCounts] = []  # of the longest launch of each kernel

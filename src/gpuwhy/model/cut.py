@@ -1,12 +1,12 @@
 """Keep one stretch of a Trace, or some of its processes."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from gpuwhy.model.arrays import pick
 from gpuwhy.model.canonical import canonical
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import TABLES, Trace
 
 

@@ -1,7 +1,8 @@
 """Facts that have no field in the JSON. `analysis` finds them, and `render.sentences` puts them into words."""
 
-from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
 
 from gpuwhy.model.ledger import EntryKind, Ledger
 from gpuwhy.model.report import Bottleneck, Finding, HostShare
@@ -16,8 +17,7 @@ class WaitCause(Enum):
     LAUNCH_BLOCKING = auto()
 
 
-@dataclass(frozen=True)
-class WaitDetail:
+class WaitDetail(Struct, frozen=True):
     cause: WaitCause
     profiler_in_startup_ns: int
     accelerators: list[str]
@@ -26,8 +26,7 @@ class WaitDetail:
     is_behind_function: bool = False  # its unexplained time follows a host function in the stream
 
 
-@dataclass(frozen=True)
-class CallSpread:
+class CallSpread(Struct, frozen=True):
     """How one function's calls fall over the iterations."""
 
     iterations: int
@@ -47,8 +46,7 @@ class MissingData(Enum):
     LAYER_DETAIL = auto()
 
 
-@dataclass(frozen=True)
-class Coverage:
+class Coverage(Struct, frozen=True):
     """What a capture lacks, or gets wrong."""
 
     lacks: list[MissingData]
@@ -69,8 +67,7 @@ class Coverage:
     found_iterations: int | None
 
 
-@dataclass(frozen=True)
-class Diagnosed:
+class Diagnosed(Struct, frozen=True):
     """The findings in order, and the bottleneck that the first of them names."""
 
     findings: list[Finding]
@@ -82,8 +79,7 @@ class Diagnosed:
     is_hint: bool = False  # the capture cannot show how much of the time it accounts for
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(Struct, frozen=True):
     """What the verdict says beside the bottleneck."""
 
     run_ns: int
@@ -112,16 +108,14 @@ class PaceLimitKind(Enum):
     COPIES_OUT = auto()
 
 
-@dataclass(frozen=True)
-class PaceLimit:
+class PaceLimit(Struct, frozen=True):
     """What sets the pace."""
 
     kind: PaceLimitKind
     name: str | None = None
 
 
-@dataclass(frozen=True)
-class Floor:
+class Floor(Struct, frozen=True):
     """The time that the busiest resource needs, which no iteration can be shorter than."""
 
     ns: float
@@ -134,8 +128,7 @@ class Alignment(Enum):
     NO_COLLECTIVES = auto()
 
 
-@dataclass(frozen=True)
-class RankExcess:
+class RankExcess(Struct, frozen=True):
     """What a rank spends more time on than the median rank, in each iteration."""
 
     label: str
@@ -145,8 +138,7 @@ class RankExcess:
     part_ns: int  # in that kernel or host code
 
 
-@dataclass(frozen=True)
-class Straggler:
+class Straggler(Struct, frozen=True):
     number: int
     waited_ns: int  # by the median rank
     saving_ns: int  # if it arrived with the last but one
@@ -163,8 +155,7 @@ class Member(StrEnum):
     GPU = "GPU"
 
 
-@dataclass(frozen=True)
-class JobFacts:
+class JobFacts(Struct, frozen=True):
     member: Member
     count: int
     alignment: Alignment
@@ -200,8 +191,7 @@ class Mismatch(Enum):
     NO_WALL_TIME = auto()
 
 
-@dataclass(frozen=True)
-class LedgerChange:
+class LedgerChange(Struct, frozen=True):
     """The change in an entry at the top of the ledger."""
 
     kind: EntryKind
@@ -210,8 +200,7 @@ class LedgerChange:
     part: str | None  # that accounts for most of it
 
 
-@dataclass(frozen=True)
-class ComparisonDetail:
+class ComparisonDetail(Struct, frozen=True):
     measure: Measure
     noun: str
     mismatches: list[Mismatch]

@@ -1,11 +1,13 @@
 """What a Trace can hold besides events: totals, an engine's figures, kernel counters and a board's state."""
 
-from dataclasses import dataclass, field, fields, replace
 from enum import StrEnum
 from typing import Any, TypeVar
 
+from msgspec import Struct
+
 from gpuwhy.model.arrays import Ints, median, p99
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.records import replace
 
 Facts = TypeVar("Facts", "LayerFacts", "Engine", "BoardFacts")
 
@@ -18,8 +20,7 @@ HOST_TIME = "host"
 OWN_TIME = "own"  # another: the time that the CPU spent in each range, outside the ranges and calls in it
 
 
-@dataclass(frozen=True)
-class Total:
+class Total(Struct, frozen=True):
     """One row of a profiler's summary."""
 
     table: str  # api, kernels, transfers, sizes (of transfers, in bytes), ranges, os_calls, or one of those below
@@ -45,8 +46,7 @@ def total_of(name: str, times_ns: Ints) -> Total:
     )
 
 
-@dataclass(frozen=True)
-class LayerFacts:
+class LayerFacts(Struct, frozen=True):
     name: str
     count: int | None = None
     total_ns: int | None = None
@@ -55,8 +55,7 @@ class LayerFacts:
     device: str | None = None
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(Struct, frozen=True):
     mean_ns: int | None
     median_ns: int | None
     p99_ns: int | None = None
@@ -67,8 +66,7 @@ def spread_of(times_ns: Ints) -> Spread:
     return Spread(round(float(times_ns.mean())), median(times_ns), p99(times_ns), int(times_ns.max()))
 
 
-@dataclass(frozen=True)
-class Timing:
+class Timing(Struct, frozen=True):
     count: int | None
     per_second: float | None
     inference: Spread
@@ -79,8 +77,7 @@ class Timing:
     to_host_ns: int | None = None
 
 
-@dataclass(frozen=True)
-class Engine:
+class Engine(Struct, frozen=True):
     """What trtexec or ONNX Runtime says about one engine."""
 
     name: str | None = None
@@ -88,15 +85,14 @@ class Engine:
     precision: str | None = None  # the types that it was built to use
     wants_dla: bool | None = None
     timing: Timing | None = None
-    layers: list[LayerFacts] = field(default_factory=list)
+    layers: list[LayerFacts] = []
     version: int | None = None  # TensorRT's major version
     is_graphed: bool | None = None
     listed_share: float | None = None  # of an inference, if the layers are only an excerpt
     is_onnx_runtime: bool | None = None
 
 
-@dataclass(frozen=True)
-class Element:
+class Element(Struct, frozen=True):
     """One of a GStreamer pipeline. Its times are of one buffer, once the pipeline has filled."""
 
     name: str
@@ -114,18 +110,16 @@ class Element:
     first_period_ns: int | None = None  # of a source, before anything could hold it back
 
 
-@dataclass(frozen=True)
-class Flow:
+class Flow(Struct, frozen=True):
     """The frames of a video pipeline's own log. The time that each component held them is among the totals."""
 
     frames: int
     period: Spread | None
     latency: Spread
-    elements: list[Element] = field(default_factory=list)  # from the source on
+    elements: list[Element] = []  # from the source on
 
 
-@dataclass(frozen=True)
-class BoardFacts:
+class BoardFacts(Struct, frozen=True):
     model: str | None = None
     power_mode: str | None = None
     gpu_min_mhz: float | None = None
@@ -187,7 +181,7 @@ MIB = 1 << 20
 def completed(first: Facts, second: Facts) -> Facts:
     """The first, with what it lacks taken from the second."""
     lacking: dict[str, Any] = {
-        f.name: getattr(second, f.name) for f in fields(first) if getattr(first, f.name) is None
+        name: getattr(second, name) for name in first.__struct_fields__ if getattr(first, name) is None
     }
     return replace(first, **lacking)
 

@@ -1,7 +1,8 @@
 """What a gate decides, and what keeps it from deciding."""
 
-from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
+
+from msgspec import Struct
 
 
 class Outcome(StrEnum):
@@ -32,8 +33,7 @@ class Flaw(Enum):
     OTHER_ITERATION = auto()
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(Struct, frozen=True):
     flaw: Flaw
     capture: str = ""
     about: str = ""  # a reader's own words, or the name of a loop or a class
@@ -41,14 +41,13 @@ class Objection:
     needed: float = 0
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(Struct, frozen=True):
     """On one measure of one loop. The value is a figure held to a budget, or the change between two runs."""
 
     measure: str
     outcome: Outcome
     value: float | None = None
-    objections: list[Objection] = field(default_factory=list)
+    objections: list[Objection] = []
     loop: str | None = None  # its name, if it is not the main one
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct, field
 
 from gpuwhy.model.arrays import (
     FOREVER,
@@ -31,8 +31,7 @@ def _merged(first: Ints, second: Ints) -> Ints:
     return both
 
 
-@dataclass(frozen=True, eq=False)
-class Intervals:
+class Intervals(Struct, frozen=True, eq=False):
     """Sorted half-open intervals that do not overlap. `of` builds them from any spans."""
 
     start: Ints = field(default_factory=no_ints)

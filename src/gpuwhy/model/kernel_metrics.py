@@ -1,7 +1,8 @@
 """What the report says of a kernel's counters. docs/json.md describes the fields."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from gpuwhy.model.counters import Cause
 
@@ -12,16 +13,14 @@ class Bound(StrEnum):
     LATENCY = "latency"
 
 
-@dataclass(frozen=True)
-class LineCost:
+class LineCost(Struct, frozen=True):
     file: str
     line: int
     share: float  # of its kernel's time
     cause: Cause
 
 
-@dataclass(frozen=True)
-class KernelMetrics:
+class KernelMetrics(Struct, frozen=True):
     name: str
     count: int
     total_ns: int | None
@@ -44,8 +43,8 @@ class KernelMetrics:
     block_threads: float | None
     active_share: float | None
     used_share: float | None
-    ceilings: dict[str, float] = field(default_factory=dict)  # by cause, the most of its time that could go
-    signals: dict[str, float] = field(default_factory=dict)
-    lines: list[LineCost] = field(default_factory=list)
+    ceilings: dict[str, float] = {}  # by cause, the most of its time that could go
+    signals: dict[str, float] = {}
+    lines: list[LineCost] = []
     explanation: str = ""
     remedy: str = ""

@@ -1,10 +1,10 @@
 """The ledger: a tree that divides the time of the subject, and whose children sum to their parent."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from enum import StrEnum
 
 import numpy as np
+from msgspec import Struct, field
 
 from gpuwhy.model.arrays import Ints, no_ints
 from gpuwhy.model.intervals import Intervals
@@ -42,8 +42,7 @@ MEANINGS = {
 REST = "the rest"  # the name of an entry that holds its parent's small parts
 
 
-@dataclass(frozen=True, eq=False)
-class Support:
+class Support(Struct, frozen=True, eq=False):
     """The time that a part of the ledger consists of, and the rows of the Trace that fill it."""
 
     spans: Intervals
@@ -60,8 +59,7 @@ def joined(supports: Iterable[Callable[[], Support]]) -> Support:
     return Support(Intervals.union(each.spans for each in parts), *rows)
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     id: int
     parent: int | None
     kind: EntryKind
@@ -72,12 +70,11 @@ class Entry:
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Ledger:
+class Ledger(Struct, frozen=True):
     subject: str = ""
     total_ns: int = 0
     passes: int | None = None  # that the total holds, if the subject is a loop
-    entries: list[Entry] = field(default_factory=list)  # each before its children, and the largest first
+    entries: list[Entry] = []  # each before its children, and the largest first
 
     def children(self, parent: int | None) -> list[Entry]:
         return [each for each in self.entries if each.parent == parent]

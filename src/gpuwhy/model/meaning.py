@@ -1,7 +1,8 @@
 """What the names in a capture mean. `frameworks` works that out, and every later step reads only these types."""
 
-from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag, StrEnum, auto
+
+from msgspec import Struct
 
 
 class CallKind(IntEnum):
@@ -159,8 +160,7 @@ class StepKind(StrEnum):
     OTHER = auto()
 
 
-@dataclass(frozen=True)
-class ServingStep:
+class ServingStep(Struct, frozen=True):
     family: str
     kind: StepKind
     tokens: int | None
@@ -207,8 +207,7 @@ class Stack(StrEnum):
     CUPY = "CuPy"
 
 
-@dataclass(frozen=True)
-class KernelName:
+class KernelName(Struct, frozen=True):
     function: str  # without its return type, namespaces, templates and parameters
     placeless: str  # the function, less the line that a compiler may add to its name
     label: str  # short, and unlike that of any other kernel in the capture
@@ -229,8 +228,7 @@ class KernelName:
     compiler: Compiler | None
 
 
-@dataclass(frozen=True)
-class RangeName:
+class RangeName(Struct, frozen=True):
     family: str  # less its counter, so that "step 7" and "step 8" are one thing
     placeless: str  # the family, less the file and line that our instrumentation adds
     label: str  # less what a framework puts before every such name
@@ -245,21 +243,18 @@ class RangeName:
     can_be_fused: bool  # it is the step of an optimizer that PyTorch has a fused form of
 
 
-@dataclass(frozen=True)
-class Frame:
+class Frame(Struct, frozen=True):
     file: str
     line: int
     function: str
 
 
-@dataclass(frozen=True)
-class Peaks:
+class Peaks(Struct, frozen=True):
     flops_per_second: dict[Precision, float]
     bytes_per_second: float
 
 
-@dataclass(frozen=True)
-class OperatorCall:
+class OperatorCall(Struct, frozen=True):
     """An operator with the shapes that it was given. Without shapes, its work is unknown."""
 
     name: str
@@ -276,14 +271,12 @@ class OperatorCall:
     is_misaligned: bool = False  # a row of one of its matrices is no multiple of 16 bytes
 
 
-@dataclass(frozen=True)
-class Collective:
+class Collective(Struct, frozen=True):
     name: str
     group: str | None
 
 
-@dataclass(frozen=True)
-class DeviceTraits:
+class DeviceTraits(Struct, frozen=True):
     model: str = ""  # the same whichever profiler named it
     is_jetson: bool = False
     is_old_jetson: bool = False  # a Nano, TX1 or TX2
@@ -292,40 +285,35 @@ class DeviceTraits:
     peaks: Peaks | None = None
 
 
-@dataclass(frozen=True)
-class Meaning:
+class Meaning(Struct, frozen=True):
     """What is known by name, for summaries and engines as well as for events."""
 
-    calls: dict[str, CallKind] = field(default_factory=dict)
+    calls: dict[str, CallKind] = {}
     graph_launches: frozenset[str] = frozenset()  # among those calls
-    capture_edges: dict[str, int] = field(
-        default_factory=dict
-    )  # 1 for a call that begins a graph's capture, -1 to end
+    capture_edges: dict[str, int] = {}  # 1 for a call that begins a graph's capture, -1 to end
     has_old_launches: bool = False  # as the runtime made them before CUDA 9.2
     is_from_nvprof: bool = False
     compiler_processes: frozenset[int] = frozenset()
-    compiler_stacks: dict[int, Compiler] = field(default_factory=dict)  # among the stacks in `samples`
-    kernels: dict[str, KernelName] = field(default_factory=dict)
-    ranges: dict[str, RangeName] = field(default_factory=dict)
-    families: list[str] = field(default_factory=list)  # what `ranges.family` refers to
-    libraries: list[str] = field(default_factory=list)  # what `ranges.library` refers to
-    devices: list[DeviceTraits] = field(default_factory=list)
+    compiler_stacks: dict[int, Compiler] = {}  # among the stacks in `samples`
+    kernels: dict[str, KernelName] = {}
+    ranges: dict[str, RangeName] = {}
+    families: list[str] = []  # what `ranges.family` refers to
+    libraries: list[str] = []  # what `ranges.library` refers to
+    devices: list[DeviceTraits] = []
     board: DeviceTraits = DeviceTraits()  # by the board's model
     engine_types: frozenset[Precision] = frozenset()  # those that an engine was built to use, or is seen to
     backward_threads: frozenset[int] = frozenset()  # those whose names say that they run backward passes
     tool_threads: frozenset[int] = frozenset()  # a profiler's or the driver's own
     camera_threads: frozenset[int] = frozenset()
     server_threads: frozenset[int] = frozenset()  # those that a web server names as its own
-    frames: dict[int, tuple[Frame, ...]] = field(default_factory=dict)  # of each stack in `lines`, the user's
-    functions: dict[int, tuple[str, ...]] = field(default_factory=dict)  # of each stack in `samples`
-    elements: dict[int, str] = field(
-        default_factory=dict
-    )  # of a pipeline, by the name or domain of their ranges
+    frames: dict[int, tuple[Frame, ...]] = {}  # of each stack in `lines`, the user's
+    functions: dict[int, tuple[str, ...]] = {}  # of each stack in `samples`
+    elements: dict[int, str] = {}  # of a pipeline, by the name or domain of their ranges
     folded_functions: frozenset[str] = frozenset()  # as frames name them
     stack: Stack = Stack.CUDA
-    operators: list[OperatorCall] = field(default_factory=list)  # what `ranges.operator` refers to
-    collectives: dict[int, Collective] = field(default_factory=dict)  # of each text in `work.collective`
-    socket_calls: dict[int, SocketCall] = field(default_factory=dict)  # by name, in `os_calls` and `off_cpu`
+    operators: list[OperatorCall] = []  # what `ranges.operator` refers to
+    collectives: dict[int, Collective] = {}  # of each text in `work.collective`
+    socket_calls: dict[int, SocketCall] = {}  # by name, in `os_calls` and `off_cpu`
 
     def label(self, name: str) -> str:
         """A kernel's short name. Any other name is short already."""

@@ -1,7 +1,8 @@
 """The report's networks and their layers. docs/json.md describes the fields."""
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 from gpuwhy.model.units import SECOND
 
@@ -16,8 +17,7 @@ class Origin(StrEnum):
     ONNX_RUNTIME = "ONNX Runtime"
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(Struct, frozen=True):
     name: str
     source: Origin
     count: int | None
@@ -44,8 +44,7 @@ class Network:
         return self.gpu_ns * self.per_second / SECOND if self.gpu_ns and self.per_second else None
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Struct, frozen=True):
     name: str
     network: str
     count: int | None

@@ -1,19 +1,17 @@
 """The report's operators, collectives and token generation. docs/json.md describes the fields."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpuwhy.model.kernel_metrics import Bound
 
 
-@dataclass(frozen=True)
-class Category:
+class Category(Struct, frozen=True):
     name: str
     total_ns: int
     share: float
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(Struct, frozen=True):
     """Its calls with one set of shapes. The work is that of all of them."""
 
     name: str
@@ -32,8 +30,7 @@ class Operator:
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Utilisation:
+class Utilisation(Struct, frozen=True):
     """Of the steady iterations, or without a loop of the run."""
 
     flops: float  # of matrix products, convolutions and attention, in one iteration
@@ -42,8 +39,7 @@ class Utilisation:
     covered_share: float  # of those kernels' time, that whose shapes are known
 
 
-@dataclass(frozen=True)
-class CollectiveSummary:
+class CollectiveSummary(Struct, frozen=True):
     name: str
     group: str | None
     count: int
@@ -55,8 +51,7 @@ class CollectiveSummary:
     bytes_per_second: float | None  # while it transfers
 
 
-@dataclass(frozen=True)
-class Generation:
+class Generation(Struct, frozen=True):
     """Of a model that generates tokens. The shares are of the subject."""
 
     first_token_ns: int | None  # a prefill, without any wait in a server's queue

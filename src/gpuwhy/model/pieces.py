@@ -1,9 +1,9 @@
 """What is kept of each piece of a long capture. All of it adds up, or joins end to end."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model.board import ProcessMemory
 from gpuwhy.model.explanations import WaitDetail
@@ -66,8 +66,7 @@ class CallUse(NamedTuple):
     does_work: bool
 
 
-@dataclass(frozen=True)
-class LoopPart:
+class LoopPart(Struct, frozen=True):
     """The iterations of one loop whose markers begin in a piece."""
 
     number: int  # among the piece's loops
@@ -89,8 +88,7 @@ class LoopPart:
         return np.frombuffer(self.packed, PASS)
 
 
-@dataclass(frozen=True)
-class Totals:
+class Totals(Struct, frozen=True):
     """Each is the report's field of that name. `ranges` has the libraries' too."""
 
     time: dict[str, int]
@@ -113,8 +111,7 @@ class Totals:
     clock_skew_ns: int | None
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True):
     window: Window
     totals: Totals
     loops: list[LoopPart]
@@ -132,8 +129,7 @@ class Tally:
     lags: bool  # some of its launches' work lay too far behind to be seen with them
 
 
-@dataclass(frozen=True)
-class Stretch:
+class Stretch(Struct, frozen=True):
     """A part of a long capture that is analysed in full."""
 
     start_ns: int

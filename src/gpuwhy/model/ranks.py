@@ -1,10 +1,9 @@
 """The ranks of one job: what is learnt from each alone, and what the report says of them together."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Rank:
+class Rank(Struct, frozen=True):
     """Times are for the steady state, or for the run where there are no iterations."""
 
     rank: int
@@ -21,7 +20,6 @@ class Rank:
     last_count: int | None
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     path: str
     error: str

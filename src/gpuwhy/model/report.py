@@ -1,7 +1,8 @@
 """What a report holds. Field names are the JSON's, and docs/json.md describes them."""
 
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct, field
 
 from gpuwhy.model.benchmarks import Benchmark
 from gpuwhy.model.board import Board, MemoryHolder, ProcessMemory
@@ -84,16 +85,14 @@ class HostSource(StrEnum):
     NONE = "none"
 
 
-@dataclass(frozen=True)
-class Bottleneck:
+class Bottleneck(Struct, frozen=True):
     kind: Limit = Limit.UNKNOWN
     name: str | None = None
     file: str | None = None
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(Struct, frozen=True):
     start_ns: int
     end_ns: int
     name: str = "all"
@@ -103,15 +102,13 @@ class Window:
         return self.end_ns - self.start_ns
 
 
-@dataclass(frozen=True)
-class Named:
+class Named(Struct, frozen=True):
     name: str
     total_ns: int
     short_name: str
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Struct, frozen=True):
     name: str
     count: int
     total_ns: int
@@ -121,13 +118,11 @@ class Summary:
     max_ns: int | None
 
 
-@dataclass(frozen=True)
-class KernelSummary(Summary):
+class KernelSummary(Summary, frozen=True):
     short_name: str
 
 
-@dataclass(frozen=True)
-class Transfer:
+class Transfer(Struct, frozen=True):
     kind: str
     count: int
     total_ns: int | None
@@ -138,8 +133,7 @@ class Transfer:
     pinned_count: int | None
 
 
-@dataclass(frozen=True)
-class RangeSummary(Summary):
+class RangeSummary(Summary, frozen=True):
     kind: str
     domain: str | None
     gpu_ns: int | None
@@ -147,8 +141,7 @@ class RangeSummary(Summary):
     role: RangeRole | None
 
 
-@dataclass(frozen=True)
-class Wait:
+class Wait(Struct, frozen=True):
     api: str
     count: int
     total_ns: int
@@ -166,8 +159,7 @@ class Wait:
     explanation: str
 
 
-@dataclass(frozen=True)
-class CallCount:
+class CallCount(Struct, frozen=True):
     name: str
     count: int
     per_iteration: int | None
@@ -181,8 +173,7 @@ class CallCount:
     does_work: bool  # it launches, copies, allocates, frees or waits
 
 
-@dataclass(frozen=True)
-class HostShare:
+class HostShare(Struct, frozen=True):
     name: str
     total_ns: int
     source: HostSource
@@ -190,8 +181,7 @@ class HostShare:
     role: RangeRole | None = None
 
 
-@dataclass(frozen=True)
-class TreeNode:
+class TreeNode(Struct, frozen=True):
     id: int
     parent: int | None
     depth: int
@@ -205,8 +195,7 @@ class TreeNode:
     waited_for_gpu_ns: int | None
 
 
-@dataclass(frozen=True)
-class Outlier:
+class Outlier(Struct, frozen=True):
     index: int
     duration_ns: int
 
@@ -222,8 +211,7 @@ class PhaseKind(StrEnum):
     TEARDOWN = "teardown"
 
 
-@dataclass(frozen=True)
-class Phase:
+class Phase(Struct, frozen=True):
     kind: PhaseKind
     loop: int | None
     start_ns: int
@@ -233,8 +221,7 @@ class Phase:
     label_ns: int | None
 
 
-@dataclass(frozen=True)
-class LoopSummary:
+class LoopSummary(Struct, frozen=True):
     number: int
     name: str
     count: int
@@ -246,8 +233,7 @@ class LoopSummary:
     is_shown: bool
 
 
-@dataclass(frozen=True)
-class PassClass:
+class PassClass(Struct, frozen=True):
     name: str
     count: int
     total_ns: int
@@ -259,8 +245,7 @@ class PassClass:
     ledger: Ledger | None = None
 
 
-@dataclass(frozen=True)
-class IterationSummary:
+class IterationSummary(Struct, frozen=True):
     count: int | None = None
     warmup_count: int | None = None
     source: str | None = None  # range, pattern or passes
@@ -276,12 +261,11 @@ class IterationSummary:
     kernel_ns: int | None = None
     host_median_ns: int | None = None
     phases: dict[str, int] | None = None
-    outliers: list[Outlier] = field(default_factory=list)
-    classes: list[PassClass] = field(default_factory=list)
+    outliers: list[Outlier] = []
+    classes: list[PassClass] = []
 
 
-@dataclass(frozen=True)
-class StageSummary:
+class StageSummary(Struct, frozen=True):
     """Times are one worker's, in one iteration."""
 
     name: str
@@ -303,23 +287,20 @@ class StageSummary:
     is_timed: bool = True
 
 
-@dataclass(frozen=True)
-class SourceSummary:
+class SourceSummary(Struct, frozen=True):
     kind: str
     period_ns: int | None
     frames: int | None
     missed: int | None
 
 
-@dataclass(frozen=True)
-class Latency:
+class Latency(Struct, frozen=True):
     median_ns: int
     p99_ns: int
     queued_ns: int | None
 
 
-@dataclass(frozen=True)
-class Delay:
+class Delay(Struct, frozen=True):
     kind: EntryKind
     name: str
     file: str | None
@@ -327,8 +308,7 @@ class Delay:
     total_ns: int  # over the slowest requests, beyond what as many usual ones spend
 
 
-@dataclass(frozen=True)
-class RequestSummary:
+class RequestSummary(Struct, frozen=True):
     count: int
     mean_ns: int
     median_ns: int
@@ -338,38 +318,33 @@ class RequestSummary:
     tail: list[Delay]
 
 
-@dataclass(frozen=True)
-class HotFunction:
+class HotFunction(Struct, frozen=True):
     name: str
     samples: int
     self_share: float
     total_share: float
 
 
-@dataclass(frozen=True)
-class DeviceTime:
+class DeviceTime(Struct, frozen=True):
     id: int
     name: str | None
     busy_ns: int
     time: dict[str, int]
 
 
-@dataclass(frozen=True)
-class CounterSummary:
+class CounterSummary(Struct, frozen=True):
     name: str
     samples: int
     mean: float
     max: float
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     name: str
     count: int
 
 
-@dataclass(frozen=True)
-class ThreadSummary:
+class ThreadSummary(Struct, frozen=True):
     pid: int
     rank: int | None
     tid: int
@@ -377,8 +352,7 @@ class ThreadSummary:
     calls: int
 
 
-@dataclass(frozen=True)
-class Location:
+class Location(Struct, frozen=True):
     file: str
     line: int
     function: str | None
@@ -386,16 +360,14 @@ class Location:
     changed: bool = False  # the source is not what it was when recorded
 
 
-@dataclass(frozen=True)
-class Event:
+class Event(Struct, frozen=True):
     kind: str  # call, work or idle
     name: str
     start_ns: int
     end_ns: int
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     id: str
     title: str
     cost_ns: int
@@ -419,16 +391,14 @@ class Finding:
     saving_of: str | None = None  # a figure of requests that the saving is of
 
 
-@dataclass(frozen=True)
-class PathPart:
+class PathPart(Struct, frozen=True):
     kind: str
     name: str
     share: float
     short_name: str
 
 
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(Struct, frozen=True):
     format_version: int
     simulated: bool
     summary: str
@@ -472,8 +442,7 @@ class Prediction:
         )  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Struct, frozen=True):
     name: str
     before_ns: int | None
     after_ns: int | None
@@ -482,15 +451,13 @@ class Difference:
     after_count: float | None = None
 
 
-@dataclass(frozen=True)
-class Move:
+class Move(Struct, frozen=True):
     from_api: str
     to_api: str
     moved_ns: int
 
 
-@dataclass(frozen=True)
-class MeasureChange:
+class MeasureChange(Struct, frozen=True):
     name: str
     unit: str
     of: str  # what was measured
@@ -499,8 +466,7 @@ class MeasureChange:
     change: float | None  # for each item, if items are given
 
 
-@dataclass(frozen=True)
-class LoopChange:
+class LoopChange(Struct, frozen=True):
     """A loop of one run, and the same loop of the other. Where a run lacks it, its fields are None."""
 
     name: str
@@ -514,16 +480,14 @@ class LoopChange:
     significant: bool | None = None
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(Struct, frozen=True):
     measure: str
     limit: float
     outcome: Outcome
     reasons: list[str]
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     name: str
     of: str | None
     unit: str | None
@@ -534,8 +498,7 @@ class Check:
     reasons: list[str]
 
 
-@dataclass(frozen=True)
-class CheckData:
+class CheckData(Struct, frozen=True):
     format_version: int
     simulated: bool
     passed: bool
@@ -544,8 +507,7 @@ class CheckData:
     notices: list[Notice]
 
 
-@dataclass(frozen=True)
-class CauseChange:
+class CauseChange(Struct, frozen=True):
     """One kernel's counters in two runs. Its times are of one launch."""
 
     before: str
@@ -556,15 +518,13 @@ class CauseChange:
     came: list[Cause]
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     name: str
     before: str
     after: str
 
 
-@dataclass(frozen=True)
-class ComparisonData:
+class ComparisonData(Struct, frozen=True):
     format_version: int
     simulated: bool
     summary: str
@@ -590,17 +550,16 @@ class ComparisonData:
     categories: list[Difference]
     operators: list[Difference]
     short_names: dict[str, str]  # of the kernels
-    ledger: list[Difference] = field(default_factory=list)
-    measures: list[MeasureChange] = field(default_factory=list)
-    loops: list[LoopChange] = field(default_factory=list)
+    ledger: list[Difference] = []
+    measures: list[MeasureChange] = []
+    loops: list[LoopChange] = []
     gate: Gate | None = None
-    settings: list[Setting] = field(default_factory=list)  # those that differ
-    explanation: list[str] = field(default_factory=list)
-    causes: list[CauseChange] = field(default_factory=list)
+    settings: list[Setting] = []  # those that differ
+    explanation: list[str] = []
+    causes: list[CauseChange] = []
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """The stretch that a long capture's findings come from."""
 
     start_ns: int
@@ -610,8 +569,7 @@ class Sample:
     events: int
 
 
-@dataclass(frozen=True)
-class ReportData:
+class ReportData(Struct, frozen=True):
     format_version: int
     sources: list[Source]
     simulated: bool
@@ -643,31 +601,29 @@ class ReportData:
     threads: list[ThreadSummary]
     clock_skew_ns: int | None
     recording: RunFacts | None = None
-    networks: list[Network] = field(default_factory=list)
+    networks: list[Network] = []
     layers: list[Layer] | None = None
-    kernel_metrics: list[KernelMetrics] = field(default_factory=list)
+    kernel_metrics: list[KernelMetrics] = []
     board: Board | None = None
     memory: ProcessMemory | None = None
-    ranks: list[Rank] = field(default_factory=list)
+    ranks: list[Rank] = []
     shown_rank: int | None = None
-    failed_ranks: list[Failure] = field(default_factory=list)
-    stages: list[StageSummary] = field(default_factory=list)
+    failed_ranks: list[Failure] = []
+    stages: list[StageSummary] = []
     input: SourceSummary | None = None
     latency: Latency | None = None
     requests: RequestSummary | None = None
-    hot_functions: list[HotFunction] = field(default_factory=list)
-    categories: list[Category] = field(default_factory=list)
-    operators: list[Operator] = field(default_factory=list)
+    hot_functions: list[HotFunction] = []
+    categories: list[Category] = []
+    operators: list[Operator] = []
     utilisation: Utilisation | None = None
-    collectives: list[CollectiveSummary] = field(default_factory=list)
-    allocations: list[MemoryHolder] = field(default_factory=list)
+    collectives: list[CollectiveSummary] = []
+    allocations: list[MemoryHolder] = []
     generation: Generation | None = None
-    benchmarks: list[Benchmark] = field(default_factory=list)
+    benchmarks: list[Benchmark] = []
     sample: Sample | None = None
     ledger: Ledger = field(default_factory=Ledger)
-    left_out_ns: dict[str, int] = field(
-        default_factory=dict
-    )  # of a summary's tables, the rows that were not pasted
+    left_out_ns: dict[str, int] = {}  # of a summary's tables, the rows that were not pasted
 
     @property
     def shown_loop(self) -> int | None:

@@ -1,14 +1,13 @@
 """The stretch that findings are about, as the yardstick for their times and shares."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpuwhy.model.units import counted, duration, percent, share
 
 MOSTLY = 0.9
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(Struct, frozen=True):
     iterations: int  # 0 if the stretch is the whole run
     noun: str
     window_ns: int

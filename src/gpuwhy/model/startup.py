@@ -1,7 +1,8 @@
 """What decides which calls paid for one-time initialisation. That of several pieces joins into that of the run."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 TIME_UNIT_NS = 100_000
 
@@ -24,15 +25,13 @@ class SlowCall(NamedTuple):
     in_loop: bool
 
 
-@dataclass(frozen=True)
-class Suspects:
+class Suspects(Struct, frozen=True):
     certain: list[CallId]
     in_loop: list[CallId]  # their job is initialisation, but they may recur
     slow: list[SlowCall]
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True):
     """What slow calls are judged against."""
 
     first_use: dict[int, int]  # of the GPU, by each process

@@ -1,9 +1,10 @@
 """Every event of a run in one table, laid out in lanes. The viewer and the exports show it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model.arrays import Floats, Ints
 from gpuwhy.model.table import Spans, column
@@ -45,8 +46,7 @@ class Events(Spans):
     unseen_ns: Ints = column(np.int64)  # of its children that lie outside the window
 
 
-@dataclass(frozen=True)
-class Track:
+class Track(Struct, frozen=True):
     owner: int  # a thread's position; after those, a device's; and then the accelerators
     group: str  # the owner's title
     title: str
@@ -56,8 +56,7 @@ class Track:
     minor: bool = False
 
 
-@dataclass(frozen=True)
-class Shape:
+class Shape(Struct, frozen=True):
     """How a kernel was launched, or what a transfer moved."""
 
     grid: tuple[int, ...] | None
@@ -70,8 +69,7 @@ class Shape:
     memory: str | None
 
 
-@dataclass(frozen=True, eq=False)
-class States:
+class States(Struct, frozen=True, eq=False):
     """One label for each moment: `label[i]` holds from `start[i]` to `start[i + 1]`."""
 
     owner: int
@@ -81,19 +79,17 @@ class States:
     label: Ints
 
 
-@dataclass(frozen=True, eq=False)
-class Series:
+class Series(Struct, frozen=True, eq=False):
     name: str
     time: Ints
     value: Floats
 
 
-@dataclass(frozen=True, eq=False)
-class Timeline:
+class Timeline(Struct, frozen=True, eq=False):
     names: list[str]
     events: Events
     tracks: list[Track]
     shapes: list[Shape]
     node_parent: list[int]
     node_name: list[str]
-    series: list[Series] = field(default_factory=list)
+    series: list[Series] = []

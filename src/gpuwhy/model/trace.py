@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model.arrays import Floats, Ints, Mask, factorize, is_among
 from gpuwhy.model.benchmarks import Benchmark
@@ -250,24 +251,21 @@ class Allocations(Table):
     size_bytes: Ints = column(np.int64)
 
 
-@dataclass(frozen=True)
-class Process:
+class Process(Struct, frozen=True):
     pid: int
     name: str = ""
     rank: int | None = None
     file: str = ""  # where several were merged, the one that it came from
 
 
-@dataclass(frozen=True)
-class Thread:
+class Thread(Struct, frozen=True):
     process: int
     tid: int
     name: str = ""
     runs_on: int | None = None  # for an asyncio task, the id of its thread
 
 
-@dataclass(frozen=True)
-class Device:
+class Device(Struct, frozen=True):
     id: int
     name: str = ""
     uuid: str = ""
@@ -286,8 +284,7 @@ class Device:
         return f"GPU {self.id} ({self.name})" if self.name else f"GPU {self.id}"
 
 
-@dataclass(frozen=True)
-class Stream:
+class Stream(Struct, frozen=True):
     process: int
     device: int
     context: int
@@ -295,22 +292,19 @@ class Stream:
     kind: int = StreamKind.UNKNOWN
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Struct, frozen=True):
     """Something about the capture that its reader should know."""
 
     id: str
     text: str
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     path: str
     format: str
 
 
-@dataclass(frozen=True)
-class SourceFile:
+class SourceFile(Struct, frozen=True):
     path: str
     text: str
     left_out: tuple[tuple[int, int], ...] = ()  # the first and last line of each stretch that was made blank
@@ -319,16 +313,14 @@ class SourceFile:
         return any(first <= line <= last for first, last in self.left_out)
 
 
-@dataclass(frozen=True)
-class Folded:
+class Folded(Struct, frozen=True):
     """A function or loop too short and frequent for ranges."""
 
     name: str
     count: int | None = None  # of its calls after it was folded, where the recorder counted them
 
 
-@dataclass(frozen=True)
-class RunFacts:
+class RunFacts(Struct, frozen=True):
     """How gpuwhy recorded the run."""
 
     command: list[str]

@@ -3,21 +3,20 @@
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 from gpuwhy.files import is_export, scratch_folder
 from gpuwhy.model.errors import CaptureError, ForeignFileError, MalformedError, TextError
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Source, Trace
-from gpuwhy.readers import foreign, others
-from gpuwhy.readers.nsys import columnar, export
-from gpuwhy.readers.own import recording
 from gpuwhy.readers.plumbing import database
 from gpuwhy.readers.plumbing.protocol import CaptureFile, copied
-from gpuwhy.readers.registry import READERS
+from gpuwhy.readers.registry import readers_for
 from gpuwhy.readers.text import paste
 from gpuwhy.readers.text.lines import UnusableTextError
+from gpuwhy.store.archive import first_member_is
 from gpuwhy.store.blocks import BlockFile
+from gpuwhy_agent import runs
 
 STANDARD_INPUT = "-"
 
@@ -52,11 +51,7 @@ def is_capture(path: str) -> bool:
             if not Path(path).is_file():
                 return is_export(Path(path))
             file = CaptureFile(Path(path), path, lambda _: None, resources, lambda *_: Trace())
-            return next((each for each in READERS if each.recognises(file)), paste) not in (
-                others,
-                foreign,
-                paste,
-            )
+            return next((is_sure for each, is_sure in readers_for(file.head) if each.recognises(file)), False)
     except (OSError, MalformedError, CaptureError, database.LockedError):
         return False
 
@@ -67,6 +62,8 @@ def _read_or_explain(
     progress(f"Reading {Path(name).name}")
     try:
         if is_export(path):
+            from gpuwhy.readers.nsys import columnar, export
+
             return replace(columnar.trace_of(path, spool), sources=[Source(name, export.FORMAT)])
         if path.is_dir():
             raise CaptureError(f"{name} is a folder. Name the captures in it, for instance with a wildcard.")
@@ -106,9 +103,9 @@ def _read(
             raise CaptureError(
                 f"{name} is empty. The profiler may have been stopped before it wrote; record again."
             )
-        if is_member and recording.recognises(file):
+        if is_member and first_member_is(file.head, runs.MANIFEST):
             raise MalformedError("it holds another recording")
-        for reader in READERS:
+        for reader, _ in readers_for(file.head):
             if reader.recognises(file):
                 return reader.read(file)
     raise paste.UnknownTextError(paste.UNKNOWN)

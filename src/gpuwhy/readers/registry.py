@@ -1,28 +1,34 @@
 """Every reader, in the order in which they are tried."""
 
-from gpuwhy.readers import foreign, others
-from gpuwhy.readers.chrome import onnx_runtime, pytorch
-from gpuwhy.readers.ncu import report as ncu_report
-from gpuwhy.readers.nsys import columnar as nsys_columnar
-from gpuwhy.readers.nsys import export as nsys_export
-from gpuwhy.readers.nsys import report as nsys_report
-from gpuwhy.readers.nvprof import profile as nvprof_profile
-from gpuwhy.readers.own import recording, saved
-from gpuwhy.readers.plumbing.protocol import Reader
-from gpuwhy.readers.text import paste, trtexec_json
+import importlib
+from collections.abc import Iterator
+from typing import cast
 
-READERS: tuple[Reader, ...] = (
-    saved,
-    recording,
-    nsys_export,
-    nvprof_profile,
-    nsys_report,
-    nsys_columnar,
-    ncu_report,
-    others,
-    onnx_runtime,
-    pytorch,
-    trtexec_json,
-    foreign,
-    paste,  # last, since a profiler's tables can stand among any other text
-)
+from gpuwhy.readers.plumbing.database import MAGIC as SQLITE
+from gpuwhy.readers.plumbing.protocol import Reader
+
+ZIP, ANY = b"PK", b""
+# A module is imported only for a file that begins so, and that no earlier reader has recognised.
+_READERS = {
+    "own.saved": ZIP,
+    "own.recording": ZIP,
+    "nsys.export": SQLITE,
+    "nvprof.profile": SQLITE,
+    "nsys.report": ANY,
+    "nsys.columnar": b"\xff",
+    "ncu.report": b"NVR",
+    "others": ANY,
+    "chrome.onnx_runtime": ANY,
+    "chrome.pytorch": ANY,
+    "text.trtexec_json": ANY,
+    "foreign": ANY,
+    "text.paste": ANY,  # last, since a profiler's tables can stand among any other text
+}
+_NO_CAPTURES = ("others", "foreign", "text.paste")
+
+
+def readers_for(head: bytes) -> Iterator[tuple[Reader, bool]]:
+    """Those that may recognise a file which begins so. Each comes with whether its files are surely a profiler's."""
+    for name, beginning in _READERS.items():
+        if head.startswith(beginning):
+            yield cast(Reader, importlib.import_module(f"{__package__}.{name}")), name not in _NO_CAPTURES

@@ -5,9 +5,10 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from importlib.resources import files
 from pathlib import Path
+
+from msgspec import Struct
 
 from gpuwhy.files import atomic_output
 from gpuwhy.model.errors import GpuwhyError
@@ -19,13 +20,12 @@ HEADER = "gpuwhy_ranges.h"
 _SUFFIXES = frozenset(".cu .cuh .c .cc .cpp .cxx .h .hh .hpp .hxx .inl".split())
 
 
-@dataclass
-class Tally:
+class Tally(Struct):
     files: int = 0
     functions: int = 0
     loops: int = 0
     barred: int = 0
-    unparsed: list[str] = field(default_factory=list)
+    unparsed: list[str] = []
 
 
 def _entries(source: Path, output: Path) -> Iterator[tuple[Path, Path]]:

@@ -3,9 +3,9 @@
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 import tree_sitter_cuda
+from msgspec import Struct
 from tree_sitter import Language, Node, Parser
 
 from gpuwhy.record.macros import Barred
@@ -22,13 +22,12 @@ _PRIVATE = {"string_literal": b'"..."', "raw_string_literal": b'"..."', "comment
 _OWN_SCOPE = ("lambda_expression", "function_definition")
 
 
-@dataclass
-class Instrumented:
+class Instrumented(Struct):
     text: bytes
     functions: int = 0
     loops: int = 0
     barred: int = 0  # device code, constexpr functions and others that cannot have a range
-    unparsed: list[int] = field(default_factory=list)  # the lines of functions left as they were
+    unparsed: list[int] = []  # the lines of functions left as they were
 
 
 def _below(node: Node, stop_at: tuple[str, ...]) -> Iterator[Node]:

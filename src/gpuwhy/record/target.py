@@ -6,9 +6,10 @@ import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
+
+from msgspec import Struct
 
 from gpuwhy.files import scratch_folder
 from gpuwhy.model.errors import GpuwhyError
@@ -21,8 +22,7 @@ Request = dict[str, Any]
 Delivery = tuple[Path, dict[str, Any]]  # a packed run, and its manifest
 
 
-@dataclass(frozen=True)
-class Screen:
+class Screen(Struct, frozen=True):
     out: Callable[[bytes], None]
     err: Callable[[bytes], None]
     say: Callable[[str], None]
@@ -92,8 +92,7 @@ def _saying_what_is_kept(kept: Callable[[], str], screen: Screen) -> Iterator[No
         raise
 
 
-@dataclass(frozen=True)
-class _Here:
+class _Here(Struct, frozen=True):
     screen: Screen
 
     def ask(self, request: Request) -> Any:
@@ -125,8 +124,7 @@ class _Here:
             return folder, (Path(collect.packed(folder)), runs.read_manifest(folder))
 
 
-@dataclass(frozen=True)
-class _Linked:
+class _Linked(Struct, frozen=True):
     screen: Screen
     place: Place
     python: str

@@ -1,42 +1,38 @@
 """A page as plain text and tables. No string in it is markup. A block's `type` tells the browser what it is."""
 
-from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from msgspec import Struct
 
-@dataclass(frozen=True)
-class Text:
+
+class Text(Struct, frozen=True):
     text: str
     style: Literal["plain", "strong", "quiet", "warning"] = "plain"
     type: Literal["Text"] = "Text"
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Struct, frozen=True):
     text: str
     detail: str = ""
     type: Literal["Heading"] = "Heading"
 
 
-@dataclass(frozen=True)
-class Item:
+class Item(Struct, frozen=True):
     """A list entry with a lead in bold, and lines below it."""
 
     lead: str
     text: str
-    below: list[str] = field(default_factory=list)
+    below: list[str] = []
     number: int | None = None
     type: Literal["Item"] = "Item"
 
 
-@dataclass(frozen=True)
-class Code:
+class Code(Struct, frozen=True):
     text: str
     type: Literal["Code"] = "Code"
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     title: str
     is_text: bool = False
     optional: bool = False  # left out of a narrow terminal
@@ -45,8 +41,7 @@ class Column:
 NAME = Column("name", is_text=True)
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     columns: list[Column]
     rows: list[list[str]]
     whole: bool = False  # long names wrap instead of being cut

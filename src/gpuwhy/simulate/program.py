@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct, field
 
 from gpuwhy.model.units import US
 
@@ -20,8 +21,7 @@ _PAGEABLE, _PINNED, _DEVICE = 0, 1, 2
 _NO_STREAM = 0xFFFFFFFF
 
 
-@dataclass
-class Machine:
+class Machine(Struct):
     """The rows recorded so far, by Nsight Systems table, and when each stream next falls idle."""
 
     gpu_name: str = "Simulated GPU"
@@ -30,7 +30,7 @@ class Machine:
     tables: dict[str, list[dict[str, Any]]] = field(default_factory=lambda: defaultdict(list))
     free_at: dict[tuple[int, int, int], int] = field(default_factory=lambda: defaultdict(int))
     correlations: dict[int, int] = field(default_factory=lambda: defaultdict(int))
-    domains: dict[str, int] = field(default_factory=dict)
+    domains: dict[str, int] = {}
 
 
 class Program:

@@ -11,8 +11,9 @@ A thread is a generator. It calls its Program as usual, and yields each step tha
 
 from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from gpuwhy.model.units import US
 from gpuwhy.simulate.program import Machine, Program
@@ -21,8 +22,7 @@ WAKE_NS = 30 * US  # from a signal until the woken thread runs
 SIGNAL_NS = 2 * US
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """`ready_at` gives the time from which the step can be taken, or None while another thread must act first."""
 
     ready_at: Callable[[int], int | None]

@@ -3,10 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from gpuwhy.model.counters import Cause
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import Location
 from gpuwhy.model.trace import SourceFile
 from gpuwhy.source import origins

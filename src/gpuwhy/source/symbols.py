@@ -4,8 +4,9 @@ import ast
 import textwrap
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import pairwise
+
+from msgspec import Struct
 
 from gpuwhy.source.languages import language_of
 
@@ -13,8 +14,7 @@ _COMPILING = ("triton.jit", "cuda.jit", "rawkernel")
 _LAUNCHING = ("cudaLaunch", "hipLaunchKernelGGL")
 
 
-@dataclass(frozen=True)
-class Definition:
+class Definition(Struct, frozen=True):
     name: str
     line: int
     first_line: int  # with its decorators
@@ -22,10 +22,9 @@ class Definition:
     is_kernel: bool
 
 
-@dataclass
-class Symbols:
-    definitions: list[Definition] = field(default_factory=list)
-    launches: list[tuple[str, int]] = field(default_factory=list)
+class Symbols(Struct):
+    definitions: list[Definition] = []
+    launches: list[tuple[str, int]] = []
 
     def around(self, line: int) -> list[Definition]:
         """Outermost first."""

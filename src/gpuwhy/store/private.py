@@ -1,11 +1,11 @@
 """Take out of a Trace the text that a secret can be in: a command's values, literals in names, and quoted logs."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
 from gpuwhy.model.canonical import canonical
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice, RunFacts, Trace
 from gpuwhy_agent import commands
 

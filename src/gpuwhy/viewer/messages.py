@@ -4,8 +4,9 @@ Times count from the start of the run's window. Whatever refers to something els
 none: the browser joins nothing by name.
 """
 
-from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec import Struct
 
 from gpuwhy.model.arrays import Floats, Ints, Mask
 from gpuwhy.model.ledger import Entry
@@ -15,8 +16,7 @@ from gpuwhy.model.timeline import Shape, States, Track
 from gpuwhy.render.document import Document
 
 
-@dataclass(frozen=True)
-class Target:
+class Target(Struct, frozen=True):
     """Where a click leads: an event, or else only a stretch of time."""
 
     event: int
@@ -24,23 +24,20 @@ class Target:
     end_ns: int
 
 
-@dataclass(frozen=True)
-class Spot:
+class Spot(Struct, frozen=True):
     """A location, with the position of its file among those that are shown."""
 
     at: Location
     file: int | None
 
 
-@dataclass(frozen=True)
-class KernelLine:
+class KernelLine(Struct, frozen=True):
     kernel: str
     cause: str
     share: float  # of that kernel's time
 
 
-@dataclass(frozen=True)
-class CodeFile:
+class CodeFile(Struct, frozen=True):
     path: str
     lines: list[list[tuple[str, str]]]  # each is pairs of a style and some text
     editor: str | None
@@ -48,16 +45,14 @@ class CodeFile:
     costs: dict[int, KernelLine]
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(Struct, frozen=True):
     files: list[CodeFile]
     places: list[list[Spot]]
     definitions: dict[str, list[Spot]]  # by identifier
     kernels: dict[int, str]  # the identifier of each kernel name that has a definition
 
 
-@dataclass(frozen=True, eq=False)
-class EventColumns:
+class EventColumns(Struct, frozen=True, eq=False):
     """Those of model.timeline.Events that are the same whichever loop is chosen."""
 
     start: Ints
@@ -74,24 +69,21 @@ class EventColumns:
     recurs: Mask  # it lies inside a range of its own name
 
 
-@dataclass(frozen=True, eq=False)
-class FewTimes:
+class FewTimes(Struct, frozen=True, eq=False):
     """A column that is 0 for most events."""
 
     event: Ints
     ns: Ints
 
 
-@dataclass(frozen=True, eq=False)
-class Chart:
+class Chart(Struct, frozen=True, eq=False):
     name: str
     time: Ints
     value: Floats
     top: float  # of its scale, which begins at 0
 
 
-@dataclass(frozen=True, eq=False)
-class Handovers:
+class Handovers(Struct, frozen=True, eq=False):
     """Items that one thread gave and another took, in order of the taking. Threads are positions in `threads`."""
 
     giver: Ints
@@ -101,14 +93,12 @@ class Handovers:
     event: Ints  # what the taker did next
 
 
-@dataclass(frozen=True)
-class StackFrame:
+class StackFrame(Struct, frozen=True):
     name: str
     spot: Spot | None
 
 
-@dataclass(frozen=True, eq=False)
-class Samples:
+class Samples(Struct, frozen=True, eq=False):
     frames: list[StackFrame]
     stacks: list[list[int]]  # of frames, outermost first
     threads: list[str]
@@ -119,8 +109,7 @@ class Samples:
     is_of_lines: bool  # each weight is then a time, and otherwise 1
 
 
-@dataclass(frozen=True, eq=False)
-class Passes:
+class Passes(Struct, frozen=True, eq=False):
     """The iterations of a loop. Where one does not begin when the last was done, the loop was interrupted."""
 
     noun: str
@@ -133,16 +122,14 @@ class Passes:
     count: int  # in the whole capture
 
 
-@dataclass(frozen=True)
-class EventSum:
+class EventSum(Struct, frozen=True):
     name: int
     count: int
     total_ns: int
     target: Target
 
 
-@dataclass(frozen=True, eq=False)
-class EntryView:
+class EntryView(Struct, frozen=True, eq=False):
     entry: Entry
     title: str
     start: Ints  # of its stretches of time
@@ -152,8 +139,7 @@ class EntryView:
     findings: list[int]
 
 
-@dataclass(frozen=True)
-class LedgerView:
+class LedgerView(Struct, frozen=True):
     """Of the subject, or of one class of its passes."""
 
     title: str
@@ -168,8 +154,7 @@ class LedgerView:
     )  # the only stretch in which entries have their times, where there are too many
 
 
-@dataclass(frozen=True)
-class FindingView:
+class FindingView(Struct, frozen=True):
     finding: Finding
     saving: str
     prediction: list[str]
@@ -186,27 +171,23 @@ class Unit(StrEnum):
     CHANGE = "change"  # of a time
 
 
-@dataclass(frozen=True)
-class GridColumn:
+class GridColumn(Struct, frozen=True):
     title: str
     unit: Unit
 
 
-@dataclass(frozen=True)
-class GridRow:
+class GridRow(Struct, frozen=True):
     cells: list[str | float | None]
     target: Target | None
     run: int = -1  # that the target is in, if not the active one
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(Struct, frozen=True):
     title: str
     parts: list[tuple[str, int]]  # a part's position chooses its colour
 
 
-@dataclass(frozen=True)
-class Dot:
+class Dot(Struct, frozen=True):
     label: str
     title: str
     colour: int  # a position in the legend
@@ -216,29 +197,26 @@ class Dot:
     target: Target | None
 
 
-@dataclass(frozen=True)
-class Roofline:
+class Roofline(Struct, frozen=True):
     dots: list[Dot]
     legend: list[str]
     roofs: dict[str, float]  # FLOP a second, by type
     bytes_per_second: float | None
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     """A table that has a tab of its own, and what stands above it."""
 
     id: str
     title: str
     columns: list[GridColumn]
     rows: list[GridRow]
-    above: Document = field(default_factory=list)
-    bars: list[Bar] = field(default_factory=list)
+    above: Document = []
+    bars: list[Bar] = []
     roofline: Roofline | None = None
 
 
-@dataclass(frozen=True)
-class Inlet:
+class Inlet(Struct, frozen=True):
     """How items come to a stage."""
 
     source: int  # a box
@@ -246,8 +224,7 @@ class Inlet:
     target: Target | None
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(Struct, frozen=True):
     title: str
     times: str
     note: str
@@ -258,8 +235,7 @@ class Box:
     target: Target | None
 
 
-@dataclass(frozen=True, eq=False)
-class Subject:
+class Subject(Struct, frozen=True, eq=False):
     """All that depends on which loop the answers are about."""
 
     loop: int | None
@@ -279,8 +255,7 @@ class Subject:
     command: str  # of whatif, less what becomes faster
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(Struct, frozen=True):
     """Of a capture that is too long to show at once. Its times are the capture's own."""
 
     start_ns: int
@@ -289,8 +264,7 @@ class Piece:
     before: int  # how many iterations were done when it begins
 
 
-@dataclass(frozen=True, eq=False)
-class View:
+class View(Struct, frozen=True, eq=False):
     title: str
     about: list[str]
     simulated: bool
@@ -318,11 +292,10 @@ class View:
     sources: Sources
     loops: list[LoopSummary]
     subjects: list[Subject]  # first the one that it opens on
-    pieces: list[Piece] = field(default_factory=list)
+    pieces: list[Piece] = []
 
 
-@dataclass(frozen=True)
-class ComparedEntry:
+class ComparedEntry(Struct, frozen=True):
     """Times are for one pass. Each pair is before and after."""
 
     title: str
@@ -332,8 +305,7 @@ class ComparedEntry:
     entries: tuple[int, int]
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     summary: str
     unit: str
     above: Document
@@ -341,16 +313,14 @@ class Comparison:
     changes: Grid
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     ranks: list[Rank]
     failures: list[Failure]
     shown: int
     can_open: bool
 
 
-@dataclass(frozen=True)
-class Payload:
+class Payload(Struct, frozen=True):
     runs: list[View]
     comparison: Comparison | None
     job: Job | None

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from msgspec.structs import asdict
 
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.timeline import Category, Timeline
@@ -49,7 +50,7 @@ def _pieces(timeline: Timeline, simulated: bool) -> Iterator[str]:
     yield from map(json.dumps, records)
     origin = int(events.start.min(initial=0))  # Perfetto drops events before time 0
     details = [
-        json.dumps({key: value for key, value in vars(each).items() if value is not None})
+        json.dumps({key: value for key, value in asdict(each).items() if value is not None})
         for each in timeline.shapes
     ]
     frame = pl.DataFrame(

@@ -1,6 +1,6 @@
 """The one figure by which two runs are compared."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpuwhy.analysis.compare.loops import means_ns, mixes_differ
 from gpuwhy.analysis.compare.side import Side
@@ -13,8 +13,7 @@ from gpuwhy.model.trace import Content
 from gpuwhy.model.units import SECOND, listed
 
 
-@dataclass(frozen=True)
-class Basis:
+class Basis(Struct, frozen=True):
     measure: Measure
     times: list[int]
     units: list[int]  # what each run's totals are divided by

@@ -1,10 +1,9 @@
 """Which of a kernel's causes went or came between two sets of counters."""
 
-from dataclasses import replace
-
 from gpuwhy.analysis.gpu.kernel_metrics import Measured
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.kernel_metrics import KernelMetrics
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import CauseChange
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import clipped

@@ -1,11 +1,11 @@
 """Which loop of one run is which loop of the other."""
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.loops.iterations import Iterations
@@ -17,8 +17,7 @@ from gpuwhy.model.report import PassClass
 from gpuwhy.model.units import share
 
 
-@dataclass(frozen=True, eq=False)
-class Loop:
+class Loop(Struct, frozen=True, eq=False, dict=True):
     number: int
     iterations: Iterations
     name: str  # less its file and line, which an edit changes

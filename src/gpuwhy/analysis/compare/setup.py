@@ -1,8 +1,7 @@
 """How each of two runs was set up, which a reader must know before the times mean anything."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.loops.iterations import Iterations
@@ -14,8 +13,7 @@ from gpuwhy.model.meaning import Precision
 from gpuwhy.model.report import Setting
 
 
-@dataclass(frozen=True)
-class Setup:
+class Setup(Struct, frozen=True):
     settings: dict[str, str]
     # By what is counted, such as the rows that meet one weight, how many a step has. Only like counts compare.
     items: dict[str, int]

@@ -1,6 +1,6 @@
 """One run, reduced to what a comparison needs."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpuwhy.analysis.compare.loops import Loop
 from gpuwhy.analysis.operators.networks import Networks
@@ -11,8 +11,7 @@ from gpuwhy.model.report import KernelSummary, RangeSummary, Summary, Transfer, 
 from gpuwhy.model.trace import Trace
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Struct, frozen=True):
     """The tables are of the steady state if both runs have one, and else of the whole run."""
 
     trace: Trace

@@ -1,9 +1,9 @@
 """A figure that a gate can be put on, with what it was made from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model.arrays import Ints, p99
 from gpuwhy.model.facts import Spread
@@ -17,8 +17,7 @@ TIMES: dict[str, Callable[[Ints], float]] = {
 TAILS = ("p99", "max")
 
 
-@dataclass(frozen=True, eq=False)
-class Reading:
+class Reading(Struct, frozen=True, eq=False):
     value: float
     unit: str
     of: str

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 
 from gpuwhy.analysis.gpu import causes
 from gpuwhy.model import shares
 from gpuwhy.model.counters import LIMITS, Cause, KernelCounters, LineCounts
 from gpuwhy.model.kernel_metrics import Bound, KernelMetrics, LineCost
 from gpuwhy.model.meaning import KernelCategory, KernelName
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import SECOND, share
 

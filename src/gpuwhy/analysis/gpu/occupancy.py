@@ -1,6 +1,6 @@
 """A launch's theoretical occupancy: the share of an SM's warp slots that its resources let it fill."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpuwhy.model.trace import Device
 
@@ -23,8 +23,7 @@ _BLOCKS_PER_SM |= dict.fromkeys(
 )
 
 
-@dataclass(frozen=True)
-class Occupancy:
+class Occupancy(Struct, frozen=True):
     share: float
     limit: str
     blocks: int  # on a multiprocessor at once

@@ -1,9 +1,9 @@
 """Give each nanosecond of the window exactly one label, for one device."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.one_time import first_uses
@@ -28,8 +28,7 @@ CONTEXT_NS = 50 * MS  # making one takes longer
 _IDLE = list(IDLE_LABELS)
 
 
-@dataclass(frozen=True)
-class Partition:
+class Partition(Struct, frozen=True):
     labels: dict[str, Intervals]
     host_by_thread: dict[int, Intervals]
     lead_in: Intervals  # the first work's wait behind work from before the capture began

@@ -4,12 +4,11 @@ Work cannot start before its launch, and cannot end after a call that waited for
 evidence breaks one of those rules by far, one offset is at fault, and the quickest launches say how large it is.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from gpuwhy.model.arrays import NEVER, Ints, median, pick
 from gpuwhy.model.meaning import CallKind, Direction
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice, Trace
 from gpuwhy.model.units import MS, duration
 

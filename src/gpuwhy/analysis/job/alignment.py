@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +13,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints, sum_by
 from gpuwhy.model.explanations import Alignment, JobFacts, Member, RankExcess, Straggler
 from gpuwhy.model.ranks import Rank
+from gpuwhy.model.records import replace
 from gpuwhy.model.units import share
 
 LAST_IN = 0.6  # the share of all waiting that one rank must cause

@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.job.membership import derived_groups
 from gpuwhy.analysis.job.rank_summary import RankSummary
@@ -14,8 +14,7 @@ from gpuwhy.model.arrays import Ints
 MAX_SPREAD = 0.25  # how far apart the ends of one collective may lie, as a share of its length or its period
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(Struct, frozen=True):
     members: list[int]  # positions among the summaries
     arrival: Ints  # a row for each member, and a column for each collective in the stretch that is judged
     start: Ints  # the same, by each member's own clock

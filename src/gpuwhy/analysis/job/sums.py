@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
+from gpuwhy.model.records import replace
 from gpuwhy.model.units import SECOND
 
 

@@ -1,10 +1,10 @@
 """Where the time of each of some requests or iterations went, and how the slow ones differ from the usual."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.latency.thread_activity import Nature, ThreadAction, ThreadActivity
 from gpuwhy.analysis.ledger.kinds import BLOCKED
@@ -41,21 +41,19 @@ class Stretch(NamedTuple):
     factor: float = 1  # the item lost this many times the spans, as in the backlog that they left
 
 
-@dataclass(eq=False)
-class Cost:
+class Cost(Struct, eq=False):
     doing: ThreadAction
     of_item: Ints
     behind_ns: int = 0  # that items spent behind another one's
     blocked_ns: int = 0
-    spans: dict[int, Intervals] = field(default_factory=dict)  # by thread
+    spans: dict[int, Intervals] = {}  # by thread
 
     @property
     def is_blocked(self) -> bool:
         return 2 * self.blocked_ns > sum(each.total for each in self.spans.values())
 
 
-@dataclass(frozen=True, eq=False)
-class Named:
+class Named(Struct, frozen=True, eq=False):
     """A cost, with some of its time."""
 
     cost: Cost

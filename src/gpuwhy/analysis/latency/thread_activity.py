@@ -1,11 +1,11 @@
 """What a thread was doing at some moments, as far as that can delay a request or an iteration."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.threads.nesting import Nesting
@@ -30,8 +30,7 @@ class Nature(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True)
-class ThreadAction:
+class ThreadAction(Struct, frozen=True):
     nature: Nature
     function: str = ""  # the name of its range
     line: Frame | None = None  # where it has no range

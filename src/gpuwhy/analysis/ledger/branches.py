@@ -1,7 +1,8 @@
 """Build a ledger from branches, so that it adds up whatever they claim."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from gpuwhy.model.ledger import REST, Entry, EntryKind, Ledger, Support
 from gpuwhy.model.report import Location
@@ -10,13 +11,12 @@ from gpuwhy.model.units import apportioned, share
 MAX_CHILDREN = 10
 
 
-@dataclass(frozen=True)
-class Branch:
+class Branch(Struct, frozen=True):
     """Children that claim more than their parent has overlap, and so divide its time in proportion."""
 
     name: str
     total_ns: int
-    children: list["Branch"] = field(default_factory=list)
+    children: list["Branch"] = []
     place: Location | None = None
     support: Callable[[], Support] | None = None  # only the viewer asks for it
 

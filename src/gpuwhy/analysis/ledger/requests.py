@@ -1,13 +1,13 @@
 """The ledger of a server's requests. The time between requests is no part of it."""
 
 from collections import defaultdict
-from dataclasses import replace
 
 from gpuwhy.analysis.latency.account import Named
 from gpuwhy.analysis.latency.served import ServedRequests
 from gpuwhy.analysis.ledger.branches import Branch, ledger
 from gpuwhy.analysis.ledger.timeline import Finder
 from gpuwhy.model.ledger import Ledger
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import Location
 from gpuwhy.model.units import counted
 

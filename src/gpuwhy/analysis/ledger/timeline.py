@@ -1,7 +1,6 @@
 """The ledger of a capture with a timeline: each kind's time, divided as far as the capture allows."""
 
 from collections import Counter, defaultdict
-from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -23,6 +22,7 @@ from gpuwhy.model.arrays import Ints, groups, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.ledger import EntryKind, Support, joined
 from gpuwhy.model.meaning import KernelCategory, Role
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import HostSource, Location
 from gpuwhy.model.trace import WorkKind
 from gpuwhy.model.units import apportioned

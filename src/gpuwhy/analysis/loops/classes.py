@@ -1,9 +1,9 @@
 """Passes that do different jobs, and so are not to be averaged together."""
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.threads.nesting import Nesting
@@ -27,8 +27,7 @@ class Division(Enum):
     PACE = auto()
 
 
-@dataclass(frozen=True)
-class Classes:
+class Classes(Struct, frozen=True):
     division: Division
     names: list[str]
     of_pass: Ints

@@ -1,9 +1,9 @@
 """Find every loop of a run, by taking out the clearest and looking again at what is left."""
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.loops.choice import CLOSE, Fit, best_fit
@@ -44,11 +44,10 @@ class LoopChoice(NamedTuple):
 MAIN_LOOP = LoopChoice()
 
 
-@dataclass(frozen=True)
-class Loops:
+class Loops(Struct, frozen=True):
     """In order of time. The user counts them from 1."""
 
-    all: list[Iterations] = field(default_factory=list)
+    all: list[Iterations] = []
     main: Iterations | None = None
     kernel_share: float = 1.0  # that they hold together
 

@@ -1,8 +1,7 @@
 """Where each iteration begins and ends. A marker may sit anywhere inside one."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.loops.marker import Marker
 from gpuwhy.analysis.loops.passes import ALIKE
@@ -28,8 +27,7 @@ from gpuwhy.model.meaning import CallKind
 SLACK = 8  # calls, beyond twice those that the last pass should still make
 
 
-@dataclass(frozen=True)
-class Edges:
+class Edges(Struct, frozen=True):
     start: Ints
     end: Ints  # of each iteration's ranges
     limit: int  # the last iteration's calls begin before this

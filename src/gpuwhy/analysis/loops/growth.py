@@ -1,8 +1,7 @@
 """Grow a marker into whole iterations."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.partition import MIN_LEAD_IN_NS
 from gpuwhy.analysis.latency.detection import is_server
@@ -17,6 +16,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, max_by, median, no_ints, pick, searchsorted
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import CallKind, Role, StepKind
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import RequestPart, Trace
 from gpuwhy.model.units import MS
 
@@ -24,8 +24,7 @@ MIN_IDLE_NS = 20 * MS  # scheduling a batch takes less
 IDLE_FACTOR = 10  # times the usual gap between two steps
 
 
-@dataclass(frozen=True)
-class _Spans:
+class _Spans(Struct, frozen=True):
     start: Ints
     end: Ints
     of_call: Ints

@@ -1,9 +1,9 @@
 """A loop's iterations, timed by when their work completes."""
 
-from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct, field
 
 from gpuwhy.analysis.loops.classes import Classes
 from gpuwhy.analysis.loops.marker import Marker
@@ -20,8 +20,7 @@ OUTLIER_DEVIATIONS = 5  # median absolute deviations above it
 NEIGHBOURS = 51
 
 
-@dataclass(frozen=True, eq=False)
-class Iterations:
+class Iterations(Struct, frozen=True, eq=False, dict=True):
     marker: Marker
     host_start: Ints
     host_end: Ints

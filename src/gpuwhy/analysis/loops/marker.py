@@ -1,20 +1,19 @@
 """Something that happens once in each iteration."""
 
-from dataclasses import dataclass, replace
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model.arrays import Ints, Mask, groups
 from gpuwhy.model.meaning import Role
 from gpuwhy.model.pieces import MarkerSignature
+from gpuwhy.model.records import replace
 
 MAX_LANES = 64
 # That a range is an iteration, the strongest first.
 HINTS = (Role.SERVING_STEP, Role.PROFILER_STEP, Role.NAMED_STEP, Role.NAMED_TASK)
 
 
-@dataclass(frozen=True)
-class Marker:
+class Marker(Struct, frozen=True):
     """One span for each iteration, in order of start."""
 
     name: str

@@ -1,9 +1,9 @@
 """Stretches of a run, each with the events that belong to it."""
 
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct, field
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.partition import Partition
@@ -11,12 +11,12 @@ from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.model.arrays import Ints, Mask, pick
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import BUSY_LABELS, Window
 from gpuwhy.model.scale import Scale
 
 
-@dataclass(frozen=True, eq=False)
-class Selection:
+class Selection(Struct, frozen=True, eq=False, dict=True):
     """A window, with the events that belong to it."""
 
     partition: Partition  # of the chosen GPU

@@ -1,8 +1,7 @@
 """A model that generates tokens: how long its first and each further one takes, and what bounds that."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.device_work import DeviceWork
 from gpuwhy.analysis.loops.iterations import Iterations
@@ -19,8 +18,7 @@ from gpuwhy.model.units import SECOND, share
 FEW_TOKENS = 64  # up to about this many, a product takes longer to read its weights than to multiply by them
 
 
-@dataclass(frozen=True)
-class Decoding:
+class Decoding(Struct, frozen=True):
     """Of one step."""
 
     tokens: int | None

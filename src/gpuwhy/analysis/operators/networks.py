@@ -1,10 +1,10 @@
 """Neural networks and their layers: from ranges, from a summary of ranges, or from trtexec."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct, field
 
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.threads.nesting import Nesting
@@ -16,6 +16,7 @@ from gpuwhy.model.grouping import Groups
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Meaning, Role
 from gpuwhy.model.networks import Layer, Network, Origin
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Content, RangeKind
 from gpuwhy.model.units import share
 
@@ -24,15 +25,14 @@ MAX_ENGINES = 20
 ENQUEUE_BOUND_SHARE = 0.8  # trtexec warns of a slow enqueue from this share of the GPU's time
 
 
-@dataclass
-class Networks:
-    networks: list[Network] = field(default_factory=list)
-    layers: list[Layer] = field(default_factory=list)
+class Networks(Struct):
+    networks: list[Network] = []
+    layers: list[Layer] = []
     # For TensorRT on a timeline: each piece of work's layer, as a name, or -1; and when an inference was under way.
     layer_of_work: Ints = field(default_factory=no_ints)
     inferring: Intervals = field(default_factory=Intervals)
     # By network: the ranges that are its layers, and each piece of work's layer as a range.
-    layer_ranges: dict[str, tuple[Ints, Ints]] = field(default_factory=dict)
+    layer_ranges: dict[str, tuple[Ints, Ints]] = {}
 
     def add(self, network: Network, layers: list[Layer], listed_share: float = 1) -> None:
         whole = sum(layer.total_ns or 0 for layer in layers) / listed_share

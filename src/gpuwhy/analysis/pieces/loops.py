@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.partition import Partition
 from gpuwhy.analysis.loops.call_counts import repeats
@@ -61,8 +61,7 @@ def part_of(
     )
 
 
-@dataclass(frozen=True)
-class JoinedLoop:
+class JoinedLoop(Struct, frozen=True):
     iterations: Iterations
     parts: list[tuple[int, LoopPart]]  # each with its piece
 

@@ -1,7 +1,6 @@
 """A long run's loops, phases and time, and the stretches that can stand for it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +17,7 @@ from gpuwhy.model.arrays import Floats, Ints
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.ledger import EntryKind
 from gpuwhy.model.pieces import Stretch, Tally, Totals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import LABELS, Window
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.units import share

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
@@ -10,6 +9,7 @@ from gpuwhy.analysis.gpu.wait_totals import NAMED_WORK
 from gpuwhy.model.board import ProcessMemory
 from gpuwhy.model.explanations import WaitDetail
 from gpuwhy.model.pieces import CallUse, Node, Totals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import LABELS, Wait
 from gpuwhy.model.units import SECOND
 

@@ -1,9 +1,9 @@
 """What a fix does to a run, in terms that the replay understands."""
 
-from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model.arrays import Floats, Ints, searchsorted
 from gpuwhy.model.intervals import Intervals
@@ -13,8 +13,7 @@ from gpuwhy.model.report import SavingKind
 Factor: TypeAlias = float | Floats  # the share of the time that remains, for all rows or for each
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """Rows are sorted. Changes add up, and two factors for one row multiply."""
 
     calls: tuple[tuple[Ints, Factor], ...] = ()
@@ -85,8 +84,7 @@ def factors(parts: tuple[tuple[Ints, Factor], ...], rows: Ints) -> Floats:
     return combined
 
 
-@dataclass(frozen=True)
-class Fix:
+class Fix(Struct, frozen=True):
     """The expected change, between a cautious and a hopeful one."""
 
     expected: Change

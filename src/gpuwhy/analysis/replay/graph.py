@@ -4,11 +4,11 @@ Each call and each piece of work has a start node and an end node. A node happen
 allow: at the latest of source time plus weight. Nodes outside the chosen part keep their recorded times.
 """
 
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.blockers import Blockers
 from gpuwhy.analysis.replay.lanes import Lanes
@@ -33,8 +33,7 @@ class Edge(IntEnum):
     FOLLOW = 7  # thread order, where another thread decides the time
 
 
-@dataclass(frozen=True)
-class Edges:
+class Edges(Struct, frozen=True):
     source: Ints
     target: Ints
     weight: Ints

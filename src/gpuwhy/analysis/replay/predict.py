@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.loops.iterations import Iterations
@@ -25,6 +25,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints, groups, is_among, no_ints
 from gpuwhy.model.explanations import Floor, PaceLimit, PaceLimitKind
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import PathPart, SavingKind, Window
 from gpuwhy.model.trace import Content
 from gpuwhy.model.units import share
@@ -35,16 +36,14 @@ MAX_BREAKS = 4  # the longest are replayed, and the others keep their time
 MODEL_DOUBT = 0.2
 
 
-@dataclass(frozen=True)
-class Times:
+class Times(Struct, frozen=True):
     """Of the mean steady iteration if there is a main loop, else of the run; and of the whole run."""
 
     unit_ns: int
     run_ns: int
 
 
-@dataclass(frozen=True)
-class Price:
+class Price(Struct, frozen=True):
     expected: Times
     slowest: Times
     fastest: Times

@@ -1,10 +1,10 @@
 """Cut a phase of the run into the stretches that are replayed."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.loops.iterations import Iterations
@@ -23,8 +23,7 @@ LONG_CALLS = 8  # of a sampled phase without iterations, these get stretches of 
 MAX_STINTS = 24  # of a loop with breaks
 
 
-@dataclass(frozen=True)
-class Phase:
+class Phase(Struct, frozen=True):
     length_ns: int
     stretches: list[Stretch]
     exact: list[Stretch]  # these stand only for themselves

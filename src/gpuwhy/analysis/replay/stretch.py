@@ -1,10 +1,10 @@
 """Replay one stretch of the run with a change, and measure how long it then takes."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.device_work import SHORT_GAP_NS
 from gpuwhy.analysis.gpu.waits import Waits
@@ -20,8 +20,7 @@ from gpuwhy.model.report import Window
 from gpuwhy.model.trace import OverheadKind
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True):
     length_ns: int
     weight: Ints
     time: Ints

@@ -6,9 +6,9 @@ where a thread did wait, so each stage and each resource also sets a floor.
 
 import math
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.replay.change import Change
@@ -22,6 +22,7 @@ from gpuwhy.model.arrays import Floats, Ints, distinct, groups
 from gpuwhy.model.explanations import Floor, PaceLimit, PaceLimitKind
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import WaitReason
+from gpuwhy.model.records import replace
 from gpuwhy.model.units import share
 
 MAX_LINKS = 30_000  # a longer run is replayed from a stretch in its middle
@@ -33,16 +34,14 @@ _KINDS = {
 _Cuts = dict[int, list[tuple[Intervals, float]]]
 
 
-@dataclass(frozen=True)
-class GpuSide:
+class GpuSide(Struct, frozen=True):
     """What the replay of CUDA's calls says of the threads that feed the GPU, if nothing else holds them up."""
 
     ratio: float = 1.0
     pace_ns: float = 0.0
 
 
-@dataclass(frozen=True)
-class Pace:
+class Pace(Struct, frozen=True):
     ns: float
     binding: PaceLimit
     path: Counter[str]  # the time on the critical path, by stage

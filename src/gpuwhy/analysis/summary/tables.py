@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.summary import totals
@@ -94,7 +95,7 @@ def kernels(trace: Trace, selection: Selection, kind: WorkKind = WorkKind.KERNEL
         rows = totals.summaries(trace, "kernels")
     else:
         rows = summaries(trace, trace.work, selection.work & (trace.work.kind == kind))
-    return [KernelSummary(**vars(row), short_name=trace.meaning.label(row.name)) for row in rows]
+    return [KernelSummary(**asdict(row), short_name=trace.meaning.label(row.name)) for row in rows]
 
 
 def longest(trace: Trace, names: Ints, durations: Ints, most: int = 3) -> list[tuple[str, int, int]]:

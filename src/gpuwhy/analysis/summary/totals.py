@@ -1,13 +1,15 @@
 """What a profiler's summary can support: its tables, one-time costs, and bounds on waits and on calls per iteration."""
 
 from collections import defaultdict
-from dataclasses import replace
+
+from msgspec.structs import asdict
 
 from gpuwhy.analysis.gpu.startup import TIMES_THE_USUAL
 from gpuwhy.analysis.gpu.startup_signs import MIN_NS
 from gpuwhy.analysis.summary import benchmarks
 from gpuwhy.model.facts import LEFT_OUT, OVERALL, OWN_TIME, Total
 from gpuwhy.model.meaning import COPIES, DOES_WORK, FREES, SYNCS, CallKind, Role
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import (
     CallCount,
     IterationSummary,
@@ -81,7 +83,7 @@ def ranges(trace: Trace) -> list[RangeSummary]:
     rows = zip(summaries(trace, "ranges"), table(trace, "ranges"), strict=True)
     return [
         RangeSummary(
-            **vars(row),
+            **asdict(row),
             kind="user",
             domain=each.domain,
             gpu_ns=None,

@@ -1,10 +1,10 @@
 """Ranges and the CUDA calls inside them, merged by their path of names."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.waits import Waits
 from gpuwhy.analysis.loops.windows import Selection
@@ -19,8 +19,7 @@ from gpuwhy.model.report import TreeNode
 MAX_DEPTH = 200  # deeper ranges count as time of their ancestor at this depth
 
 
-@dataclass(frozen=True)
-class Paths:
+class Paths(Struct, frozen=True):
     """The nodes of the tree, and the node of each range and call."""
 
     parent: list[int]

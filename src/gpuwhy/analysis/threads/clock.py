@@ -4,9 +4,8 @@ A clocked pass that comes late is followed by a short one, and the period is a r
 add up instead.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model import shares
 from gpuwhy.model.arrays import Floats, Ints
@@ -23,8 +22,7 @@ _ROUND_NS = np.array(
 )
 
 
-@dataclass(frozen=True)
-class Clock:
+class Clock(Struct, frozen=True):
     period_ns: int
     ticks: int
     missed: int  # the ticks that no pass took

@@ -1,8 +1,7 @@
 """Match each recorded hand-off with the one that let it go on."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model.arrays import Ints, Mask, factorize, groups, pick
 from gpuwhy.model.trace import HandoffKind, Handoffs
@@ -10,8 +9,7 @@ from gpuwhy.model.trace import HandoffKind, Handoffs
 MIN_POLLS = 2  # failed tries. After only one, the thread may have gone on to block
 
 
-@dataclass(frozen=True, eq=False)
-class Matches:
+class Matches(Struct, frozen=True, eq=False):
     """Each array has a row for each hand-off."""
 
     cause: Ints  # a get's put, the get that made room for a put, or an await's signal; or -1

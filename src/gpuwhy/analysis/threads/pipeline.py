@@ -1,10 +1,10 @@
 """The stages that an item passes through, and what sets their pace: one of them, or their source."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.threads import clock
@@ -17,6 +17,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints, groups
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import Role, WaitReason
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Content
 
 KEEPS_UP = 0.93  # a stage that is active for less of its time than this can follow its source
@@ -25,8 +26,7 @@ MIN_HANDED = 0.25  # items for each pass. Results that come in a bunch end only 
 MAX_HOPS = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Source:
+class Source(Struct, frozen=True, eq=False):
     """What feeds the first stage from outside."""
 
     stage: Stage

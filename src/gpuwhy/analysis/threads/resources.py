@@ -1,9 +1,9 @@
 """What threads compete for: locks, the GIL, an event loop, and the cores."""
 
 from collections import defaultdict
-from dataclasses import dataclass
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.threads.stalls import ThreadStates
 from gpuwhy.analysis.threads.workers import Worker
@@ -15,8 +15,7 @@ from gpuwhy.model.trace import HandoffKind
 MAX_LOCKS = 8
 
 
-@dataclass(frozen=True, eq=False)
-class Resource:
+class Resource(Struct, frozen=True, eq=False):
     """By thread: when it held this, and when it waited for it."""
 
     kind: WaitReason

@@ -2,10 +2,10 @@
 
 import string
 from collections import Counter, defaultdict
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.threads import passes, profile
 from gpuwhy.analysis.threads.stalls import ThreadStates
@@ -19,8 +19,7 @@ _NO_NAME = Role.LOOP | Role.LIBRARY_CODE | Role.PROFILER_STEP | Role.ENGINE
 MOST = 0.6  # of a stage's own time, that the function which names it holds
 
 
-@dataclass(frozen=True, eq=False)
-class Stage:
+class Stage(Struct, frozen=True, eq=False, dict=True):
     """One thread, or a pool of them."""
 
     name: str

@@ -1,6 +1,6 @@
 """When each thread was not working, and what it waited for. The strongest evidence for a moment decides."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +12,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.arrays import NEVER, Ints, Mask, factorize, groups, is_among, no_ints, pick, runs, sum_by
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import CODECS, WaitReason
+from gpuwhy.model.records import replace
 from gpuwhy.model.table import Spans, column
 from gpuwhy.model.trace import HandoffKind
 from gpuwhy.model.units import US

@@ -1,8 +1,7 @@
 """Who ended each wait. A recorded hand-off says so; otherwise it is the thread that acted just as the wait ended."""
 
-from dataclasses import dataclass
-
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.threads.stalls import Stalls, ThreadStates
 from gpuwhy.model import shares
@@ -17,8 +16,7 @@ CHANCE_FACTOR = 2  # a waker must be near twice as often as it would be by chanc
 _SHIFT_NS = 3_100 * US  # to moments when it would be near only by chance
 
 
-@dataclass(frozen=True, eq=False)
-class Wakeups:
+class Wakeups(Struct, frozen=True, eq=False):
     """For each of a thread's stalls: the thread that ended it or -1, and when that thread did so."""
 
     waker: Ints

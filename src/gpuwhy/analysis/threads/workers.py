@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.threads.handoffs import MIN_POLLS
 from gpuwhy.analysis.threads.nesting import Nesting
@@ -43,8 +44,7 @@ class Links(Table):
     late_ns: Ints = column(np.int64)  # from `start` until it went on
 
 
-@dataclass(frozen=True, eq=False)
-class Worker:
+class Worker(Struct, frozen=True, eq=False, dict=True):
     thread: int
     life: Intervals  # from its first event to its last, within the loop that feeds the GPU
     stalls: Stalls

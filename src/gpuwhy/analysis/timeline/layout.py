@@ -1,10 +1,10 @@
 """Lay out a run's ranges, calls and GPU work as one table of events."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.occupancy import occupancy
@@ -17,6 +17,7 @@ from gpuwhy.analysis.timeline.lanes import stacked
 from gpuwhy.model.arrays import Ints, compact, group_order, groups, no_ints, pick, runs, sum_by
 from gpuwhy.model.grouping import Groups
 from gpuwhy.model.meaning import ALLOCS, COPIES, FREES, SYNCS, CallKind, Role
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import Window
 from gpuwhy.model.timeline import Category, Events, Series, Shape, Timeline, Track
 from gpuwhy.model.trace import Memory, RangeKind, Trace, unpack_dims
@@ -30,8 +31,7 @@ _OF_CALL_KINDS = {
 _PYTHON_LIBRARIES = "Python libraries"
 
 
-@dataclass(frozen=True, eq=False)
-class EventIds:
+class EventIds(Struct, frozen=True, eq=False):
     """For each row of the Trace's tables its position among the events, or -1 if it lies outside the window."""
 
     ranges: Ints

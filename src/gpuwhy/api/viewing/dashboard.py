@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import replace
 
 from gpuwhy.analysis.operators.networks import is_dlas
 from gpuwhy.analysis.run import Run
 from gpuwhy.model.meaning import Precision
 from gpuwhy.model.networks import Layer
 from gpuwhy.model.operators import Operator
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData
 from gpuwhy.model.units import UNKNOWN, duration, percent
 from gpuwhy.render.document import Document, Text

@@ -1,7 +1,5 @@
 """The Pipeline pane: a box for each stage or element, and the queues by which items come to it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gpuwhy.analysis.run import Run
@@ -12,6 +10,7 @@ from gpuwhy.api.viewing.links import Links
 from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData, StageSummary
 from gpuwhy.model.units import counted, duration, share
 from gpuwhy.viewer.messages import Box, Inlet, Target

@@ -1,15 +1,16 @@
 """The report's tables that have a tab in the viewer. Each is one declaration in TABLES."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.run import Run
 from gpuwhy.api.viewing import dashboard
 from gpuwhy.api.viewing.links import Links
 from gpuwhy.model.arrays import pick
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData
 from gpuwhy.viewer.messages import Grid, GridColumn, GridRow, Target, Unit
 
@@ -17,8 +18,7 @@ MAX_ROWS = 2000
 Targets = list[Target | None]
 
 
-@dataclass(frozen=True)
-class Declared:
+class Declared(Struct, frozen=True):
     field: str  # of the report
     title: str
     columns: list[tuple[str, Unit, Callable[[Any], str | float | None]]]  # one that no row has is left out

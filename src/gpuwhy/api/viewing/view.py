@@ -1,10 +1,10 @@
 """One run as the viewer shows it: its events, and the subject of each loop that can be chosen."""
 
 import shlex
-from dataclasses import dataclass, replace
 from pathlib import PurePath
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.run import Run
@@ -16,6 +16,7 @@ from gpuwhy.api.viewing.code import Code
 from gpuwhy.api.viewing.links import Links
 from gpuwhy.findings.diagnoser import Diagnoser
 from gpuwhy.model.arrays import Ints, Mask, distinct, no_ints
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData, Window
 from gpuwhy.model.timeline import Series, States, Timeline
 from gpuwhy.model.trace import Trace
@@ -23,8 +24,7 @@ from gpuwhy.render.pages import report as report_page
 from gpuwhy.viewer.messages import Chart, EventColumns, FewTimes, Passes, Subject, View
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Struct, frozen=True):
     """The report about one loop, and what made it."""
 
     diagnoser: Diagnoser

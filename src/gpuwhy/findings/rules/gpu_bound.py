@@ -51,8 +51,6 @@ fast.
 - **With clocks that may be low:** On a Jetson, first raise the clocks with `sudo jetson_clocks`.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from gpuwhy.analysis.board.gauges import Gauges
@@ -72,6 +70,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.facts import Gauge
 from gpuwhy.model.meaning import Compiler, Stack
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import Limit, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace, WorkKind

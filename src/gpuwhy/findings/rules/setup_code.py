@@ -27,7 +27,6 @@ A ceiling: that host code is removed. The saving is once for each run.
 - **PyTorch, with workers:** A DataLoader starts its workers anew each time, unless persistent_workers=True.
 """
 
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -46,6 +45,7 @@ from gpuwhy.findings.rule import Diagnosis, Estimate, Rule
 from gpuwhy.model import shares
 from gpuwhy.model.arrays import FOREVER, NEVER
 from gpuwhy.model.intervals import Intervals
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import HostSource, Limit, PhaseKind, SavingKind
 from gpuwhy.model.scale import Scale
 from gpuwhy.model.trace import Content, Trace

@@ -3,12 +3,12 @@
 import importlib.util
 import subprocess
 import sys
-from dataclasses import replace
 
 import msgspec
 
 from gpuwhy.model.counters import KernelCounters
 from gpuwhy.model.errors import CaptureError, MalformedError
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import SourceFile, Trace
 from gpuwhy.readers.ncu import dump, instructions
 from gpuwhy.readers.plumbing import counters, signals

@@ -1,11 +1,11 @@
 """The NVTX table of a Nsight Systems export."""
 
-from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
 
 from gpuwhy.model.arrays import Ints, Mask, distinct, factorize, is_constant
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import RangeKind, Ranges
 from gpuwhy.model.units import SECOND
 from gpuwhy.readers.nsys.target import pid_of, threads_of

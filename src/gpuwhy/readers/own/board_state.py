@@ -1,13 +1,13 @@
 """What the agent notes beside a run: the board's settings, tegrastats, and the program's memory."""
 
 import re
-from dataclasses import replace
 
 import msgspec
 import numpy as np
 
 from gpuwhy.model.deferred import pl
 from gpuwhy.model.facts import BoardFacts, Gauge, completed
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Counters, Trace
 from gpuwhy.readers.text import cleaning, gpu_log, tegrastats
 from gpuwhy_agent.monitors import GPU_FIELDS

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Annotated
 
 import msgspec
 import numpy as np
+from msgspec import Struct, field
 
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.trace import (
@@ -186,17 +186,14 @@ def _without_mere_beginnings(
     return [row for row in passes if (row[0], row[2]) not in dropped]
 
 
-@dataclass
-class HostLogs:
+class HostLogs(Struct):
     out: Assembler = field(default_factory=Assembler)
     folded: Counter[str] = field(
         default_factory=Counter
     )  # calls after folding, or 0 if they were not counted
-    endings: list[tuple[int, str]] = field(
-        default_factory=list
-    )  # when a process ended the recording, and why
-    pauses: list[Pause] = field(default_factory=list)
-    sources: dict[str, str] = field(default_factory=dict)
+    endings: list[tuple[int, str]] = []  # when a process ended the recording, and why
+    pauses: list[Pause] = []
+    sources: dict[str, str] = {}
     own_threads: set[tuple[int, int]] = field(default_factory=set)  # each as its pid and tid
     overhead_ns: int | None = None  # of the process that paid the most
 

@@ -1,10 +1,9 @@
 """A program pauses while the agent starts its profiler, or has PyTorch's write its trace and start again."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from gpuwhy.model.canonical import canonical
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import OverheadKind, Overheads, RangeKind, Trace
 
 Pause = tuple[int, int, int, int]  # pid, tid, start and end

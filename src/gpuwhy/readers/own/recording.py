@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +17,7 @@ from gpuwhy.files import scratch_folder
 from gpuwhy.model.canonical import of_one_machine
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import CaptureError, MalformedError, NoEventsError
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import TABLES, Folded, Notice, RunFacts, SourceFile, Trace
 from gpuwhy.model.units import SECOND, clipped, counted, duration
 from gpuwhy.readers.own import board_state, pauses, thread_log

@@ -1,7 +1,6 @@
 """Collect what a reader finds, and finish it as a Trace."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,6 +20,7 @@ from gpuwhy.model.arrays import (
 from gpuwhy.model.canonical import KINDS, Columns
 from gpuwhy.model.errors import MalformedError
 from gpuwhy.model.grouping import Groups
+from gpuwhy.model.records import replace
 from gpuwhy.model.table import Table, joined
 from gpuwhy.model.trace import (
     MAX_DISTANCE_NS,

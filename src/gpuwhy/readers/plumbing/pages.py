@@ -6,12 +6,12 @@ numbers and short texts, in rows that fit their page. SQLite itself reads the pa
 
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from gpuwhy.model.arrays import Ints, constant, groups
@@ -36,8 +36,7 @@ class NotPlainError(Exception):
     """These pages are for SQLite to read, or to find damaged."""
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True):
     """Where a table's wanted columns stand in its rows."""
 
     numbers: dict[int, tuple[str, int]]  # by position: the name, and the value for NULL

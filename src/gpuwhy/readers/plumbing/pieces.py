@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, is_constant, no_ints, taken
 from gpuwhy.model.canonical import KINDS, Columns
+from gpuwhy.model.records import replace
 from gpuwhy.model.report import Window
 from gpuwhy.model.table import Table, joined, renumbered
 from gpuwhy.model.trace import TABLES, Trace, WorkKind

@@ -4,12 +4,12 @@ import io
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Protocol
 
 from gpuwhy.files import scratch_folder
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Source, Trace
 from gpuwhy.readers.plumbing import database
 from gpuwhy.readers.plumbing.compression import unpacked

@@ -3,13 +3,14 @@
 import sqlite3
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
+from msgspec import Struct
 
 from gpuwhy.model.arrays import Ints, compact, constant, no_ints, pick
 from gpuwhy.model.errors import MalformedError
+from gpuwhy.model.records import replace
 from gpuwhy.readers.plumbing.pages import Layout, NotPlainError, Pages, Texts
 
 PIECE_BYTES = 4 << 20
@@ -20,8 +21,7 @@ Columns: TypeAlias = dict[str, Ints]
 _Found: TypeAlias = tuple[Columns, Texts]  # the columns that the table has
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(Struct, frozen=True):
     """Its result, and each of its pieces, is Columns. With `text`, that column holds positions in a list of bytes,
     or -1, and the result is the pair of both.
     """

@@ -1,12 +1,14 @@
 """What the readers of a tool's own timing share: runs, the mean of repeated timings, and sums."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 from typing import Generic, TypeVar
 
+from msgspec import Struct
+
 from gpuwhy.model import shares
 from gpuwhy.model.benchmarks import Benchmark
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import MS, duration
 from gpuwhy.readers.text.lines import UnusableTextError
@@ -17,12 +19,11 @@ WARM_UP = 2  # times the usual
 BEGINS = "begins"  # the key of a title or a command, which begins a record
 
 
-@dataclass
-class Record(Generic[Value]):
+class Record(Struct, Generic[Value]):
     """The figures of one printed block, by their keys."""
 
     first_line: int
-    figures: dict[str, Value] = field(default_factory=dict)
+    figures: dict[str, Value] = {}
 
 
 def records(items: Iterable[tuple[int, str, Value]]) -> list[Record[Value]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.deferred import pl
 from gpuwhy.model.facts import BoardFacts, Gauge
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice, Trace
 from gpuwhy.model.units import MS, clipped, counted
 from gpuwhy.readers.text import samples

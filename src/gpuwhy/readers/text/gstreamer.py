@@ -6,13 +6,13 @@ element at the very time that it leaves the one before, which gives the order of
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import replace
 
 import numpy as np
 
 from gpuwhy.model import shares
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.facts import Element, Flow, spread_of, total_of
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice, Trace
 from gpuwhy.model.units import counted
 from gpuwhy.readers.text.lines import Lines, UnusableTextError

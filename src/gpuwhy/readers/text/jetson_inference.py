@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 
 from gpuwhy.model.benchmarks import Benchmark, Step, StepRole, Tool
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice, Trace
 from gpuwhy.model.units import counted
 from gpuwhy.readers.text import benchmarks

@@ -2,7 +2,8 @@
 
 import csv
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from gpuwhy.model.deferred import pl
 from gpuwhy.model.trace import Trace
@@ -27,12 +28,11 @@ _UNITS = re.compile(r"(?i)\W*(yyyymmdd\s+)?(hh:mm:ss\s+)?idx\s")
 _LABEL = re.compile(r"(?i)(grand |sub)?totals?:?|sum(me)?|average|avg|mean|median|max(imum)?|min(imum)?")
 
 
-@dataclass
-class _Log:
+class _Log(Struct):
     kind: str
     delimiter: str | None
-    titles: list[str] = field(default_factory=list)
-    rows: list[list[str]] = field(default_factory=list)
+    titles: list[str] = []
+    rows: list[list[str]] = []
 
     def cells(self, line: str) -> list[str]:
         if self.delimiter is None:

@@ -3,11 +3,11 @@
 import importlib
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import IO
 
 from gpuwhy.model.canonical import merged
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Content, Notice, Source, Trace
 from gpuwhy.model.units import listed
 from gpuwhy.readers.plumbing.protocol import CaptureFile

@@ -1,9 +1,9 @@
 """Read the tables of nsys, nvprof and Nsight Compute's CSV: summaries, traces and metrics."""
 
 import re
-from dataclasses import replace
 
 from gpuwhy.model.canonical import merged
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Content, Notice, Trace
 from gpuwhy.model.units import clipped, listed
 from gpuwhy.readers.plumbing import counters

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from gpuwhy.model.arrays import Ints
 from gpuwhy.model.deferred import pl
 from gpuwhy.model.facts import BoardFacts, Gauge
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Counters, Notice, Trace
 from gpuwhy.model.units import SECOND, counted, number
 

@@ -1,11 +1,13 @@
 """The summary tables of `nsys stats` and nvprof."""
 
 import re
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
 
 from gpuwhy.frameworks.cuda import api_name
 from gpuwhy.model.facts import LEFT_OUT, Total
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice
 from gpuwhy.readers.plumbing.cupti import nvtx_name
 from gpuwhy.readers.text import numbers
@@ -23,8 +25,7 @@ _KINDS = {
 _PLACES = {"Host": "H", "Device": "D", "Array": "A", "Peer": "P"}
 
 
-@dataclass(frozen=True)
-class _Row:
+class _Row(Struct, frozen=True):
     total: Total
     percent: float | None
     label: str | None  # nvprof's, which holds for the rows below too

@@ -3,9 +3,10 @@
 import csv
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeVar
+
+from msgspec import Struct
 
 from gpuwhy.model.trace import Notice
 from gpuwhy.model.units import counted
@@ -96,15 +97,14 @@ _NVPROF_ROW = re.compile(
 _NVPROF_HEADER = "Type Time(%) Time Calls Avg Min Max Name"
 
 
-@dataclass
-class Table:
+class Table(Struct, dict=True):
     keys: list[str]  # one that we do not know is its title after a "?"
     patterns: list[str]
     units: dict[str, str]
     delimiter: str | None
     context: str  # the profiler's own lines above it
     header: tuple[int, str]
-    lines: list[tuple[int, str]] = field(default_factory=list)
+    lines: list[tuple[int, str]] = []
 
     def has(self, *keys: str) -> bool:
         return set(keys) <= set(self.keys)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuwhy.model.deferred import pl
 from gpuwhy.model.facts import BoardFacts, Gauge
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Trace
 from gpuwhy.model.units import MS, SECOND
 from gpuwhy.readers.text import samples

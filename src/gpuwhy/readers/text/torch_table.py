@@ -1,13 +1,15 @@
 """The table that PyTorch's key_averages() prints. A kernel's time is in it twice: in its row, and in its operator's."""
 
 import re
-from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from gpuwhy.frameworks.cuda import api_name
 from gpuwhy.model import shares
 from gpuwhy.model.benchmarks import Benchmark, Step, StepRole, Tool
 from gpuwhy.model.facts import HOST_TIME, LEFT_OUT, OVERALL, OWN_TIME, Total
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Notice, Trace
 from gpuwhy.model.units import duration
 from gpuwhy.readers.text.lines import Lines, UnusableTextError
@@ -53,10 +55,9 @@ class _Row(NamedTuple):
         return re.fullmatch(r"(cuda|cu|hip)[A-Z]\w*", self.name) is not None
 
 
-@dataclass
-class _Table:
+class _Table(Struct):
     label: str | None = None
-    rows: dict[_Row, None] = field(default_factory=dict)  # in order, each once
+    rows: dict[_Row, None] = {}  # in order, each once
     host_ns: int | None = None
     gpu_ns: int | None = None
     counts_twice: bool = False  # an operator's time on the GPU includes that of those inside it

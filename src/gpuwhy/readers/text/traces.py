@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from gpuwhy.frameworks.cuda import api_name, call_kind
 from gpuwhy.frameworks.devices import JETSON_GPU
 from gpuwhy.model.arrays import Ints, groups, median, prefix_sums
 from gpuwhy.model.meaning import COPIES
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Calls, Device, Memory, Notice, Ranges, StreamKind, Work, WorkKind, pack_dims
 from gpuwhy.model.units import duration
 from gpuwhy.readers.plumbing.assemble import Assembler

@@ -1,11 +1,11 @@
 """trtexec's log, from TensorRT 7 on."""
 
 import re
-from dataclasses import replace
 from statistics import fmean
 
 from gpuwhy.model.benchmarks import Benchmark, Step, StepRole, Tool
 from gpuwhy.model.facts import Engine, LayerFacts, Spread, Timing, joined_layers
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Device, Notice, Trace
 from gpuwhy.readers.text import benchmarks
 from gpuwhy.readers.text.lines import Line, Lines, UnusableTextError, is_decoration

@@ -1,9 +1,9 @@
 """The Speed lines of Ultralytics and YOLOv5. Each is the mean for one image, over one call or one validation."""
 
 import re
-from dataclasses import replace
 
 from gpuwhy.model.benchmarks import Benchmark, Step, StepRole, Tool
+from gpuwhy.model.records import replace
 from gpuwhy.model.trace import Trace
 from gpuwhy.readers.text import benchmarks
 from gpuwhy.readers.text.lines import Lines, UnusableTextError
