@@ -130,8 +130,9 @@ def factorize(values: Ints) -> tuple[Ints, Ints]:
     if low == high:
         return values[:1].copy(), np.zeros(len(values), np.intp)
     if high - low > 4 * len(values):
-        uniques = distinct(values)
-        return uniques, searchsorted(uniques, values)
+        firsts = np.flatnonzero(np.append(True, values[1:] != values[:-1]))  # equal ids mostly come in runs
+        uniques = distinct(values[firsts])
+        return uniques, np.repeat(searchsorted(uniques, values[firsts]), np.diff(firsts, append=len(values)))
     offsets, present = np.subtract(values, low, dtype=np.intp), np.zeros(high - low + 1, np.bool_)
     present[offsets] = True
     positions = offsets if present.all() else (np.cumsum(present) - 1).take(offsets)

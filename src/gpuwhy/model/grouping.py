@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gpuwhy.model.arrays import Ints, factorize, is_constant, prefix_sums, sum_by
+from gpuwhy.model.arrays import Ints, compact, factorize, is_constant, prefix_sums, sum_by
 
 
 class Groups:
     """They are in the order of their keys, by the first column and then by each later one."""
 
-    def __init__(self, first: Ints, *later: Ints) -> None:
+    def __init__(self, *columns: Ints) -> None:
+        first, *later = [each for each in columns if not is_constant(compact(each))] or columns[:1]
         keys, self.of_row = factorize(first)
         for column in later:
-            if len(column) and not is_constant(column) and column.min() != column.max():
-                values, positions = factorize(column)
-                keys, self.of_row = factorize(self.of_row * len(values) + positions)
+            values, positions = factorize(column)
+            keys, self.of_row = factorize(self.of_row * len(values) + positions)
         self._count = len(keys)
 
     def __len__(self) -> int:

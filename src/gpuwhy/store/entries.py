@@ -55,10 +55,13 @@ def seal_of(path: Path) -> bytes:
 @cache
 def _code_version() -> str:
     """What an older or an edited gpuwhy worked out does not count."""
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return xxhash.xxh3_64_hexdigest(
-        repr([(each.name, each.stat().st_size, each.stat().st_mtime_ns) for each in files]).encode()
-    )
+    found = []
+    for folder, folders, names in os.walk(Path(__file__).parents[1]):
+        folders[:] = set(folders) - {"__pycache__"}
+        for name in (each for each in names if each.endswith(".py")):
+            status = os.stat(f"{folder}/{name}")  # noqa: PTH116  (pathlib takes three times as long)
+            found.append((name, status.st_size, status.st_mtime_ns))
+    return xxhash.xxh3_64_hexdigest(repr(sorted(found)).encode())
 
 
 def entry(*parts: object) -> Path:

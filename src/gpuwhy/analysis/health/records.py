@@ -38,7 +38,9 @@ class Losses:
             return no_ints()
         rows = np.flatnonzero(activity.of_kind([CallKind.LAUNCH]) & (activity.last_work < 0))
         if activity.is_piece:  # the work of its last launches may lie in a later piece
-            rows = rows[self._calls.start[rows] < self._calls.start[activity.last_work >= 0].max(initial=0)]
+            rows = rows[
+                self._calls.start[rows] < self._calls.start.compress(activity.last_work >= 0).max(initial=0)
+            ]
         return rows[~self._while_capturing(rows)] if len(rows) else rows
 
     @cached_property

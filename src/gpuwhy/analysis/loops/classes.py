@@ -84,7 +84,9 @@ def _swept(nesting: Nesting, of_call: Ints, count: int) -> Classes | None:
 
 
 def _by_launches(nesting: Nesting, of_call: Ints, duration: Ints) -> Classes | None:
-    launches = np.bincount(of_call[nesting.activity.launches_kernel] + 1, minlength=len(duration) + 1)[1:]
+    launches = np.bincount(
+        of_call.compress(nesting.activity.launches_kernel) + 1, minlength=len(duration) + 1
+    )[1:]
     counts, which = factorize(launches)
     kind = np.cumsum(np.append(0, counts[1:] >= APART * counts[:-1]))[which]
     common = np.flatnonzero(np.bincount(kind) >= shares.FEW)

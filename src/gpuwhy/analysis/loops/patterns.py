@@ -31,7 +31,7 @@ CONTEXTS = (
 def _symbols(sequence: Sequence, context: Context) -> Ints:
     """For each launch. Its company is of its own thread, since threads interleave by chance."""
     if not (context.before or context.after):
-        return (sequence.sized if context.by_size else sequence.named)[sequence.launches]
+        return (sequence.sized if context.by_size else sequence.named).compress(sequence.launches)
     # Whether a library also clears memory depends on the size of the problem, as its kernel does.
     telling = np.flatnonzero(sequence.launches | sequence.meets)
     order = telling[group_order(sequence.thread[telling])]

@@ -12,7 +12,8 @@ from msgspec import Struct
 
 from gpuwhy.analysis.gpu.blockers import Blockers
 from gpuwhy.analysis.replay.lanes import Lanes
-from gpuwhy.model.arrays import NEVER, Ints, groups, max_by, median, no_ints, pick
+from gpuwhy.analysis.replay.player import Player
+from gpuwhy.model.arrays import NEVER, Ints, factorize, groups, max_by, median, no_ints, pick
 from gpuwhy.model.meaning import CallKind
 from gpuwhy.model.units import US
 
@@ -53,11 +54,12 @@ class Graph:
         source, target, weight = (np.concatenate([part[at] for part in self._parts]) for at in range(3))
         kind = np.concatenate([np.full(len(part[0]), part[3], np.int8) for part in self._parts])
         row = np.concatenate([part[4] for part in self._parts])
-        self.nodes, local = np.unique(np.concatenate([source, target]), return_inverse=True)
+        self.nodes, local = factorize(np.concatenate([source, target]))
         self.recorded: Ints = self._time(self.nodes)
         source, target = local[: len(source)], local[len(source) :]
         order = _in_dependency_order(source, target, self.recorded)
         self.edges = Edges(source[order], target[order], weight[order], kind[order], row[order])
+        self.play = Player(self.edges.source, self.edges.target, self.recorded).play
 
     def call_node(self, rows: Ints, end: int) -> Ints:
         return np.where(rows < 0, 0, 1 + 2 * rows.astype(np.int64) + end)
@@ -221,28 +223,12 @@ class Graph:
         for kind, part in ((Edge.LAUNCH, slice(len(linked))), (Edge.ORDER, slice(len(linked), None))):
             self._add(kind, source[part], self.work_node(rows[held[part]], 0), rows[held[part]], weight[part])
 
-    @cached_property
-    def _lists(self) -> tuple[list[int], list[int], list[int]]:
-        initial = self.recorded.copy()
-        initial[self.edges.target] = NEVER
-        return self.edges.source.tolist(), self.edges.target.tolist(), initial.tolist()
-
-    def play(self, weight: Ints) -> Ints:
-        """The time of every node. Each edge comes after all the edges into its source."""
-        sources, targets, initial = self._lists
-        time = initial.copy()
-        for source, target, delay in zip(sources, targets, weight.tolist(), strict=True):
-            allowed = time[source] + delay
-            if allowed > time[target]:
-                time[target] = allowed
-        return np.array(time, np.int64)
-
     def critical_edges(self, weight: Ints, time: Ints, last: int) -> Ints:
         """The chain of edges that decided when node `last` happened."""
         edges, decided_by = self.edges, np.full(len(time), -1)
         tight = np.flatnonzero(time[edges.source] + weight == time[edges.target])
         decided_by[edges.target[tight]] = tight
-        deciding, sources, path = decided_by.tolist(), self._lists[0], []
+        deciding, sources, path = decided_by.tolist(), edges.source.tolist(), []
         while (edge := deciding[last]) >= 0:
             path.append(edge)
             last = sources[edge]
