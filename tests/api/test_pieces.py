@@ -43,6 +43,22 @@ def frames(count=900, name="frame"):
     return loop(body, count, name, program)
 
 
+def waits_first():
+    """Most of each pass, with a wait in it, comes before its first kernel."""
+
+    def body(p, _):
+        p.copy("HtoD", 100 * US, 7, False)
+        p.sync()
+        p.cpu(2 * MS)
+        p.copy("HtoD", 100 * US, 7, False)
+        p.sync()
+        p.launch("work", 200 * US)
+        p.copy("DtoH", 50 * US, 7, False)
+        p.sync()
+
+    return loop(body, 700, None)
+
+
 def nvprof_file(path, count=1500):
     tables = {"RUNTIME": [], "CONCURRENT_KERNEL": []}
     for index in range(count):
@@ -80,11 +96,12 @@ def tops(report):
     }
 
 
-@pytest.mark.parametrize("kind", ["named", "unnamed", "pytorch", "nvprof"])
+@pytest.mark.parametrize("kind", ["named", "unnamed", "waits first", "pytorch", "nvprof"])
 def test_pieces_give_the_same_answer_as_the_whole(both, saved, tmp_path, kind):
     path = {
         "named": lambda: saved(frames()),
         "unnamed": lambda: saved(frames(name=None)),
+        "waits first": lambda: saved(waits_first()),
         "pytorch": lambda: kineto.write(tmp_path / "trace.json", kineto.training(600)),
         "nvprof": lambda: nvprof_file(tmp_path / "run.nvvp"),
     }[kind]()

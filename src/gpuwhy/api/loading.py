@@ -19,7 +19,7 @@ from gpuwhy.frameworks.interpret import interpreted
 from gpuwhy.model.canonical import identity, merged
 from gpuwhy.model.errors import CaptureError, ForeignFileError, TextError
 from gpuwhy.model.explanations import JobFacts, Member
-from gpuwhy.model.pieces import MarkerSignature
+from gpuwhy.model.pieces import Lead, MarkerSignature
 from gpuwhy.model.records import replace
 from gpuwhy.model.startup import CallId
 from gpuwhy.model.trace import Content, Notice, Source, Trace
@@ -40,10 +40,13 @@ class Choices(NamedTuple):
     is_piece: bool = False
     is_later: bool = False  # the run began before it
     startup: list[CallId] | None = None  # of the whole run
+    lead: Lead | None = None
 
     @property
     def of_loop(self) -> LoopChoice:
-        return LoopChoice(self.iterations, self.iteration_range, self.loop, self.likely, self.is_piece)
+        return LoopChoice(
+            self.iterations, self.iteration_range, self.loop, self.likely, self.is_piece, self.lead
+        )
 
 
 def _size_and_date(path: Path) -> tuple[int, int]:

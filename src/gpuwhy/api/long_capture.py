@@ -32,7 +32,7 @@ from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.explanations import Member
 from gpuwhy.model.parallel import each_of
-from gpuwhy.model.pieces import MarkerSignature, Stretch, Tally, Totals
+from gpuwhy.model.pieces import Lead, MarkerSignature, Stretch, Tally, Totals
 from gpuwhy.model.records import replace
 from gpuwhy.model.report import ReportData, Window
 from gpuwhy.model.startup import CallId
@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from gpuwhy.viewer.messages import View
 
 MARGIN_ITERATIONS = 3
+FIRST_LOOK = 0.125  # of the first piece, which mostly holds the first passes
 Found = TypeVar("Found")
 
 
@@ -54,6 +55,7 @@ class _Plan(NamedTuple):
 
     device: int | None
     likely: MarkerSignature | None
+    lead: Lead | None
     margin_ns: int
 
 
@@ -94,6 +96,7 @@ class LongCapture(Capture):
         device: int | None,
         likely: MarkerSignature | None,
         startup: list[CallId] | None = None,
+        lead: Lead | None = None,
     ) -> Capture:
         """A stretch as a capture of its own. One that reaches an end of the run keeps what lies beyond."""
         file, pieces = self._loaded.files[0], self._pieces
@@ -108,6 +111,7 @@ class LongCapture(Capture):
             is_piece=True,
             is_later=low > pieces.edges[0],
             startup=startup,
+            lead=lead,
         )
         own = InputFile(file.path, file.source.path, lambda _: None, trace=trace)
         return Capture(Loaded([own], choices, lambda _: None), self._folders)
@@ -127,9 +131,11 @@ class LongCapture(Capture):
                 is_of_job = loaded.job is not None and run.device is not None
                 device = run.trace.devices[run.device or 0].id if is_of_job else self._pieces.busiest_device
             loop = run.loop and self._from_a_start(run.loop, device)
+            sign = loop.marker.sign if loop else None
             return _Plan(
                 device,
-                loop.marker.sign if loop else None,
+                sign,
+                sign and self._lead(sign, device),
                 MARGIN_ITERATIONS * median(loop.duration) if loop else 0,
             )
 
@@ -143,6 +149,16 @@ class LongCapture(Capture):
         again = self._alone(start, end, device, None)._run.loop
         return again if again and len(again) == shares.PLENTY - 2 else loop
 
+    def _lead(self, sign: MarkerSignature, device: int | None) -> Lead | None:
+        """If the loop begins in the first piece. The others then cut their passes where that one does."""
+        pieces = self._pieces
+        for end in (pieces.later(pieces.edges[0], FIRST_LOOK * pieces.piece_events), pieces.edges[1]):
+            if end > pieces.window.start_ns:
+                for loop in self._alone(pieces.edges[0], end, device, sign)._run.loops.all:
+                    if loop.marker.sign == sign:
+                        return loop.marker.lead
+        return None
+
     def _of_pieces(self, what: object, kind: type[Found], compute: Callable[[], Found]) -> Found:
         """The pieces are the same whichever loop is chosen."""
         return self._loaded.remembered(
@@ -154,7 +170,11 @@ class LongCapture(Capture):
         is_later = piece.window.start_ns > self._pieces.window.start_ns
         activity = Activity(interpreted(piece.trace), piece.window, is_later, startup)
         choice = LoopChoice(
-            marker=marker, number=None if marker else number, likely=plan.likely, is_piece=True
+            marker=marker,
+            number=None if marker else number,
+            likely=plan.likely,
+            is_piece=True,
+            lead=plan.lead,
         )
         return Run(activity, plan.device, choice)
 
@@ -210,11 +230,12 @@ class LongCapture(Capture):
     def _capture_of(self, stretch: Stretch) -> Capture:
         """The latest is kept, since a viewer goes on asking about it."""
         if not (opened := self._opened) or opened[0] != stretch:
-            self._opened = None
+            self._opened, plan = None, self._plan
+            lead = plan.lead if stretch.sign == plan.likely else None
             self._opened = opened = (
                 stretch,
                 self._alone(
-                    stretch.start_ns, stretch.end_ns, self._plan.device, stretch.sign, self._added_up.startup
+                    stretch.start_ns, stretch.end_ns, plan.device, stretch.sign, self._added_up.startup, lead
                 ),
             )
         return opened[1]

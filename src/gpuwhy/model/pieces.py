@@ -45,6 +45,13 @@ class MarkerSignature(NamedTuple):
     stride: int = 1
 
 
+class Lead(NamedTuple):
+    """How many ranges and calls of a pass come before its marker. Only the loop's beginning shows that."""
+
+    ranges: int
+    calls: int
+
+
 class Node(NamedTuple):
     """Of the call tree. It comes after its parent, which is -1 at the top."""
 

@@ -19,7 +19,8 @@ from gpuwhy.model.arrays import Ints
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import ALLOCS, FREES, SYNCS, Role
-from gpuwhy.model.pieces import MarkerSignature
+from gpuwhy.model.pieces import Lead, MarkerSignature
+from gpuwhy.model.records import replace
 
 MAX_SEARCHES = 8
 SETUP_WEIGHT = 0.25
@@ -33,6 +34,7 @@ class LoopChoice(NamedTuple):
     number: int | None = None
     likely: MarkerSignature | None = None
     is_piece: bool = False  # so it may lack the marker
+    lead: Lead | None = None  # of the likely marker
 
     def check(self) -> None:
         if self.iterations is not None and self.iterations < 1:
@@ -109,7 +111,7 @@ def _next_fit(sequence: Sequence, usable: Ints, choice: LoopChoice) -> Fit | Non
     """All pieces of a capture must agree on its loop. Two runs need only where the choice is a close one."""
     likely = choice.likely and _signed(sequence, usable, choice.likely)
     if likely and choice.is_piece:
-        return likely
+        return likely._replace(marker=replace(likely.marker, lead=choice.lead))
     best = best_fit(sequence, range_markers(sequence.nesting, usable))
     return likely if likely and best and likely.score >= CLOSE * best.score else best
 

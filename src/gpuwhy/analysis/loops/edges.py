@@ -23,6 +23,7 @@ from gpuwhy.model.arrays import (
     selector,
 )
 from gpuwhy.model.meaning import CallKind
+from gpuwhy.model.pieces import Lead
 
 SLACK = 8  # calls, beyond twice those that the last pass should still make
 
@@ -32,6 +33,7 @@ class Edges(Struct, frozen=True):
     end: Ints  # of each iteration's ranges
     limit: int  # the last iteration's calls begin before this
     is_last_whole: bool
+    lead: Lead | None
 
 
 def _matching(left: Ints, right: Ints) -> int:
@@ -41,12 +43,17 @@ def _matching(left: Ints, right: Ints) -> int:
     return int(different[0]) if len(different) else length
 
 
-def _moved_back(start: Ints, floor: Ints, times: Ints, tokens: Ints, closes: Mask | None = None) -> Ints:
-    """`start`, moved back over the events that precede both the first start and the second."""
+def _shared(start: Ints, floor: Ints, times: Ints, tokens: Ints, closes: Mask | None = None) -> int:
+    """How many events precede both the first start and the second."""
     one, low_two, two = np.searchsorted(times, [start[0], floor[1], start[1]])
     shift = _matching(tokens[:one][::-1], tokens[low_two:two][::-1])
     while shift and closes is not None and closes[one - shift]:
         shift -= 1
+    return shift
+
+
+def _moved_back(start: Ints, floor: Ints, times: Ints, shift: int) -> Ints:
+    """By so many events."""
     if not shift:
         return start
     at, low = searchsorted(times, start), searchsorted(times, floor)
@@ -84,21 +91,23 @@ class _Lane:
             self.calls.start[self.telling],
         )
 
-    def starts(self, range_starts: Ints, range_families: Ints) -> Ints:
-        marker, token = self.marker, self.sequence.token
+    def starts(self, range_starts: Ints, range_families: Ints) -> tuple[Ints, Lead | None]:
+        marker, token, lead = self.marker, self.sequence.token, self.marker.lead
         if len(marker.start) < 2:
-            return marker.start
+            return marker.start, lead
         floor = np.append(NEVER, np.maximum(marker.end[:-1], marker.start[:-1] + 1))
         times, closes = self.telling_times, self.sequence.closes(self.telling)
-        if (
-            self.sequence.activity.is_later
-        ):  # what precedes the first marker depends on where the piece was cut
+        # In a later piece, what precedes the first marker depends on where the piece was cut.
+        if self.sequence.activity.is_later and not lead:
             start = _after_closing(marker.start, floor, times, closes)
         else:
-            start = _moved_back(marker.start, floor, range_starts, range_families)
-            start = _moved_back(start, floor, times, token[self.telling], closes)
+            ranges = lead.ranges if lead else _shared(marker.start, floor, range_starts, range_families)
+            start = _moved_back(marker.start, floor, range_starts, ranges)
+            lead = lead or Lead(ranges, _shared(start, floor, times, token[self.telling], closes))
+            start = _moved_back(start, floor, times, lead.calls)
         floor = np.maximum(floor, pick(times, np.searchsorted(times, start) - 1, NEVER) + 1)
-        return _moved_back(start, floor, self.regular_times, token[self.regular])
+        shift = _shared(start, floor, self.regular_times, token[self.regular])
+        return _moved_back(start, floor, self.regular_times, shift), lead
 
     def _last_launch(self, since: Ints, until: Ints, limit: int) -> tuple[int, int, bool]:
         """Just after the last launch of the pass before the last, and of the last; and whether that is whole.
@@ -172,7 +181,7 @@ def edges(nesting: Nesting, sequence: Sequence, marker: Marker, rows: Ints, sinc
     """Of passes that follow each other on one lane. `rows` are the calls that they may hold, from `since` on."""
     lane, beside, ranges = _Lane(sequence, marker, rows), _beside(nesting, marker), nesting.ranges
     beside = beside[(ranges.start[beside] >= since) & ~sequence.taken.holds(ranges.start[beside])]
-    start = lane.starts(ranges.start[beside], nesting.families[1][beside])
+    start, lead = lane.starts(ranges.start[beside], nesting.families[1][beside])
     ends = _range_ends(nesting, beside, marker, start)
     limit, whole = lane.limit(start)
     if marker.ranges is not None:
@@ -182,4 +191,4 @@ def edges(nesting: Nesting, sequence: Sequence, marker: Marker, rows: Ints, sinc
             around = int(nesting.parent[around])
         ceiling = ranges.end[around] if around >= 0 else FOREVER
         limit = int(min(max(limit, ends[-1]), ceiling))
-    return Edges(start, ends, limit, whole)
+    return Edges(start, ends, limit, whole, lead)

@@ -16,6 +16,7 @@ from gpuwhy.model import shares
 from gpuwhy.model.arrays import FOREVER, NEVER, Ints, Mask, max_by, median, no_ints, pick, searchsorted
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.meaning import CallKind, Role, StepKind
+from gpuwhy.model.pieces import Lead
 from gpuwhy.model.records import replace
 from gpuwhy.model.trace import RequestPart, Trace
 from gpuwhy.model.units import MS
@@ -30,6 +31,7 @@ class _Spans(Struct, frozen=True):
     of_call: Ints
     is_whole: Mask
     stint: Ints  # which stretch between breaks each is in
+    lead: Lead | None  # of the first
 
     def count(self, calls: Ints) -> Ints:
         """How many of the calls each holds."""
@@ -40,6 +42,7 @@ def _spans(nesting: Nesting, sequence: Sequence, marker: Marker, resumed: Ints) 
     calls, size, lanes = nesting.activity.calls, len(marker.start), marker.lanes()
     start, end = marker.start.copy(), marker.end.copy()
     of_call, is_whole = np.full(len(calls), -1, np.int32), np.ones(size, np.bool_)
+    lead = None
     times, since, taken = calls.start[sequence.all], int(NEVER), sequence.taken
     for part in lanes if len(lanes) > 1 else np.split(lanes[0], resumed):
         own = marker.take(part)
@@ -55,6 +58,7 @@ def _spans(nesting: Nesting, sequence: Sequence, marker: Marker, resumed: Ints) 
             )
             rows = sequence.all[slice(*np.searchsorted(times, [since, until]))]
         found = edges(nesting, sequence, own, rows, since)
+        lead = lead or found.lead
         start[part], end[part], is_whole[part[-1]], since = (
             found.start,
             found.end,
@@ -64,7 +68,9 @@ def _spans(nesting: Nesting, sequence: Sequence, marker: Marker, resumed: Ints) 
         begun = calls.start[rows]
         inside = slice(begun.searchsorted(found.limit))
         of_call[rows[inside]] = pick(part, searchsorted(found.start, begun[inside], side="right") - 1)
-    return _Spans(start, end, of_call, is_whole, np.searchsorted(resumed, np.arange(size), side="right"))
+    return _Spans(
+        start, end, of_call, is_whole, np.searchsorted(resumed, np.arange(size), side="right"), lead
+    )
 
 
 def _kept(sequence: Sequence, spans: _Spans) -> _Spans:
@@ -89,6 +95,7 @@ def _kept(sequence: Sequence, spans: _Spans) -> _Spans:
         pick(joins.astype(np.int32), spans.of_call),
         is_kept,
         spans.stint,
+        spans.lead,
     )
 
 
@@ -159,7 +166,12 @@ def _as_beginnings(sequence: Sequence, marker: Marker) -> Marker:
         return marker
     rows = sequence.rows[lane.launched[np.append(0, at[:-1] + tail)]]
     return replace(
-        marker, start=calls.start[rows], end=calls.end[rows], thread=calls.thread[rows], ranges=None
+        marker,
+        start=calls.start[rows],
+        end=calls.end[rows],
+        thread=calls.thread[rows],
+        ranges=None,
+        lead=None,
     )
 
 
@@ -167,6 +179,7 @@ def grown(nesting: Nesting, sequence: Sequence, marker: Marker, is_counted: bool
     """With `is_counted`, the user gave the number of passes, and each of them stays."""
     activity, size, is_one_lane = sequence.activity, len(marker.start), len(marker.lanes()) == 1
     spans = _spans(nesting, sequence, marker, no_ints() if is_counted else resumptions(marker, sequence))
+    lead = spans.lead
     if is_one_lane and not marker.is_named and _ends_in_stub(sequence, spans):
         marker = _as_beginnings(sequence, marker)
         spans = _spans(nesting, sequence, marker, no_ints() if is_counted else resumptions(marker, sequence))
@@ -202,7 +215,7 @@ def grown(nesting: Nesting, sequence: Sequence, marker: Marker, is_counted: bool
         classes.evened(duration) if classes else duration, first_is_whole or Role.SERVING_STEP in marker.roles
     )
     return Iterations(
-        marker,
+        replace(marker, lead=lead),
         start,
         end,
         begin,

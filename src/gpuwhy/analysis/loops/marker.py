@@ -5,7 +5,7 @@ from msgspec import Struct
 
 from gpuwhy.model.arrays import Ints, Mask, groups
 from gpuwhy.model.meaning import Role
-from gpuwhy.model.pieces import MarkerSignature
+from gpuwhy.model.pieces import Lead, MarkerSignature
 from gpuwhy.model.records import replace
 
 MAX_LANES = 64
@@ -25,6 +25,7 @@ class Marker(Struct, frozen=True):
     noun: str = "iteration"  # the program's own word for one
     is_of_passes: bool = False  # it comes from a loop's own marks, or from hand-offs
     sign: MarkerSignature | None = None
+    lead: Lead | None = None
 
     @property
     def is_named(self) -> bool:
