@@ -5,11 +5,13 @@ import threading
 import pytest
 
 import gpuwhy
+from gpuwhy.model.trace import TABLES as EVENT_TABLES
 from gpuwhy.model.units import MS, US
 from gpuwhy.readers import load
 from gpuwhy.simulate.program import Program
 from gpuwhy.store import entries
 from tests.support import kineto, nvprof
+from tests.support.optional import real
 from tests.support.programs import loop, steady
 
 SUMS = (
@@ -309,3 +311,49 @@ def test_start_up_that_spans_pieces_without_gpu_work_is_found_and_priced(both, s
     assert pieces.whatif("startup").run_predicted_ns == pytest.approx(
         whole.whatif("startup").run_predicted_ns, rel=0.01
     )
+
+
+def layered(steps, layers):
+    """Each step is longer than a piece, and is itself a loop."""
+
+    def body(p, _):
+        p.copy("HtoD", MS, 7, False)
+        for _ in range(layers):
+            p.launch("attention", 100 * US)
+            p.launch("feed_forward", 200 * US)
+        p.sync()
+
+    return loop(body, steps, "step")
+
+
+def answers(capture):
+    return capture.report().to_dict(), capture.whatif(speedup={"attention": 2}).to_dict()
+
+
+def test_a_capture_that_fits_is_analysed_whole_if_its_pieces_hold_few_iterations(both, saved):
+    whole, spooled = both(saved(layered(steps=5, layers=130)))
+    assert spooled._loaded.is_long
+    assert answers(spooled) == answers(whole)
+    assert b"".join(spooled._page_data(None)) == b"".join(whole._page_data(None))
+
+
+def test_a_capture_that_fits_keeps_its_pieces_if_one_loop_fills_them(saved, monkeypatch):
+    monkeypatch.setenv("GPUWHY_MAX_EVENTS", "18000")
+    found = gpuwhy.open(saved(frames())).report().to_dict()
+    assert (found["sample"]["events"] < 18000, found["iterations"]["count"]) == (True, 900)
+    assert "long-iterations" not in [each["id"] for each in found["notices"]]
+
+
+def test_one_that_does_not_fit_says_that_its_iterations_are_in_doubt(both, saved):
+    _, pieces = both(saved(layered(steps=12, layers=130)))
+    assert "long-iterations" in pieces.report().notices["id"]
+
+
+@pytest.mark.parametrize("name", ["xavier_darknet", "two_gpus_trimmed", "nanoseconds", "streams_then_graph"])
+def test_real_captures_that_pieces_would_misread_get_the_answer_of_the_whole(name, monkeypatch):
+    whole = gpuwhy.open(*real(name))
+    trace = whole._run.trace
+    monkeypatch.setenv("GPUWHY_MAX_EVENTS", str(2 * sum(len(getattr(trace, each)) for each in EVENT_TABLES)))
+    spooled = gpuwhy.open(*real(name))
+    assert spooled._loaded.is_long
+    assert spooled.report().to_dict() == whole.report().to_dict()

@@ -166,7 +166,7 @@ def with_story(
         ledger=ledger,
         notices=[
             sentences.notice(sample, is_of_loop, outline.unlike),
-            *sentences.doubts(sample, outline.may_miss_loop, any(tally.lags for tally in outline.tallies)),
+            *sentences.doubts(sample, outline.may_miss_loop, outline.lags),
             *(each for each in report.notices if each.id not in _OF_A_CUT),
             *notices.of_iterations(wanted, report.iterations.count),
         ],

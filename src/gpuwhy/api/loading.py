@@ -123,7 +123,7 @@ class InputFile:
 
     @property
     def pieces(self) -> "Pieces | None":
-        """If it has too many events to analyse at once."""
+        """If it has so many events that they were put on disk."""
         return None if isinstance(self._content, Trace) else self._content
 
     @property

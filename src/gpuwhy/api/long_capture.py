@@ -1,4 +1,4 @@
-"""A capture with too many events to analyse at once. Its pieces are tallied, and a few are analysed in full."""
+"""A capture with very many events. Its pieces are tallied, and a few are analysed in full."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
-from gpuwhy.analysis.loops.discovery import LoopChoice
+from gpuwhy.analysis.loops.discovery import MAIN_LOOP, LoopChoice
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.windows import required, within_run
 from gpuwhy.analysis.pieces.loops import joined_loops, main_loop
@@ -211,21 +211,29 @@ class LongCapture(Capture):
 
         return self._of_pieces("tallies", _AddedUp, added_up)
 
+    def _outline_for(self, choice: LoopChoice) -> Outline:
+        pieces, choice = self._pieces, choice._replace(likely=self._plan.likely)
+        return Outline(self._added_up.tallies, pieces.window, choice, pieces.count("work") > 0, pieces.reach)
+
     @cached_property
     def _outline(self) -> Outline:
-        choice = self._loaded.choices.of_loop._replace(likely=self._plan.likely)
-        found = Outline(
-            self._added_up.tallies,
-            self._pieces.window,
-            choice,
-            self._pieces.count("work") > 0,
-            self._pieces.reach,
-        )
+        found = self._outline_for(choice := self._loaded.choices.of_loop)
         if choice.marker is not None and found.loop is None:
             raise GpuwhyError(
                 f"No range is called {choice.marker!r}. `gpuwhy report --table ranges` lists them."
             )
         return found
+
+    @cached_property
+    def _whole(self) -> Capture | None:
+        """Where pieces may have misread the run, and it is short enough to do without them."""
+
+        def is_misread() -> bool:
+            if not self._pieces.fits_at_once:
+                return False
+            return self._plan.likely is None or not self._outline_for(MAIN_LOOP).is_one_loop
+
+        return Capture(self._loaded, self._folders) if self._of_pieces("whole", bool, is_misread) else None
 
     def _capture_of(self, stretch: Stretch) -> Capture:
         """The latest is kept, since a viewer goes on asking about it."""
@@ -300,6 +308,8 @@ class LongCapture(Capture):
         return _with_totals(typical, self._totals(chosen), chosen)
 
     def _report(self, window: str | tuple[int, int]) -> ReportData:
+        if self._whole:
+            return self._whole._report(window)
         outline = self._outline
         unusual, typical = [self._examined(each) for each in outline.unusual], self._examined(outline.typical)
         counts = {name: self._pieces.count(name) for name in TABLES}
@@ -314,6 +324,8 @@ class LongCapture(Capture):
         workers: Mapping[str, int] | None = None,
         queue: str | Sequence[str] = (),
     ) -> WhatIf:
+        if self._whole:
+            return self._whole.whatif(fix, speedup, remove, workers, queue)
         outline, fixes = self._outline, {fix} if isinstance(fix, str) else set(fix)
         is_only_fixes = fixes and not (speedup or remove or workers)
         unusual = [self._examined(each) for each in outline.unusual] if is_only_fixes else []
@@ -339,6 +351,8 @@ class LongCapture(Capture):
         from gpuwhy.api.viewing.view import Answer, view_of
         from gpuwhy.viewer.messages import Piece
 
+        if self._whole:
+            return self._whole._view(window, extent, amend, carries_loops)
         report = amend(self.report()._data)
         outline, pieces, stretch = self._outline, self._pieces, self._outline.typical
         if window == "last":

@@ -35,8 +35,10 @@ from gpuwhy.model.trace import Trace
 from gpuwhy.store import entries, trace_file
 
 IDS = "correlation"
-DEFAULT_MAX_EVENTS = 2_000_000
-BLOCKS_IN_MAX = 64
+DEFAULT_MAX_EVENTS = 6_000_000
+SPOOLED_IN_MAX = 3  # from a third as many events on, pieces are tried, for their speed
+BLOCKS_IN_MAX = 192
+MIN_BLOCK_ROWS = 32
 MARKS_IN_BLOCK = 8
 _LENGTH_BYTES = 8
 
@@ -126,7 +128,8 @@ class BlockFile:
         """Without a file it is empty, and makes none until rows are added."""
         self.max_events = max_events
         self.index = index or Index()
-        self.block_rows = max_events // BLOCKS_IN_MAX
+        self.spooled_from = max_events // SPOOLED_IN_MAX
+        self.block_rows = max(max_events // BLOCKS_IN_MAX, MIN_BLOCK_ROWS)
         self._given, self._lock = file, threading.Lock()
 
     @cached_property

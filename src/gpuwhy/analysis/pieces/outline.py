@@ -13,7 +13,7 @@ from gpuwhy.analysis.loops.phases import Phases
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.pieces.loops import JoinedLoop, joined_loops, main_loop
 from gpuwhy.model import shares
-from gpuwhy.model.arrays import Floats, Ints
+from gpuwhy.model.arrays import Floats, Ints, median
 from gpuwhy.model.intervals import Intervals
 from gpuwhy.model.ledger import EntryKind
 from gpuwhy.model.pieces import Stretch, Tally, Totals
@@ -148,11 +148,31 @@ class Outline:
         return {kind: self.focus.within(spans[kind]) for kind in EntryKind}
 
     @property
+    def _passes_in_a_piece(self) -> int:
+        return median(np.array([len(part.passes) for _, part in self.joined.parts]))
+
+    @property
+    def lags(self) -> bool:
+        return any(tally.lags for tally in self.tallies)
+
+    @property
+    def is_one_loop(self) -> bool:
+        """Whether one unbroken loop passes many times in nearly every piece, so that none can have misread it."""
+        return bool(
+            self.loop
+            and self._is_of_loop
+            and len(self.loops.all) == 1
+            and not (len(self.loop.resumed) or self.lags)
+            and len(self.joined.parts) >= shares.NEARLY_ALL * len(self.tallies)
+            and self._passes_in_a_piece >= shares.MANY
+        )
+
+    @property
     def may_miss_loop(self) -> bool:
         """Unless a range names the steps, pieces with no loop or different ones may be parts of a longer iteration."""
-        if self.loop and self.loop.marker.is_named:
-            return False
-        return self.loop is None or 2 * len(self.joined.parts) <= len(self.tallies)
+        if self.loop is None or self._passes_in_a_piece < shares.FEW:
+            return True
+        return not (self.loop.marker.is_named or self.is_one_loop)
 
     @cached_property
     def _has_short_iterations(self) -> bool:

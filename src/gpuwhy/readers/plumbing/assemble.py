@@ -101,7 +101,7 @@ class Assembled(NamedTuple):
 
 class Assembler:
     def __init__(self, spool: BlockFile | None = None) -> None:
-        """With a `spool`, the rows go there once they are too many to analyse at once."""
+        """With a `spool`, the rows go there once they are many."""
         self._spool, self._held, self._first = spool, 0, int(FOREVER)
         self._middle: int | None = None
         self._names = _Interned[str]()
@@ -184,7 +184,7 @@ class Assembler:
     def _count(self, rows: int) -> None:
         self._held += rows
         if (spool := self._spool) and self._held >= (
-            SPILLED_BLOCKS * spool.block_rows if self.is_spooled else spool.max_events
+            SPILLED_BLOCKS * spool.block_rows if self.is_spooled else spool.spooled_from
         ):
             self._spill(spool)
 
@@ -193,7 +193,7 @@ class Assembler:
         return bool(self._spool and self._spool.index.blocks)
 
     def would_spool(self, rows: float) -> bool:
-        return bool(self._spool and (self.is_spooled or self._held + rows >= self._spool.max_events))
+        return bool(self._spool and (self.is_spooled or self._held + rows >= self._spool.spooled_from))
 
     def helpers(self) -> Callable[[], "Assembler"]:
         """Makes Assemblers for other rows of this long capture. They know the lists as they are by now."""

@@ -21,6 +21,7 @@ from gpuwhy.store.blocks import IDS, Block, BlockFile
 MARGIN = 0.06  # of a piece's events, on each side of it
 MAX_MARGIN_EVENTS = 20_000
 PIECES = 12
+PIECES_IN_MAX = 6
 FEW_NAMES = 2000
 _Rows = list[tuple[Block, Columns]]
 
@@ -188,8 +189,10 @@ class Pieces:
         order = np.argsort(marks, kind="stable")
         self._marks, self._before = marks[order], np.cumsum(rows[order]) - rows[order]
         self.events = sum(block.rows for block in blocks)
-        # Small pieces make each later question quick, and large ones the first report.
-        self.piece_events = int(np.clip(self.events // PIECES, file.max_events // 6, file.max_events // 2))
+        self.fits_at_once = self.events <= file.max_events
+        # Small pieces make each later question quick. They are risked only where the whole can stand in for them.
+        small = max(self.events // PIECES, file.spooled_from // PIECES_IN_MAX)
+        self.piece_events = small if self.fits_at_once else file.max_events // PIECES_IN_MAX
         start, end = (time - self._origin_ns for time in file.index.extent)
         self.window = Window(start, end) if start <= end else Window(int(marks.min()), int(marks.max()))
 

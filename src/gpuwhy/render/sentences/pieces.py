@@ -44,9 +44,7 @@ def notice(sample: Sample, is_of_loop: bool, unlike: Stretch | None) -> Notice:
 
 def doubts(sample: Sample, may_miss_loop: bool, lags: bool) -> list[Notice]:
     at_once = f"GPUWHY_MAX_EVENTS={sample.events} analyses it at once, in about {size(sample.events * EVENT_BYTES)}."
-    loop = (
-        f"A loop is missed if a piece holds only a few of its iterations, and no range names them. {at_once}"
-    )
+    loop = f"A loop can be missed or mistimed if a piece holds only a few of its iterations. {at_once}"
     lag = (
         "The GPU runs more than a piece behind the CPU, so iterations can be missed, and ranges and waits can lack "
         f"some of their GPU time. {at_once}"
