@@ -76,13 +76,13 @@ def commands(kind: str, capture: Path, peers: str | None) -> Iterator[Command]:
         yield "TraceLens", [lens, "--profile_json_path", path, "--output_csvs_dir", tables], {}
 
 
-def one_round(todo: list[Command], capture: Path) -> dict[str, Result | None]:
+def one_round(todo: list[Command], capture: Path, watch_workers: bool = False) -> dict[str, Result | None]:
     results: dict[str, Result | None] = {}
     with tempfile.TemporaryDirectory() as cache:
         for name, command, env in todo:
             os.sync()  # so that no command pays for the writes of the one before
             try:
-                results[name] = measure(command, {"GPUWHY_CACHE": cache} | env)
+                results[name] = measure(command, {"GPUWHY_CACHE": cache} | env, watch_workers)
             except FailedError as error:
                 results[name] = None
                 print(f"{name}: {error}", file=sys.stderr)
@@ -101,7 +101,7 @@ def column(seed: Path, kernels: int, options: argparse.Namespace, pace: dict[str
         (tile_kineto if kind == "kineto" else tile_sqlite)(seed, capture, kernels)
         every = list(commands(kind, capture, options.peers))
         todo = [each for each in every if pace.get(each[0], 0) * kernels <= options.limit]
-        rounds = [first := one_round(todo, capture)]
+        rounds = [first := one_round(todo, capture, watch_workers=True)]
         todo = [each for each in todo if (done := first[each[0]]) and done.seconds < ONCE_FROM_S]
         if _FIRST in (name for name, _, _ in todo):
             # In turns, so that a busy spell of the machine falls on all alike.
@@ -110,7 +110,8 @@ def column(seed: Path, kernels: int, options: argparse.Namespace, pace: dict[str
     for name, _, _ in every:
         cells[name] = "failed" if name in first else "not run"
         if results := sorted(filter(None, (each.get(name) for each in rounds))):
-            cells[name], pace[name] = str(middle := results[len(results) // 2]), middle.seconds / kernels
+            result = Result(results[len(results) // 2].seconds, max(each.gigabytes for each in results))
+            cells[name], pace[name] = str(result), result.seconds / kernels
     print(seed.name, kernels, cells, file=sys.stderr)
     return cells
 

@@ -61,18 +61,6 @@ def waits_first():
     return loop(body, 700, None)
 
 
-def nvprof_file(path, count=1500):
-    tables = {"RUNTIME": [], "CONCURRENT_KERNEL": []}
-    for index in range(count):
-        at, number = 10_000 + index * MS, 2 * index + 1
-        tables["RUNTIME"] += [
-            nvprof.call(nvprof.CUDA_LAUNCH_KERNEL, at, at + 5 * US, number),
-            nvprof.call(nvprof.CUDA_DEVICE_SYNCHRONIZE, at + 10 * US, at + 625 * US, number + 1),
-        ]
-        tables["CONCURRENT_KERNEL"].append(nvprof.work(at + 20 * US, at + 620 * US, number, name="_Z3addPfi"))
-    return nvprof.write(path, tables)
-
-
 @pytest.fixture
 def both(monkeypatch):
     """A file as one capture, and in pieces of 500 events."""
@@ -105,7 +93,7 @@ def test_pieces_give_the_same_answer_as_the_whole(both, saved, tmp_path, kind):
         "unnamed": lambda: saved(frames(name=None)),
         "waits first": lambda: saved(waits_first()),
         "pytorch": lambda: kineto.write(tmp_path / "trace.json", kineto.training(600)),
-        "nvprof": lambda: nvprof_file(tmp_path / "run.nvvp"),
+        "nvprof": lambda: nvprof.steady_loop(tmp_path / "run.nvvp"),
     }[kind]()
     whole, pieces = (each.report().to_dict() for each in both(path))
     assert whole["sample"] is None

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from gpuwhy.store.blocks import BLOCKS_IN_MAX, BlockFile
+from gpuwhy.store.blocks import BlockFile
 
 ROWS = 7
 COLUMN = st.sampled_from([np.int8, np.int16, np.int32, np.int64, np.bool_, np.float64]).flatmap(

@@ -4,6 +4,8 @@ import sqlite3
 import struct
 from contextlib import closing
 
+from gpuwhy.model.units import MS, US
+
 BASE = 1_600_000_000_000_000_000
 PID, TID = 42, 7001
 OWNER = struct.pack("<III", PID, TID, 0)
@@ -61,3 +63,15 @@ def write(path, content):
         database.execute("CREATE TABLE StringTable (_id_ INTEGER PRIMARY KEY, value TEXT)")
         database.executemany("INSERT INTO StringTable VALUES (?, ?)", [(n, s) for s, n in strings.items()])
     return path
+
+
+def steady_loop(path, count=1500):
+    tables = {"RUNTIME": [], "CONCURRENT_KERNEL": []}
+    for index in range(count):
+        at, number = 10_000 + index * MS, 2 * index + 1
+        tables["RUNTIME"] += [
+            call(CUDA_LAUNCH_KERNEL, at, at + 5 * US, number),
+            call(CUDA_DEVICE_SYNCHRONIZE, at + 10 * US, at + 625 * US, number + 1),
+        ]
+        tables["CONCURRENT_KERNEL"].append(work(at + 20 * US, at + 620 * US, number, name="_Z3addPfi"))
+    return write(path, tables)
