@@ -345,3 +345,15 @@ def test_real_captures_that_pieces_would_misread_get_the_answer_of_the_whole(nam
     spooled = gpuwhy.open(*real(name))
     assert spooled._loaded.is_long
     assert spooled.report().to_dict() == whole.report().to_dict()
+
+
+@pytest.mark.parametrize("offset_ms", [5, -5, 400, -400, 278_000, -278_000])
+@pytest.mark.parametrize("name", ["frame", None])
+def test_a_gpu_clock_with_an_offset_is_corrected_in_every_piece(both, saved, offset_ms, name):
+    program = frames(name=name)
+    for table in ("KERNEL", "MEMCPY"):
+        for row in program.machine.tables[f"CUPTI_ACTIVITY_KIND_{table}"]:
+            row["start"], row["end"] = row["start"] + offset_ms * MS, row["end"] + offset_ms * MS
+    whole, pieces = (each.report().to_dict() for each in both(saved(program)))
+    assert (sums(pieces), pieces["iterations"]) == (sums(whole), whole["iterations"])
+    assert [each for each in pieces["notices"] if each["id"] != "in-pieces"] == whole["notices"]

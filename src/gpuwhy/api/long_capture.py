@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from gpuwhy.analysis.gpu.activity import Activity
+from gpuwhy.analysis.health import clocks
 from gpuwhy.analysis.loops.discovery import MAIN_LOOP, LoopChoice
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.windows import required, within_run
@@ -69,6 +70,17 @@ def _with_totals(report: ReportData, totals: Totals, window: Window) -> ReportDa
     return long_run.with_totals(report, totals, window, {name: each.label for name, each in known.items()})
 
 
+def _clock_offset_ns(pieces: "Pieces") -> int:
+    """Work can lie far from its calls. A little of it suggests an offset, by which a whole piece can then be read."""
+    times = pieces.some_work
+    if not (times and (possible := clocks.possible_offset_ns(pieces.around(*times).trace))):
+        return 0
+    moved, start = pieces.corrected(possible), times[0] - possible
+    half = moved.piece_events / 2
+    trace = interpreted(moved.around(moved.later(start, -half), moved.later(start, half)).trace)
+    return clocks.offset_ns(replace(trace, work=trace.work.shifted(possible)))
+
+
 def _is_sure(loop: Iterations | None) -> bool:
     """A few unnamed passes in one piece may be parts of an iteration that is longer than the piece."""
     return loop is not None and (loop.marker.is_named or len(loop) >= shares.PLENTY)
@@ -83,7 +95,8 @@ class LongCapture(Capture):
     def _pieces(self) -> "Pieces":
         pieces = self._loaded.files[0].pieces
         assert pieces is not None
-        return pieces
+        offset = self._of_pieces("clock offset", int, lambda: _clock_offset_ns(pieces))
+        return pieces.corrected(offset, clocks.notice_of(offset)) if offset else pieces
 
     @property
     def _recorded_files(self) -> list[SourceFile]:
@@ -130,24 +143,23 @@ class LongCapture(Capture):
             if device is None:
                 is_of_job = loaded.job is not None and run.device is not None
                 device = run.trace.devices[run.device or 0].id if is_of_job else self._pieces.busiest_device
-            loop = run.loop and self._from_a_start(run.loop, device)
-            sign = loop.marker.sign if loop else None
+            if run.loop is None:
+                return _Plan(device, None, None, 0)
+            loop = self._from_a_start(run.loop, device)
+            sign = loop.marker.sign
             return _Plan(
-                device,
-                sign,
-                sign and self._lead(sign, device),
-                MARGIN_ITERATIONS * median(loop.duration) if loop else 0,
+                device, sign, sign and self._lead(sign, device), MARGIN_ITERATIONS * median(loop.duration)
             )
 
         return self._of_pieces("plan", _Plan, planned)
 
     def _from_a_start(self, loop: Iterations, device: int | None) -> Iterations:
         """A piece begins anywhere in a pass, but the launch that marks the passes should be their first."""
-        if loop.marker.ranges is not None or len(loop) < shares.PLENTY:
+        if loop.marker.ranges is not None or len(loop) < shares.MANY:
             return loop
-        start, end = loop.host_start[[1, shares.PLENTY - 1]].tolist()
+        start, end = loop.host_start[[1, shares.MANY - 1]].tolist()
         again = self._alone(start, end, device, None)._run.loop
-        return again if again and len(again) == shares.PLENTY - 2 else loop
+        return again if again and len(again) == shares.MANY - 2 else loop
 
     def _lead(self, sign: MarkerSignature, device: int | None) -> Lead | None:
         """If the loop begins in the first piece. The others then cut their passes where that one does."""

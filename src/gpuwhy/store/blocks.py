@@ -30,6 +30,7 @@ from gpuwhy.model.arrays import (
 )
 from gpuwhy.model.canonical import Columns
 from gpuwhy.model.errors import GpuwhyError
+from gpuwhy.model.records import replace
 from gpuwhy.model.table import renumbered
 from gpuwhy.model.trace import Trace
 from gpuwhy.store import entries, trace_file
@@ -41,6 +42,7 @@ BLOCKS_IN_MAX = 192
 MIN_BLOCK_ROWS = 32
 MARKS_IN_BLOCK = 8
 _LENGTH_BYTES = 8
+_TIMES = ("start", "end")
 
 
 def max_events() -> int:
@@ -95,6 +97,22 @@ class Block(msgspec.Struct, array_like=True):
     def start(self) -> int:
         return self.marks[0]
 
+    def shifted(self, by_ns: int) -> "Block":
+        """The same stored rows, read as that much later."""
+        return replace(
+            self,
+            constants={
+                name: value + by_ns if name in _TIMES else value for name, value in self.constants.items()
+            },
+            columns=[
+                replace(each, least=each.least + by_ns) if each.name in _TIMES else each
+                for each in self.columns
+            ],
+            marks=[each + by_ns for each in self.marks],
+            last_start=self.last_start + by_ns,
+            end=self.end + by_ns,
+        )
+
 
 class Move(msgspec.Struct, array_like=True):
     """Where the entries of a helper's list are in the capture's. Those before `first` are in place."""
@@ -109,7 +127,7 @@ class Move(msgspec.Struct, array_like=True):
 class Index(msgspec.Struct):
     blocks: list[Block] = []
     origin_ns: int = 0  # the stored time that is time 0
-    extent: tuple[int, int] = (int(FOREVER), int(NEVER))  # of the run, in stored times
+    extent: tuple[int, int] = (int(FOREVER), int(NEVER))  # of the CPU's events, in stored times
     head: bytes = b""
     moves: list[Move] = []
 
@@ -234,7 +252,7 @@ class BlockFile:
         """`head` has the lists that the rows refer to. The file itself becomes the entry, so nothing is copied."""
         path = Path(self._file.name)
         lists = msgspec.json.encode(trace_file.lists_of(head))
-        index = msgspec.msgpack.encode(msgspec.structs.replace(self.index, head=lists))
+        index = msgspec.msgpack.encode(replace(self.index, head=lists))
         with suppress(OSError):
             if entries.has_room(path.stat().st_size):
                 self._append(index + len(index).to_bytes(_LENGTH_BYTES))

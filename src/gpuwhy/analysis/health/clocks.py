@@ -33,25 +33,36 @@ def _ends_after_waits(trace: Trace, linked: Ints) -> Ints:
     return np.concatenate(late)
 
 
+def _delays(trace: Trace, linked: Ints) -> Ints:
+    return trace.work.start[linked] - trace.calls.start[trace.work.call[linked]]
+
+
+def possible_offset_ns(trace: Trace) -> int:
+    """How long after their launch the quickest start, if that is too far from 0. Otherwise 0."""
+    delays = _delays(trace, np.flatnonzero(trace.work.call >= 0))
+    quickest = int(np.quantile(delays, QUICKEST, method="lower")) if len(delays) else 0
+    return quickest if abs(quickest) > MAX_SKEW_NS else 0
+
+
 def offset_ns(trace: Trace) -> int:
     """How far the GPU's clock is ahead of the CPU's, or 0."""
-    linked = np.flatnonzero(trace.work.call >= 0)
-    if not len(linked):
+    if not (quickest := possible_offset_ns(trace)):
         return 0
-    delays = trace.work.start[linked] - trace.calls.start[trace.work.call[linked]]
-    quickest = int(np.quantile(delays, QUICKEST, method="lower"))
-    if quickest < -MAX_SKEW_NS:
-        return quickest if median(delays) < -MAX_SKEW_NS else 0
-    is_late = quickest > MAX_SKEW_NS and median(_ends_after_waits(trace, linked), 0) > MAX_SKEW_NS
-    return quickest if is_late else 0
+    linked = np.flatnonzero(trace.work.call >= 0)
+    if quickest < 0:
+        return quickest if median(_delays(trace, linked)) < -MAX_SKEW_NS else 0
+    return quickest if median(_ends_after_waits(trace, linked), 0) > MAX_SKEW_NS else 0
+
+
+def notice_of(offset: int) -> Notice:
+    text = (
+        f"The GPU's clock is {duration(abs(offset))} {'ahead of' if offset > 0 else 'behind'} the CPU's, so its "
+        "events were moved by that much. Their lengths are as recorded."
+    )
+    return Notice("clock-offset", text)
 
 
 def on_one_clock(trace: Trace) -> Trace:
     if not (offset := offset_ns(trace)):
         return trace
-    text = (
-        f"The GPU's clock is {duration(abs(offset))} {'ahead of' if offset > 0 else 'behind'} the CPU's, so its "
-        "events were moved by that much. Their lengths are as recorded."
-    )
-    work = replace(trace.work, start=trace.work.start - offset, end=trace.work.end - offset)
-    return replace(trace, work=work, notices=[*trace.notices, Notice("clock-offset", text)])
+    return replace(trace, work=trace.work.shifted(-offset), notices=[*trace.notices, notice_of(offset)])

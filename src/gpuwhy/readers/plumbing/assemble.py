@@ -340,10 +340,10 @@ def _first_start(tables: dict[str, Columns]) -> int:
 
 
 def _extents(tables: dict[str, Columns]) -> Iterator[tuple[int, int]]:
-    """Of the events that a run's window spans."""
+    """Of the CPU's events that a run's window spans."""
     ranges = tables["ranges"]
     closed = ~ranges["unclosed"] & (ranges["kind"] != RangeKind.MARK)
-    for table, rows in ((tables["calls"], True), (tables["work"], True), (ranges, closed)):
+    for table, rows in ((tables["calls"], True), (ranges, closed)):
         yield (
             int(table["start"].min(initial=FOREVER, where=rows)),
             int(table["end"].max(initial=NEVER, where=rows)),

@@ -12,7 +12,7 @@ from gpuwhy.model.canonical import KINDS, Columns
 from gpuwhy.model.records import replace
 from gpuwhy.model.report import Window
 from gpuwhy.model.table import Table, joined, renumbered
-from gpuwhy.model.trace import TABLES, Trace, WorkKind
+from gpuwhy.model.trace import TABLES, Notice, Trace, WorkKind
 from gpuwhy.readers.plumbing.assemble import SCOPES
 from gpuwhy.readers.plumbing.database import MISSING
 from gpuwhy.readers.plumbing.linking import Scopes, linked
@@ -177,11 +177,12 @@ class Surroundings(NamedTuple):
 class Pieces:
     """The pieces hold about equally many events. Each event belongs to the one in which it begins."""
 
-    def __init__(self, file: BlockFile, head: Trace) -> None:
+    def __init__(self, file: BlockFile, head: Trace, gpu_offset_ns: int = 0) -> None:
         self.head, self._file, self._origin_ns = head, file, file.index.origin_ns
         self._blocks: dict[str, list[Block]] = defaultdict(list, {name: [] for name in (*TABLES, *SCOPES)})
         for block in file.index.blocks:
-            self._blocks[block.table].append(block)
+            is_moved = gpu_offset_ns and block.table == "work"
+            self._blocks[block.table].append(block.shifted(-gpu_offset_ns) if is_moved else block)
         self._devices = np.array([stream.device for stream in head.streams], np.int64)
         blocks = [block for name in TABLES for block in self._blocks[name]]
         marks = np.array([mark for block in blocks for mark in block.marks], np.int64) - self._origin_ns
@@ -193,8 +194,24 @@ class Pieces:
         # Small pieces make each later question quick. They are risked only where the whole can stand in for them.
         small = max(self.events // PIECES, file.spooled_from // PIECES_IN_MAX)
         self.piece_events = small if self.fits_at_once else file.max_events // PIECES_IN_MAX
-        start, end = (time - self._origin_ns for time in file.index.extent)
+        starts, ends = zip(
+            file.index.extent, *((each.start, each.end) for each in self._blocks["work"]), strict=True
+        )
+        start, end = min(starts) - self._origin_ns, max(ends) - self._origin_ns
         self.window = Window(start, end) if start <= end else Window(int(marks.min()), int(marks.max()))
+
+    def corrected(self, gpu_offset_ns: int, *notices: Notice) -> "Pieces":
+        """With the GPU's work that much earlier than it was recorded."""
+        return Pieces(self._file, replace(self.head, notices=[*self.head.notices, *notices]), gpu_offset_ns)
+
+    @property
+    def some_work(self) -> tuple[int, int] | None:
+        """A short stretch that holds GPU work, from the middle of the run."""
+        blocks = sorted(self._blocks["work"], key=lambda each: each.start)
+        if not blocks:
+            return None
+        middle = blocks[len(blocks) // 2]
+        return middle.start - self._origin_ns, middle.marks[:2][-1] + 1 - self._origin_ns
 
     def count(self, table: str) -> int:
         return sum(block.rows for block in self._blocks[table])
