@@ -228,6 +228,18 @@ def test_ids_that_repeat_are_no_sign_of_a_gpu_that_lags(both, tmp_path):
     assert "gpu-lags" not in [each["id"] for each in pieces["notices"]]
 
 
+def test_a_trace_with_more_memory_events_than_are_held_at_once_keeps_its_operators(both, tmp_path):
+    start = 1_700_000_000_000_000
+    args = {"Addr": 512, "Bytes": 8, "Total__Allocated": 8, "Device__Type": 1}
+    blocks = [
+        kineto.event("cpu_instant_event", "[memory]", start + at, 0, **args) | {"ph": "i"}
+        for at in range(1500)
+    ]
+    path = kineto.write(tmp_path / "trace.json", blocks + kineto.training(300, start))
+    whole, pieces = (each.report().to_dict() for each in both(path))
+    assert (sums(pieces), pieces["iterations"]["count"]) == (sums(whole), 300)
+
+
 def test_saving_keeps_every_event(both, saved, tmp_path):
     whole, pieces = both(saved(frames()))
     pieces.save(tmp_path / "run.gpuwhy")

@@ -240,7 +240,7 @@ class Assembler:
             for name in TABLES
             if name not in parts
         }
-        return {name: self._sound(name, parts[name], self._middle) for name in TABLES}
+        return {name: self._sound(name, parts[name], self._middle or 0) for name in TABLES}
 
     def _spill(self, spool: BlockFile) -> None:
         tables, self._held = self._tables(), 0
@@ -307,13 +307,16 @@ class Assembler:
             records_gradients=self.records_gradients,
         )
 
-    def _typical_time(self) -> int:
+    def _typical_time(self) -> int | None:
+        """Of the program's events. The first rows of a long capture may all be of the other tables."""
         tables: list[Table] = [table for table, _ in (*self._calls, *self._work)]
         tables += [*self.ranges, *self.os_calls, *self.off_cpu, *self.handoffs, *self.samples, *self.lines]
         tables += self.requests
+        if not any(map(len, tables)):
+            tables = [*self.overheads, *self.tasks, *self.counters, *self.allocations, *self.passes]
         step = max(sum(map(len, tables)) // 1001, 1)
         sample = np.sort(np.concatenate([no_ints(), *(table.start[::step] for table in tables)]))
-        return int(np.clip(sample[len(sample) // 2], -(2**62), 2**62)) if len(sample) else 0
+        return int(np.clip(sample[len(sample) // 2], -(2**62), 2**62)) if len(sample) else None
 
     def _sound(self, name: str, parts: list[tuple[Any, Ints]], middle: int) -> Columns:
         """The parts as one table, less the rows whose times cannot be true. They are freed as it grows."""
