@@ -240,6 +240,16 @@ def test_a_trace_with_more_memory_events_than_are_held_at_once_keeps_its_operato
     assert (sums(pieces), pieces["iterations"]["count"]) == (sums(whole), 300)
 
 
+def test_a_run_with_only_os_calls_lasts_as_long_as_they_do(both, saved):
+    program = Program()
+    loading(program, 2000)
+    program.os_call("read", MS, ("read", "load_weights", "main"))
+    program.os_call("poll", 500 * MS)
+    for capture in both(saved(program)):
+        window = capture.report().window
+        assert window["end_ns"] - window["start_ns"] == pytest.approx(607 * MS, abs=MS)
+
+
 def test_saving_keeps_every_event(both, saved, tmp_path):
     whole, pieces = both(saved(frames()))
     pieces.save(tmp_path / "run.gpuwhy")

@@ -39,6 +39,10 @@ def test_what_is_missing_is_said(name):
     assert {"no-cuda", "no-gpu-work"} & set(by(found["notices"], "id"))
 
 
+def test_a_run_without_cuda_or_samples_spans_its_os_calls():
+    assert "3,016 OS calls over 995 ms" in real_report("xavier_no_cuda")["verdict"]
+
+
 @pytest.mark.parametrize("name", [*TOP, *OTHERS])
 def test_the_partition_and_the_replay_account_for_the_time(name):
     found, replayed = real_report(name), real_capture(name).whatif()

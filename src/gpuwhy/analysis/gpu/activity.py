@@ -114,9 +114,11 @@ class Activity:
 
     def _sampled_spans(self) -> list[tuple[Ints, Ints]]:
         """Of a native program without ranges. If its own code spans most of that, the rest is loading and exit."""
-        samples, calls = self.trace.samples, self.trace.os_calls.take(self.trace.os_calls.caller >= 0)
-        seen = np.concatenate([samples.start, calls.start, calls.end])
-        own = np.concatenate([samples.start[samples.caller >= 0], calls.start, calls.end])
+        samples, calls = self.trace.samples, self.trace.os_calls
+        own_calls = calls.take(calls.caller >= 0)
+        shown = own_calls if len(samples) else calls  # without samples, only they show how long it ran
+        seen = np.concatenate([samples.start, shown.start, shown.end])
+        own = np.concatenate([samples.start[samples.caller >= 0], own_calls.start, own_calls.end])
         times = own if len(own) and 2 * np.ptp(own) >= np.ptp(seen) else seen
         return [(times, times)] if len(times) else []
 
