@@ -9,7 +9,6 @@ import numpy as np
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.health import clocks
 from gpuwhy.analysis.loops.discovery import MAIN_LOOP, LoopChoice
-from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.windows import required, within_run
 from gpuwhy.analysis.pieces.loops import joined_loops, main_loop
 from gpuwhy.analysis.pieces.outline import Outline
@@ -23,12 +22,12 @@ from gpuwhy.answers.report import context, tables_of
 from gpuwhy.api.capture import Amend, Capture
 from gpuwhy.api.code import Extent
 from gpuwhy.api.loading import InputFile, Loaded
+from gpuwhy.api.piece_plan import Plan, clock_offset_ns, plan_for
 from gpuwhy.api.results import WhatIf
 from gpuwhy.findings.places import Places
 from gpuwhy.frameworks import kernels
 from gpuwhy.frameworks.interpret import interpreted
-from gpuwhy.model import shares
-from gpuwhy.model.arrays import median, no_ints
+from gpuwhy.model.arrays import no_ints
 from gpuwhy.model.cut import cut
 from gpuwhy.model.errors import GpuwhyError
 from gpuwhy.model.explanations import Member
@@ -46,18 +45,7 @@ if TYPE_CHECKING:
     from gpuwhy.readers.plumbing.pieces import Pieces, Surroundings
     from gpuwhy.viewer.messages import View
 
-MARGIN_ITERATIONS = 3
-FIRST_LOOK = 0.125  # of the first piece, which mostly holds the first passes
 Found = TypeVar("Found")
-
-
-class _Plan(NamedTuple):
-    """What the middle piece says about how to read the others."""
-
-    device: int | None
-    likely: MarkerSignature | None
-    lead: Lead | None
-    margin_ns: int
 
 
 class _AddedUp(NamedTuple):
@@ -70,22 +58,6 @@ def _with_totals(report: ReportData, totals: Totals, window: Window) -> ReportDa
     return long_run.with_totals(report, totals, window, {name: each.label for name, each in known.items()})
 
 
-def _clock_offset_ns(pieces: "Pieces") -> int:
-    """Work can lie far from its calls. A little of it suggests an offset, by which a whole piece can then be read."""
-    times = pieces.some_work
-    if not (times and (possible := clocks.possible_offset_ns(pieces.around(*times).trace))):
-        return 0
-    moved, start = pieces.corrected(possible), times[0] - possible
-    half = moved.piece_events / 2
-    trace = interpreted(moved.around(moved.later(start, -half), moved.later(start, half)).trace)
-    return clocks.offset_ns(replace(trace, work=trace.work.shifted(possible)))
-
-
-def _is_sure(loop: Iterations | None) -> bool:
-    """A few unnamed passes in one piece may be parts of an iteration that is longer than the piece."""
-    return loop is not None and (loop.marker.is_named or len(loop) >= shares.PLENTY)
-
-
 class LongCapture(Capture):
     """`save`, `export` and `compare` still hold every event."""
 
@@ -95,7 +67,7 @@ class LongCapture(Capture):
     def _pieces(self) -> "Pieces":
         pieces = self._loaded.files[0].pieces
         assert pieces is not None
-        offset = self._of_pieces("clock offset", int, lambda: _clock_offset_ns(pieces))
+        offset = self._of_pieces("clock offset", int, lambda: clock_offset_ns(pieces))
         return pieces.corrected(offset, clocks.notice_of(offset)) if offset else pieces
 
     @property
@@ -130,46 +102,13 @@ class LongCapture(Capture):
         return Capture(Loaded([own], choices, lambda _: None), self._folders)
 
     @cached_property
-    def _plan(self) -> _Plan:
-        def planned() -> _Plan:
-            edges, device = self._pieces.edges, self._loaded.choices.device
-            at = (len(edges) - 1) // 2
-            loaded = self._alone(edges[at], edges[at + 1], device, None)._loaded
-            if not _is_sure(loaded.run.loop):
-                start = self._pieces.later(edges[at], -self._pieces.piece_events)
-                del loaded
-                loaded = self._alone(start, self._pieces.reach(start), device, None)._loaded
-            run = loaded.run
-            if device is None:
-                is_of_job = loaded.job is not None and run.device is not None
-                device = run.trace.devices[run.device or 0].id if is_of_job else self._pieces.busiest_device
-            if run.loop is None:
-                return _Plan(device, None, None, 0)
-            loop = self._from_a_start(run.loop, device)
-            sign = loop.marker.sign
-            return _Plan(
-                device, sign, sign and self._lead(sign, device), MARGIN_ITERATIONS * median(loop.duration)
-            )
+    def _plan(self) -> Plan:
+        def load(start: int, end: int, device: int | None, likely: MarkerSignature | None) -> Loaded:
+            return self._alone(start, end, device, likely)._loaded
 
-        return self._of_pieces("plan", _Plan, planned)
-
-    def _from_a_start(self, loop: Iterations, device: int | None) -> Iterations:
-        """A piece begins anywhere in a pass, but the launch that marks the passes should be their first."""
-        if loop.marker.ranges is not None or len(loop) < shares.MANY:
-            return loop
-        start, end = loop.host_start[[1, shares.MANY - 1]].tolist()
-        again = self._alone(start, end, device, None)._run.loop
-        return again if again and len(again) == shares.MANY - 2 else loop
-
-    def _lead(self, sign: MarkerSignature, device: int | None) -> Lead | None:
-        """If the loop begins in the first piece. The others then cut their passes where that one does."""
-        pieces = self._pieces
-        for end in (pieces.later(pieces.edges[0], FIRST_LOOK * pieces.piece_events), pieces.edges[1]):
-            if end > pieces.window.start_ns:
-                for loop in self._alone(pieces.edges[0], end, device, sign)._run.loops.all:
-                    if loop.marker.sign == sign:
-                        return loop.marker.lead
-        return None
+        return self._of_pieces(
+            "plan", Plan, lambda: plan_for(self._pieces, load, self._loaded.choices.device)
+        )
 
     def _of_pieces(self, what: object, kind: type[Found], compute: Callable[[], Found]) -> Found:
         """The pieces are the same whichever loop is chosen."""

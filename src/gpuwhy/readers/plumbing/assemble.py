@@ -21,9 +21,8 @@ from gpuwhy.model.canonical import KINDS, Columns
 from gpuwhy.model.errors import MalformedError
 from gpuwhy.model.grouping import Groups
 from gpuwhy.model.records import replace
-from gpuwhy.model.table import Table, joined
+from gpuwhy.model.table import Table
 from gpuwhy.model.trace import (
-    MAX_DISTANCE_NS,
     TABLES,
     Allocations,
     Calls,
@@ -49,6 +48,7 @@ from gpuwhy.model.trace import (
 )
 from gpuwhy.model.units import counted
 from gpuwhy.readers.plumbing.linking import Scopes, linked
+from gpuwhy.readers.plumbing.plausible import plausible_rows, typical_time
 from gpuwhy.store.blocks import IDS, BlockFile, Index, Move
 
 Part = TypeVar("Part", bound=Table)
@@ -240,7 +240,11 @@ class Assembler:
             for name in TABLES
             if name not in parts
         }
-        return {name: self._sound(name, parts[name], self._middle or 0) for name in TABLES}
+        tables = {}
+        for name in TABLES:
+            tables[name], left_out = plausible_rows(name, parts[name], self._middle or 0)
+            self.damaged += left_out
+        return tables
 
     def _spill(self, spool: BlockFile) -> None:
         tables, self._held = self._tables(), 0
@@ -314,28 +318,7 @@ class Assembler:
         tables += self.requests
         if not any(map(len, tables)):
             tables = [*self.overheads, *self.tasks, *self.counters, *self.allocations, *self.passes]
-        step = max(sum(map(len, tables)) // 1001, 1)
-        sample = np.sort(np.concatenate([no_ints(), *(table.start[::step] for table in tables)]))
-        return int(np.clip(sample[len(sample) // 2], -(2**62), 2**62)) if len(sample) else None
-
-    def _sound(self, name: str, parts: list[tuple[Any, Ints]], middle: int) -> Columns:
-        """The parts as one table, less the rows whose times cannot be true. They are freed as it grows."""
-        pieces = []
-        while parts:
-            table, ids = parts.pop()
-            end = getattr(table, "end", table.start)
-            keep = (
-                (table.start >= middle - MAX_DISTANCE_NS)
-                & (end >= table.start)
-                & (end <= middle + MAX_DISTANCE_NS)
-            )
-            self.damaged += len(keep) - int(np.count_nonzero(keep))
-            if keep.any():
-                pieces.append(
-                    table.take(keep).columns() | ({IDS: ids if keep.all() else ids[keep]} if len(ids) else {})
-                )
-        pieces = pieces[::-1] or [KINDS[name]().columns()]
-        return {key: joined([piece.pop(key) for piece in pieces]) for key in list(pieces[0])}
+        return typical_time(tables)
 
 
 def _first_start(tables: dict[str, Columns]) -> int:
