@@ -95,7 +95,13 @@ def test_nvprof_summaries(pasted, text):
 
 
 @pytest.mark.parametrize(
-    "text", [texts.NVPROF_TRACE, re.sub(" +", " ", texts.NVPROF_TRACE), texts.NSYS_TRACE]
+    "text",
+    [
+        texts.NVPROF_TRACE,
+        re.sub(" +", " ", texts.NVPROF_TRACE),
+        texts.NVPROF_TRACE + "\nRegs: Number of registers.\nSrcMemType: The type of source memory\n",
+        texts.NSYS_TRACE,
+    ],
 )
 def test_a_trace_becomes_a_timeline_with_its_waits(pasted, text):
     report = pasted(text)

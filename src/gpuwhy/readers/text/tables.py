@@ -86,7 +86,7 @@ _MAY_BE_BLANK = {"spare", "type", "target"}
 _RULE = re.compile(r"[-+=|:, \t]*|(?:```|~~~)\w*")
 _CONTEXT = re.compile(
     r"=+\d*=+|\*\* |\[\d+/\d+\] |(?:Generating|Processing|Exporting|Using|Running|SKIPPED|NOTICE)\b|"
-    r".{0,80} (?:Statistics|Trace:$)"
+    r".{0,80} (?:Statistics|Trace:$)|(?:Regs|[SD]SMem|(?:Src|Dst)MemType): [A-Z][a-z]+ "
 )
 _CUT_SHORT = re.compile(r'[\s|"]*(\d\S*([\s|]+\d|\s*$)|GPU act|API calls)')
 _NUMBER = re.compile(NUMBER)
