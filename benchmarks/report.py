@@ -122,9 +122,11 @@ def small() -> None:
         report = json.loads(subprocess.check_output([*_OURS, "demo", "--json", "--save", capture]))
         kernels = sum(row["count"] for row in report["kernels"])
         (paste := Path(folder, "paste.txt")).write_text(_PASTE, encoding="utf-8")
+        (in_log := Path(folder, "log.txt")).write_text(f"{_PASTE}All done\n", encoding="utf-8")
         for title, words in (
             ("`--help`", ["--help"]),
             ("A paste", ["report", str(paste)]),
+            ("A paste with a line to quote", ["report", str(in_log)]),
             (f"A report on {kernels:,} kernels", ["report", capture]),
         ):
             print(
