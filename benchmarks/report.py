@@ -47,6 +47,7 @@ analysis.get_gpu_kernel_breakdown(visualize=False)
 analysis.get_idle_time_breakdown(visualize=False)
 """
 _PASTE = "Speed: 9.0ms preprocess, 4.0ms inference, 1.0ms postprocess per image at shape (1, 3, 640, 640)\n"
+_BOARD_LOG = "RAM 2100/7620MB (lfb 4x4MB) CPU [35%@1420,20%@1420] EMC_FREQ 12%@1600 GR3D_FREQ 60%@1109\n" * 20
 _FIRST = "`gpuwhy report`, first"
 ONCE_FROM_S = 40  # longer commands are not repeated
 _OURS = [sys.executable, "-m", "gpuwhy"]
@@ -123,10 +124,12 @@ def small() -> None:
         kernels = sum(row["count"] for row in report["kernels"])
         (paste := Path(folder, "paste.txt")).write_text(_PASTE, encoding="utf-8")
         (in_log := Path(folder, "log.txt")).write_text(f"{_PASTE}All done\n", encoding="utf-8")
+        (board_log := Path(folder, "tegrastats.txt")).write_text(_BOARD_LOG, encoding="utf-8")
         for title, words in (
             ("`--help`", ["--help"]),
             ("A paste", ["report", str(paste)]),
             ("A paste with a line to quote", ["report", str(in_log)]),
+            ("A paste of tegrastats", ["report", str(board_log)]),
             (f"A report on {kernels:,} kernels", ["report", capture]),
         ):
             print(

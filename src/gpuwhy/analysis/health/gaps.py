@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from gpuwhy.analysis.gpu.activity import Activity
 from gpuwhy.analysis.gpu.blockers import ROUNDING_NS
 from gpuwhy.analysis.gpu.partition import Partition
 from gpuwhy.analysis.health.records import Losses
 from gpuwhy.analysis.operators.networks import Networks
 from gpuwhy.analysis.summary import totals
+from gpuwhy.model.arrays import distinct
 from gpuwhy.model.explanations import Coverage, MissingData
 from gpuwhy.model.meaning import SUBMITS, CallKind, Role
 from gpuwhy.model.networks import Layer
@@ -69,7 +68,7 @@ def coverage(
         has_warmup_runs=bool(timing and not timing.is_steady),
         possible_dla_ns=possible_dla_ns,
         unclosed=int(ranges.unclosed.sum()),
-        unclosed_names=[trace.names[name] for name in np.unique(ranges.name[ranges.unclosed])[:NAMED]],
+        unclosed_names=[trace.names[name] for name in distinct(ranges.name[ranges.unclosed])[:NAMED]],
         early_work=len(early) if early.max(initial=0) > ROUNDING_NS else 0,
         early_by_ns=int(early.max(initial=0)),
         wanted_iterations=wanted_iterations if trace.holds(Content.TIMELINE) else None,
