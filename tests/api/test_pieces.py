@@ -336,6 +336,21 @@ def layered(steps, layers):
     return loop(body, steps, "step")
 
 
+def launch_bound(steps, layers, name):
+    """The GPU keeps up, so the layers follow each other without a break, even from step to step."""
+
+    def body(p, _):
+        p.copy("HtoD", 100 * US, 7, False)
+        for _ in range(layers):
+            p.launch("attention", 3 * US)
+            p.launch("feed_forward", 4 * US)
+        p.launch("head", 300 * US)
+        p.copy("DtoH", 10 * US, 7, False)
+        p.sync()
+
+    return loop(body, steps, name)
+
+
 def answers(capture):
     return capture.report().to_dict(), capture.whatif(speedup={"attention": 2}).to_dict()
 
@@ -352,6 +367,25 @@ def test_a_capture_that_fits_keeps_its_pieces_if_one_loop_fills_them(saved, monk
     found = gpuwhy.open(saved(frames())).report().to_dict()
     assert (found["sample"]["events"] < 18000, found["iterations"]["count"]) == (True, 900)
     assert "long-iterations" not in [each["id"] for each in found["notices"]]
+
+
+def test_a_capture_that_fits_is_analysed_whole_if_unnamed_passes_differ(saved, monkeypatch):
+    path = saved(launch_bound(steps=21, layers=175, name=None))
+    monkeypatch.setenv("GPUWHY_MAX_EVENTS", "16000")
+    spooled = gpuwhy.open(path)
+    assert (spooled._loaded.is_long, spooled.report().iterations["count"]) == (True, 21)
+
+
+@pytest.mark.parametrize(("steps", "layers", "name"), [(12, 300, "step"), (47, 75, None)])
+def test_steps_are_found_when_one_piece_shows_only_their_layers(saved, monkeypatch, steps, layers, name):
+    monkeypatch.setenv("GPUWHY_MAX_EVENTS", "6000")
+    assert gpuwhy.open(saved(launch_bound(steps, layers, name))).report().iterations["count"] == steps
+
+
+def test_layers_that_are_taken_for_the_loop_are_said_to_be_in_doubt(saved, monkeypatch):
+    monkeypatch.setenv("GPUWHY_MAX_EVENTS", "6000")
+    report = gpuwhy.open(saved(launch_bound(steps=12, layers=300, name=None))).report()
+    assert "long-iterations" in report.notices["id"]
 
 
 def test_one_that_does_not_fit_says_that_its_iterations_are_in_doubt(both, saved):

@@ -22,7 +22,7 @@ from gpuwhy.answers.report import context, tables_of
 from gpuwhy.api.capture import Amend, Capture
 from gpuwhy.api.code import Extent
 from gpuwhy.api.loading import InputFile, Loaded
-from gpuwhy.api.piece_plan import Plan, clock_offset_ns, plan_for
+from gpuwhy.api.piece_plan import Plan, clock_offset_ns, first_plan, wide_plan
 from gpuwhy.api.results import WhatIf
 from gpuwhy.findings.places import Places
 from gpuwhy.frameworks import kernels
@@ -49,6 +49,7 @@ Found = TypeVar("Found")
 
 
 class _AddedUp(NamedTuple):
+    plan: Plan
     tallies: list[Tally]
     startup: list[CallId]
 
@@ -101,14 +102,17 @@ class LongCapture(Capture):
         own = InputFile(file.path, file.source.path, lambda _: None, trace=trace)
         return Capture(Loaded([own], choices, lambda _: None), self._folders)
 
-    @cached_property
-    def _plan(self) -> Plan:
-        def load(start: int, end: int, device: int | None, likely: MarkerSignature | None) -> Loaded:
-            return self._alone(start, end, device, likely)._loaded
+    def _load(self, start: int, end: int, device: int | None, likely: MarkerSignature | None) -> Loaded:
+        return self._alone(start, end, device, likely)._loaded
 
-        return self._of_pieces(
-            "plan", Plan, lambda: plan_for(self._pieces, load, self._loaded.choices.device)
-        )
+    @cached_property
+    def _first_plan(self) -> Plan:
+        device = self._loaded.choices.device
+        return self._of_pieces("plan", Plan, lambda: first_plan(self._pieces, self._load, device))
+
+    @property
+    def _plan(self) -> Plan:
+        return self._added_up.plan
 
     def _of_pieces(self, what: object, kind: type[Found], compute: Callable[[], Found]) -> Found:
         """The pieces are the same whichever loop is chosen."""
@@ -116,8 +120,10 @@ class LongCapture(Capture):
             what, kind, compute, self._loaded.choices._replace(loop=None, iterations=None)
         )
 
-    def _run_on(self, piece: "Surroundings", startup: list[CallId] | None, number: int | None = None) -> Run:
-        plan, marker = self._plan, self._loaded.choices.iteration_range
+    def _run_on(
+        self, piece: "Surroundings", plan: Plan, startup: list[CallId] | None, number: int | None = None
+    ) -> Run:
+        marker = self._loaded.choices.iteration_range
         is_later = piece.window.start_ns > self._pieces.window.start_ns
         activity = Activity(interpreted(piece.trace), piece.window, is_later, startup)
         choice = LoopChoice(
@@ -130,16 +136,15 @@ class LongCapture(Capture):
         return Run(activity, plan.device, choice)
 
     def _run_around(self, start: int, end: int, number: int | None = None) -> Run:
-        return self._run_on(
-            self._pieces.around(start, end, self._plan.margin_ns), self._added_up.startup, number
-        )
+        piece = self._pieces.around(start, end, self._plan.margin_ns)
+        return self._run_on(piece, self._plan, self._added_up.startup, number)
 
-    def _tallied(self, positions: Sequence[int], startup: list[CallId] | None) -> list[Tally]:
-        edges, margin_ns = self._pieces.edges, self._plan.margin_ns
+    def _tallied(self, positions: Sequence[int], plan: Plan, startup: list[CallId] | None) -> list[Tally]:
+        edges = self._pieces.edges
 
         def tallied(at: int) -> Tally:
-            piece = self._pieces.around(edges[at], edges[at + 1], margin_ns)
-            return tally.tally(self._run_on(piece, startup), edges[at], edges[at + 1], piece.lags)
+            piece = self._pieces.around(edges[at], edges[at + 1], plan.margin_ns)
+            return tally.tally(self._run_on(piece, plan, startup), edges[at], edges[at + 1], piece.lags)
 
         found, again = [], "" if startup is None else " again"
         for at, each in zip(positions, each_of(tallied, positions), strict=True):
@@ -147,28 +152,38 @@ class LongCapture(Capture):
             found.append(each)
         return found
 
+    def _added_up_by(self, plan: Plan) -> _AddedUp:
+        """Each piece first guesses by itself what is start-up. One that guessed wrong is added up again."""
+        tallies = self._tallied(range(len(self._pieces.edges) - 1), plan, None)
+        loops = joined_loops(tallies, plan.likely, self._pieces.window.length_ns)
+        startup = startup_of(tallies, main_loop(loops, None))
+        wrong = wrong_guesses(tallies, startup)
+        for at, again in zip(wrong, self._tallied(wrong, plan, startup), strict=True):
+            tallies[at] = again
+        return _AddedUp(plan, tallies, startup)
+
     @cached_property
     def _added_up(self) -> _AddedUp:
-        """Each piece first guesses by itself what is start-up. One that guessed wrong is added up again."""
+        """If the passes that one piece showed may be parts of a longer iteration, that is looked for."""
 
         def added_up() -> _AddedUp:
-            tallies = self._tallied(range(len(self._pieces.edges) - 1), None)
-            loops = joined_loops(tallies, self._plan.likely, self._pieces.window.length_ns)
-            startup = startup_of(tallies, main_loop(loops, None))
-            wrong = wrong_guesses(tallies, startup)
-            for at, again in zip(wrong, self._tallied(wrong, startup), strict=True):
-                tallies[at] = again
-            return _AddedUp(tallies, startup)
+            first = self._added_up_by(self._first_plan)
+            can_look_wider = not (first.plan.is_wide or self._pieces.fits_at_once)
+            if not (can_look_wider and self._outline_of(first, MAIN_LOOP).may_miss_loop):
+                return first
+            self._progress("Looking for a longer iteration")
+            wide = wide_plan(self._pieces, self._load, self._loaded.choices.device)
+            return self._added_up_by(wide) if wide.iteration_ns > 2 * first.plan.iteration_ns else first
 
         return self._of_pieces("tallies", _AddedUp, added_up)
 
-    def _outline_for(self, choice: LoopChoice) -> Outline:
-        pieces, choice = self._pieces, choice._replace(likely=self._plan.likely)
-        return Outline(self._added_up.tallies, pieces.window, choice, pieces.count("work") > 0, pieces.reach)
+    def _outline_of(self, added_up: _AddedUp, choice: LoopChoice) -> Outline:
+        pieces, choice = self._pieces, choice._replace(likely=added_up.plan.likely)
+        return Outline(added_up.tallies, pieces.window, choice, pieces.count("work") > 0, pieces.reach)
 
     @cached_property
     def _outline(self) -> Outline:
-        found = self._outline_for(choice := self._loaded.choices.of_loop)
+        found = self._outline_of(self._added_up, choice := self._loaded.choices.of_loop)
         if choice.marker is not None and found.loop is None:
             raise GpuwhyError(
                 f"No range is called {choice.marker!r}. `gpuwhy report --table ranges` lists them."
@@ -182,7 +197,9 @@ class LongCapture(Capture):
         def is_misread() -> bool:
             if not self._pieces.fits_at_once:
                 return False
-            return self._plan.likely is None or not self._outline_for(MAIN_LOOP).is_one_loop
+            if self._first_plan.likely is None:
+                return True
+            return not self._outline_of(self._added_up, MAIN_LOOP).is_one_loop
 
         return Capture(self._loaded, self._folders) if self._of_pieces("whole", bool, is_misread) else None
 

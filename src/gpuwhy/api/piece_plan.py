@@ -22,12 +22,17 @@ LoadStretch = Callable[[int, int, int | None, MarkerSignature | None], Loaded]
 
 
 class Plan(NamedTuple):
-    """What the middle piece says about how to read the others."""
+    """What the middle of the capture says about how to read its pieces."""
 
     device: int | None
     likely: MarkerSignature | None
     lead: Lead | None
-    margin_ns: int
+    iteration_ns: int
+    is_wide: bool = False
+
+    @property
+    def margin_ns(self) -> int:
+        return MARGIN_ITERATIONS * self.iteration_ns
 
 
 def clock_offset_ns(pieces: "Pieces") -> int:
@@ -41,14 +46,24 @@ def clock_offset_ns(pieces: "Pieces") -> int:
     return clocks.offset_ns(replace(trace, work=trace.work.shifted(possible)))
 
 
-def plan_for(pieces: "Pieces", load: LoadStretch, device: int | None) -> Plan:
-    edges = pieces.edges
-    at = (len(edges) - 1) // 2
-    loaded = load(edges[at], edges[at + 1], device, None)
-    if not _is_sure(loaded.run.loop):
-        start = pieces.later(edges[at], -pieces.piece_events)
-        del loaded
-        loaded = load(start, pieces.reach(start), device, None)
+def first_plan(pieces: "Pieces", load: LoadStretch, device: int | None) -> Plan:
+    """By the middle piece, if that shows a named loop or many passes. Otherwise by three pieces."""
+    middle = (len(pieces.edges) - 1) // 2
+    loaded = load(pieces.edges[middle], pieces.edges[middle + 1], device, None)
+    if (loop := loaded.run.loop) and (loop.marker.is_named or len(loop) >= shares.MANY):
+        return _plan_by(loaded, pieces, load, device)
+    del loaded, loop
+    return wide_plan(pieces, load, device)
+
+
+def wide_plan(pieces: "Pieces", load: LoadStretch, device: int | None) -> Plan:
+    """By the middle piece and its neighbours, which can show an iteration that is as long as a piece."""
+    start = pieces.later(pieces.edges[(len(pieces.edges) - 1) // 2], -pieces.piece_events)
+    plan = _plan_by(load(start, pieces.reach(start), device, None), pieces, load, device)
+    return plan._replace(is_wide=True)
+
+
+def _plan_by(loaded: Loaded, pieces: "Pieces", load: LoadStretch, device: int | None) -> Plan:
     run = loaded.run
     if device is None:
         is_of_job = loaded.job is not None and run.device is not None
@@ -58,12 +73,7 @@ def plan_for(pieces: "Pieces", load: LoadStretch, device: int | None) -> Plan:
     loop = _from_a_start(run.loop, load, device)
     sign = loop.marker.sign
     lead = sign and _lead(pieces, load, sign, device)
-    return Plan(device, sign, lead, MARGIN_ITERATIONS * median(loop.duration))
-
-
-def _is_sure(loop: Iterations | None) -> bool:
-    """A few unnamed passes in one piece may be parts of an iteration that is longer than the piece."""
-    return loop is not None and (loop.marker.is_named or len(loop) >= shares.PLENTY)
+    return Plan(device, sign, lead, median(loop.duration))
 
 
 def _from_a_start(loop: Iterations, load: LoadStretch, device: int | None) -> Iterations:

@@ -24,6 +24,7 @@ from gpuwhy.model.units import share
 
 MAX_UNUSUAL = 2
 MIN_ITERATIONS = 6  # in the stretch that is diagnosed
+ODD_PASSES = 2  # the first and the last
 _NOTHING = np.zeros(0, np.bool_)
 
 
@@ -156,6 +157,17 @@ class Outline:
         return any(tally.lags for tally in self.tallies)
 
     @property
+    def _has_equal_passes(self) -> bool:
+        """If not, the odd ones may be where a longer iteration begins."""
+        if (repeats := self.joined.repeats) is None:
+            return False
+        passes = len(self.joined.iterations)
+        working = {use.name for tally in self.tallies for use in tally.calls if use.does_work}
+        # For each call, how many passes make it once, twice and so on. The others never make it.
+        spreads = (repeats[name].values() for name in working & repeats.keys())
+        return all(max(*spread, passes - sum(spread)) >= passes - ODD_PASSES for spread in spreads)
+
+    @property
     def is_one_loop(self) -> bool:
         """Whether one unbroken loop passes many times in nearly every piece, so that none can have misread it."""
         return bool(
@@ -165,6 +177,7 @@ class Outline:
             and not (len(self.loop.resumed) or self.lags)
             and len(self.joined.parts) >= shares.NEARLY_ALL * len(self.tallies)
             and self._passes_in_a_piece >= shares.MANY
+            and (self.loop.marker.is_named or self._has_equal_passes)
         )
 
     @property
