@@ -46,10 +46,14 @@ def clock_offset_ns(pieces: "Pieces") -> int:
     return clocks.offset_ns(replace(trace, work=trace.work.shifted(possible)))
 
 
+def _middle_piece(pieces: "Pieces") -> tuple[int, int]:
+    at = (len(pieces.edges) - 1) // 2
+    return pieces.edges[at], pieces.edges[at + 1]
+
+
 def first_plan(pieces: "Pieces", load: LoadStretch, device: int | None) -> Plan:
     """By the middle piece, if that shows a named loop or many passes. Otherwise by three pieces."""
-    middle = (len(pieces.edges) - 1) // 2
-    loaded = load(pieces.edges[middle], pieces.edges[middle + 1], device, None)
+    loaded = load(*_middle_piece(pieces), device, None)
     if (loop := loaded.run.loop) and (loop.marker.is_named or len(loop) >= shares.MANY):
         return _plan_by(loaded, pieces, load, device)
     del loaded, loop
@@ -58,7 +62,7 @@ def first_plan(pieces: "Pieces", load: LoadStretch, device: int | None) -> Plan:
 
 def wide_plan(pieces: "Pieces", load: LoadStretch, device: int | None) -> Plan:
     """By the middle piece and its neighbours, which can show an iteration that is as long as a piece."""
-    start = pieces.later(pieces.edges[(len(pieces.edges) - 1) // 2], -pieces.piece_events)
+    start = pieces.later(_middle_piece(pieces)[0], -pieces.piece_events)
     plan = _plan_by(load(start, pieces.reach(start), device, None), pieces, load, device)
     return plan._replace(is_wide=True)
 

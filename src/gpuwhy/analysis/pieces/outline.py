@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 
 from gpuwhy.analysis.gpu.partition import Partition
+from gpuwhy.analysis.loops.call_counts import call_counts
 from gpuwhy.analysis.loops.discovery import LoopChoice, Loops
 from gpuwhy.analysis.loops.iterations import Iterations
 from gpuwhy.analysis.loops.phases import Phases
 from gpuwhy.analysis.loops.windows import Selection
 from gpuwhy.analysis.pieces.loops import JoinedLoop, joined_loops, main_loop
+from gpuwhy.analysis.pieces.totals import added_uses
 from gpuwhy.model import shares
 from gpuwhy.model.arrays import Floats, Ints, median
 from gpuwhy.model.intervals import Intervals
@@ -162,10 +164,13 @@ class Outline:
         if (repeats := self.joined.repeats) is None:
             return False
         passes = len(self.joined.iterations)
-        working = {use.name for tally in self.tallies for use in tally.calls if use.does_work}
-        # For each call, how many passes make it once, twice and so on. The others never make it.
-        spreads = (repeats[name].values() for name in working & repeats.keys())
-        return all(max(*spread, passes - sum(spread)) >= passes - ODD_PASSES for spread in spreads)
+        used = added_uses(tally.calls for tally in self.tallies)
+        # Nearly all passes make a call equally often, or else do not make it.
+        return all(
+            spread.alike >= passes - ODD_PASSES or spread.present <= ODD_PASSES
+            for count, spread in call_counts(used, repeats, passes)
+            if count.does_work
+        )
 
     @property
     def is_one_loop(self) -> bool:
